@@ -1,0 +1,1 @@
+"""Compare argusjax with MuJoCo, MJX and Brax. Run `python -m benchmarks --help`."""

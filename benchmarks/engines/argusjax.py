@@ -1,0 +1,35 @@
+"""argusjax, through its public API and with its default settings."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import jax
+
+import argusjax as aj
+from benchmarks.engines import Rollout
+from benchmarks.engines._jax import compiled
+from benchmarks.models import TICK, Array, Model
+from benchmarks.settings import Setting
+
+
+def load(model: Model, substeps: int) -> aj.Scene:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.xml")
+        path.write_text(model.mjcf)
+        return aj.load_mjcf(path, dt=TICK, substeps=substeps)
+
+
+def prepare(model: Model, setting: Setting, controls: Array) -> Rollout:
+    ticks, worlds, _ = controls.shape
+    sim = aj.Simulation(load(model, setting.substeps), worlds=worlds)
+    names = list(model.joints)
+
+    def run(state: Any, controls: jax.Array) -> Any:
+        return sim.with_state(state).rollout(
+            ticks,
+            control=lambda s, tick: s.set_controls(controls[tick]),
+            record=lambda s: s.joints(names).position,
+        )
+
+    return compiled(run, sim.state, controls)

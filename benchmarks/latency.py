@@ -1,0 +1,49 @@
+"""The argusjax-only measurements: time to the first step, and the cost of eager calls."""
+
+import statistics
+from time import perf_counter
+
+import jax
+
+import argusjax as aj
+from benchmarks.engines.argusjax import load
+from benchmarks.models import MODELS
+from benchmarks.settings import COMMON_SUBSTEPS
+
+
+def first_step(model: str, worlds: int) -> dict[str, float]:
+    """Seconds from reading the MJCF to the end of the first step, compilation included."""
+    description = MODELS[model]()
+    start = perf_counter()
+    sim = aj.Simulation(load(description, COMMON_SUBSTEPS), worlds=worlds)
+    sim.step()
+    jax.block_until_ready(sim.state)
+    return {"seconds": perf_counter() - start}
+
+
+def eager_overhead(worlds: int, iterations: int = 500, warmup: int = 20) -> dict[str, float]:
+    """Median seconds that an eager `set_motor` and `step` of a door add to the jitted step."""
+    scene = aj.Scene()
+    scene.add_body("door", aj.Box(size=(1, 0.1, 2)), mass=50, position=(0.5, 0, 1.05))
+    scene.add_joint(
+        "hinge", "revolute", body="door", anchor=(0, 0, 1), axis=(0, 0, 1), limits=(0, 2)
+    )
+    sim = aj.Simulation(scene, worlds=worlds)
+    hinge = sim.joint("hinge")
+    hinge.set_motor(1.0, mode="position", max_force=200)
+    step = jax.jit(aj.step)
+    # A copy stays valid even if `sim.step` donates its buffers.
+    state = jax.tree.map(lambda x: x.copy(), sim.state)
+
+    eager_times, jitted_times = [], []
+    for i in range(warmup + iterations):
+        start = perf_counter()
+        hinge.set_motor(1.0 + 0.001 * i, mode="position", max_force=200)
+        sim.step()
+        jax.block_until_ready(sim.state)
+        middle = perf_counter()
+        state = jax.block_until_ready(step(sim.model, state))
+        jitted_times.append(perf_counter() - middle)
+        eager_times.append(middle - start)
+    eager, jitted = (statistics.median(times[warmup:]) for times in (eager_times, jitted_times))
+    return {"seconds": eager - jitted, "eager_seconds": eager, "jitted_seconds": jitted}

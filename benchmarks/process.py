@@ -1,0 +1,58 @@
+"""Runs each job in a fresh child process, on one core and under a time limit."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+
+class JobError(Exception):
+    """A job gave no result. The message says why, in one line."""
+
+
+def pin(core: int | None) -> int | None:
+    """Pin this process, and so its children, to `core` or else the last one available.
+
+    Returns the core, or None where the OS has no affinity.
+    """
+    if not hasattr(os, "sched_setaffinity"):
+        return None
+    if core is None:
+        core = max(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {core})
+    return core
+
+
+def run(job: str, timeout: float, **arguments: Any) -> dict[str, Any]:
+    """Run one of the worker's jobs and return its result."""
+    environment = os.environ | {
+        "JAX_ENABLE_COMPILATION_CACHE": "false",
+        # MJX's manual asks for this flag on a GPU. Every JAX engine gets it; a CPU ignores it.
+        "XLA_FLAGS": f"--xla_gpu_triton_gemm_any=true {os.environ.get('XLA_FLAGS', '')}",
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "result.json")
+        try:
+            child = subprocess.run(
+                [sys.executable, "-m", "benchmarks.worker", job, json.dumps(arguments), output],
+                cwd=Path(__file__).parents[1],
+                env=environment,
+                capture_output=True,
+                text=True,
+                timeout=timeout,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            raise JobError(f"timed out after {timeout:g} s") from None
+        if child.returncode == 0:
+            result: dict[str, Any] = json.loads(output.read_text())
+            return result
+    errors = [line for line in child.stderr.splitlines() if line.split(":")[0].endswith("Error")]
+    reason = errors[-1] if errors else f"exit status {child.returncode}"
+    if reason.startswith("ModuleNotFoundError"):
+        raise JobError(f"missing: {reason.partition(': ')[2]}")
+    print(child.stderr, file=sys.stderr)
+    raise JobError(f"failed: {reason[:80]}")

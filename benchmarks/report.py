@@ -1,0 +1,99 @@
+"""Formats the results as text tables."""
+
+from benchmarks import settings
+from benchmarks.models import TICK, TICKS
+from benchmarks.results import Latency, Results, Row
+
+
+def table(header: list[str], rows: list[list[str]]) -> str:
+    """Align the first and last columns left, and those between right."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    lines = []
+    for first, *middle, last in (header, ["-" * width for width in widths], *rows):
+        cells = [first.ljust(widths[0]), *map(str.rjust, middle, widths[1:]), last]
+        lines.append("  ".join(cells).rstrip())
+    return "\n".join(lines)
+
+
+def probed(results: Results, peer: Row) -> bool:
+    """Whether either side of the peer's ratio was timed at less than full size."""
+    return any(row and row.worlds < results.worlds for row in (peer, results.match(peer)))
+
+
+def ratio(results: Results, peer: Row) -> str:
+    if not results.match(peer):
+        return "none as accurate"
+    return f"{'~' if probed(results, peer) else ''}{results.ratio(peer):.2f}x"
+
+
+def setting_cells(results: Results, row: Row) -> list[str]:
+    if not row.worlds:
+        return [str(row.setting), *[""] * 7, row.note]
+    compared = row.stable and row.setting.engine != "argusjax" and results.stable("argusjax")
+    match = results.match(row) if compared else None
+    return [
+        str(row.setting),
+        str(row.worlds),
+        f"{row.throughput:,.0f}",
+        "not finite" if row.error is None else f"{row.error:.4f}",
+        f"{row.compile_seconds:.1f}",
+        f"{row.peak_bytes / 2**20:,.0f}" if row.peak_bytes else "",
+        f"x{match.setting.substeps}" if match else "",
+        ratio(results, row) if compared else "",
+        row.note,
+    ]
+
+
+def speed_cells(results: Results, engine: str, target: float) -> list[str]:
+    name, goal = f"speed over {engine}", f">= {target:g}x"
+    worst = results.worst(engine)
+    if worst is None or not results.stable("argusjax"):
+        return [name, goal, "", "not measured"]
+    verdict = "met" if results.ratio(worst) >= target else "MISSED"
+    if probed(results, worst):
+        verdict += " (estimate)"
+    return [name, goal, ratio(results, worst), f"{verdict}; worst against {worst.setting}"]
+
+
+def latency_cells(latency: Latency) -> list[str]:
+    scale, unit = (1e3, "ms") if latency.target < 1 else (1, "s")
+    goal = f"< {latency.target * scale:g} {unit}"
+    if latency.seconds is None:
+        return [latency.name, goal, "", latency.note]
+    verdict = "met" if latency.seconds < latency.target else "MISSED"
+    return [latency.name, goal, f"{latency.seconds * scale:.3g} {unit}", verdict]
+
+
+def render(results: Results) -> str:
+    devices = sorted({row.device for row in results.rows if row.device})
+    core = "not pinned" if results.core is None else f"pinned to core {results.core}"
+    header = ["setting", "worlds", "world-s/s", "error rad", "compile s", "peak MiB"]
+    targets = [speed_cells(results, *target) for target in settings.SPEED_TARGETS.items()]
+    lines = [
+        f"{results.model}, {TICKS} ticks of 1/{1 / TICK:.0f} s, on {', '.join(devices)}, {core}",
+        ", ".join(f"{name} {version}" for name, version in results.versions.items()),
+        f"Reference: MuJoCo at {settings.REFERENCE.substeps} substeps; halving its step to that "
+        f"changed it by {results.reference_change:.5f} rad.",
+        f"{results.limit_share:.0%} of the joints reach a limit.",
+        "",
+        table(
+            [*header, "argusjax", "ratio", "note"],
+            [setting_cells(results, row) for row in results.rows],
+        ),
+        "",
+        "xN: substeps per tick. ratio: the fastest argusjax setting with no more error, over the",
+        f"peer. ~: from a {settings.PROBE_WORLDS}-world run. peak: the process's resident memory.",
+        "",
+        table(
+            ["target", "goal", "measured", "verdict"],
+            targets + [latency_cells(latency) for latency in results.latencies],
+        ),
+    ]
+    if (results.model, results.worlds) != (settings.TARGET_MODEL, settings.TARGET_WORLDS) or any(
+        device != "cpu" for device in devices
+    ):
+        lines.append(
+            f"\nThe goals are set for {settings.TARGET_MODEL} at {settings.TARGET_WORLDS} worlds "
+            "on a CPU, which this run is not."
+        )
+    return "\n".join(lines)

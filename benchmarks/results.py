@@ -1,0 +1,62 @@
+"""What a run measured, and the rule that compares argusjax with a peer."""
+
+from dataclasses import dataclass, field
+
+from benchmarks.settings import UNSTABLE_ERROR, Setting
+
+
+@dataclass
+class Row:
+    """A setting's figures at the largest size that it ran at; `worlds` is 0 if it never ran."""
+
+    setting: Setting
+    worlds: int = 0
+    throughput: float = 0.0  # simulated world-seconds per second
+    error: float | None = None  # RMS radians; None if not finite
+    compile_seconds: float = 0.0
+    peak_bytes: int | None = None
+    device: str = ""
+    note: str = ""
+
+    @property
+    def stable(self) -> bool:
+        return self.error is not None and self.error <= UNSTABLE_ERROR
+
+
+@dataclass
+class Latency:
+    """A time beside its target; `seconds` is None if the job gave no result."""
+
+    name: str
+    target: float
+    seconds: float | None = None
+    note: str = ""
+
+
+@dataclass
+class Results:
+    model: str
+    worlds: int
+    core: int | None
+    versions: dict[str, str]
+    reference_change: float = 0.0  # RMS radians, on halving the step to the reference's
+    limit_share: float = 0.0  # of the joints in all worlds, those that reach a limit
+    rows: list[Row] = field(default_factory=list)
+    latencies: list[Latency] = field(default_factory=list)
+
+    def stable(self, engine: str) -> list[Row]:
+        return [row for row in self.rows if row.setting.engine == engine and row.stable]
+
+    def match(self, peer: Row) -> Row | None:
+        """The fastest argusjax setting whose error is no greater than the peer's."""
+        rows = [row for row in self.stable("argusjax") if (row.error or 0) <= (peer.error or 0)]
+        return max(rows, key=lambda row: row.throughput, default=None)
+
+    def ratio(self, peer: Row) -> float:
+        """The match's throughput over the peer's; 0 if argusjax is never as accurate."""
+        match = self.match(peer)
+        return match.throughput / peer.throughput if match else 0.0
+
+    def worst(self, engine: str) -> Row | None:
+        """The peer's stable setting against which argusjax does worst."""
+        return min(self.stable(engine), key=self.ratio, default=None)

@@ -1,0 +1,119 @@
+"""Decides what to run, in what order and at what size."""
+
+import math
+import sys
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from benchmarks import process, settings
+from benchmarks.models import MODELS, TICK, TICKS, Array
+from benchmarks.results import Latency, Results, Row
+from benchmarks.settings import PROBE_WORLDS, Setting
+
+
+def progress(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def rms(difference: Array) -> float:
+    return float(np.sqrt(np.mean(np.square(difference))))
+
+
+@dataclass
+class Suite:
+    """Fills `results`, one child process at a time."""
+
+    results: Results
+    timeout: float
+    repeats: int
+    exhaustive: bool
+    reference: Array = field(init=False)
+
+    def run(self, engines: list[str]) -> None:
+        self.make_reference()
+        # argusjax comes first in SETTINGS: its figures choose which peer settings to time.
+        for engine, candidates in settings.SETTINGS.items():
+            if engine in engines:
+                self.time_engine(engine, candidates)
+        if "argusjax" in engines:
+            for model, target in settings.FIRST_STEP_TARGETS.items():
+                self.time_latency(f"first step, {model}", target, "first_step", model=model)
+            self.time_latency("eager set_motor + step", settings.EAGER_TARGET, "eager_overhead")
+
+    def rollout(self, setting: Setting, worlds: int, repeats: int) -> dict[str, Any]:
+        return process.run(
+            "rollout",
+            self.timeout,
+            model=self.results.model,
+            setting=asdict(setting),
+            worlds=worlds,
+            repeats=repeats,
+        )
+
+    def make_reference(self) -> None:
+        progress(f"reference: {settings.REFERENCE}")
+        coarse, self.reference = (
+            np.array(self.rollout(setting, PROBE_WORLDS, repeats=1)["positions"])
+            for setting in (settings.COARSE_REFERENCE, settings.REFERENCE)
+        )
+        self.results.reference_change = rms(self.reference - coarse)
+        low, high = np.array(MODELS[self.results.model]().ranges).T
+        at_limit = (self.reference < low + 1e-3) | (self.reference > high - 1e-3)
+        self.results.limit_share = float(at_limit.any(axis=0).mean())
+
+    def time_engine(self, engine: str, candidates: list[Setting]) -> None:
+        """Probe every setting, then time at full size those that the verdict rests on."""
+        for setting in candidates:
+            self.results.rows.append(row := Row(setting))
+            self.measure(row, PROBE_WORLDS)
+            if row.note.startswith("missing"):
+                return
+        rows = self.results.stable(engine)
+        common = [row for row in rows if row.setting.substeps == settings.COMMON_SUBSTEPS]
+        headline = max(common, key=lambda row: row.throughput, default=None)
+        for row in rows:
+            # A probe leaves an accelerator nearly idle, so it cannot rank settings there.
+            if self.exhaustive or engine == "argusjax" or row.device != "cpu" or row is headline:
+                self.scale_up(row)
+        if self.results.stable("argusjax"):
+            while (worst := self.results.worst(engine)) and self.scale_up(worst):
+                pass
+
+    def scale_up(self, row: Row) -> bool:
+        """Time a probed row at full size if that fits the limit; False if there is no news."""
+        worlds = self.results.worlds
+        if row.worlds == worlds or row.note:
+            return False
+        projected = row.compile_seconds + worlds * TICKS * TICK / row.throughput
+        if projected > self.timeout and row.device == "cpu":
+            row.note = f"{worlds} worlds would take {projected:.0f} s"
+            return False
+        self.measure(row, worlds)
+        return True
+
+    def measure(self, row: Row, worlds: int) -> None:
+        label = f"{row.setting}, {worlds} worlds"
+        try:
+            result = self.rollout(row.setting, worlds, self.repeats)
+        except process.JobError as failure:
+            row.note = f"{failure} ({worlds} worlds)" if row.worlds else str(failure)
+            progress(f"{label}: {failure}")
+            return
+        error = rms(np.array(result["positions"]) - self.reference)
+        row.worlds, row.device = worlds, result["device"]
+        row.throughput = worlds * TICKS * TICK / result["seconds"]
+        row.error = error if math.isfinite(error) else None
+        row.compile_seconds, row.peak_bytes = result["compile_seconds"], result["peak_bytes"]
+        row.note = "" if row.stable else "unstable"
+        progress(f"{label}: {row.throughput:,.0f} world-s/s, error {error:.4f} rad")
+
+    def time_latency(self, name: str, target: float, job: str, **arguments: Any) -> None:
+        progress(name)
+        self.results.latencies.append(latency := Latency(name, target))
+        try:
+            result = process.run(job, self.timeout, worlds=self.results.worlds, **arguments)
+            latency.seconds = result["seconds"]
+        except process.JobError as failure:
+            latency.note = str(failure)
