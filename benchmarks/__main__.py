@@ -30,8 +30,8 @@ def main() -> None:
     add("--engines", nargs="+", choices=engines, default=engines, help="default: all")
     add("--core", type=int, help="the core to run on (default: the last one available)")
     add("--timeout", type=float, default=150, help="seconds per process (default: %(default)s)")
-    add("--repeats", type=int, default=5, help="best of at most this many (default: %(default)s)")
-    add("--exhaustive", action="store_true", help="time every stable setting at full size")
+    add("--repeats", type=int, default=5, help="runs to take the best of, as time allows")
+    add("--exhaustive", action="store_true", help="run more settings, and all at full size")
     add("--json", type=Path, metavar="FILE", help="also write the figures to this file")
     args = parser.parse_args()
     if args.worlds < settings.PROBE_WORLDS:

@@ -28,13 +28,14 @@ def ratio(results: Results, peer: Row) -> str:
 
 def setting_cells(results: Results, row: Row) -> list[str]:
     if not row.worlds:
-        return [str(row.setting), *[""] * 7, row.note]
+        return [str(row.setting), *[""] * 8, row.note]
     compared = row.stable and row.setting.engine != "argusjax" and results.stable("argusjax")
     match = results.match(row) if compared else None
     return [
         str(row.setting),
         str(row.worlds),
         f"{row.throughput:,.0f}",
+        f"{row.probe_throughput:,.0f}",
         "not finite" if row.error is None else f"{row.error:.4f}",
         f"{row.compile_seconds:.1f}",
         f"{row.peak_bytes / 2**20:,.0f}" if row.peak_bytes else "",
@@ -67,13 +68,14 @@ def latency_cells(latency: Latency) -> list[str]:
 def render(results: Results) -> str:
     devices = sorted({row.device for row in results.rows if row.device})
     core = "not pinned" if results.core is None else f"pinned to core {results.core}"
-    header = ["setting", "worlds", "world-s/s", "error rad", "compile s", "peak MiB"]
+    speed = ["world-s/s", f"at {settings.PROBE_WORLDS}"]
+    header = ["setting", "worlds", *speed, "error rad", "compile s", "peak MiB"]
     targets = [speed_cells(results, *target) for target in settings.SPEED_TARGETS.items()]
     lines = [
         f"{results.model}, {TICKS} ticks of 1/{1 / TICK:.0f} s, on {', '.join(devices)}, {core}",
         ", ".join(f"{name} {version}" for name, version in results.versions.items()),
-        f"Reference: MuJoCo at {settings.REFERENCE.substeps} substeps; halving its step to that "
-        f"changed it by {results.reference_change:.5f} rad.",
+        f"Reference: MuJoCo at {settings.REFERENCE.substeps} substeps.",
+        f"The last halving of its step changed it by {results.reference_change:.5f} rad.",
         f"{results.limit_share:.0%} of the joints reach a limit.",
         "",
         table(

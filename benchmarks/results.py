@@ -12,6 +12,7 @@ class Row:
     setting: Setting
     worlds: int = 0
     throughput: float = 0.0  # simulated world-seconds per second
+    probe_throughput: float = 0.0
     error: float | None = None  # RMS radians; None if not finite
     compile_seconds: float = 0.0
     peak_bytes: int | None = None

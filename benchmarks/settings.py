@@ -32,10 +32,19 @@ COARSE_REFERENCE = Setting("mujoco", "reference", 256)
 _SUBSTEPS: dict[str, dict[str, tuple[int, ...]]] = {
     "argusjax": {"default": (1, 2, 4, 8, 16)},
     "mujoco": {"euler": (1, 2, 4, 8), "implicitfast": (1, 2, 4, 8), "rk4": (1, 2, 4)},
-    "mjx": {"newton1": (4,), "newton2": (1, 2, 4, 8)},
+    "mjx": {"newton1": (1, 4), "newton2": (1, 2, 4, 8)},
     "brax": {"generalized": (1, 2, 4, 8), "positional": (1, 2, 4, 8), "spring": (1, 2, 4, 8)},
 }
 SETTINGS = {
     engine: [Setting(engine, variant, n) for variant, counts in variants.items() for n in counts]
     for engine, variants in _SUBSTEPS.items()
+}
+
+# Each of these costs a long compilation and is unlikely to decide a verdict.
+EXHAUSTIVE_ONLY = {
+    Setting("mjx", "newton1", 1),
+    Setting("mjx", "newton2", 8),
+    Setting("brax", "positional", 2),
+    Setting("brax", "positional", 8),
+    Setting("brax", "spring", 8),
 }

@@ -1,5 +1,6 @@
 """Decides what to run, in what order and at what size."""
 
+import itertools
 import math
 import sys
 from dataclasses import asdict, dataclass, field
@@ -66,6 +67,8 @@ class Suite:
     def time_engine(self, engine: str, candidates: list[Setting]) -> None:
         """Probe every setting, then time at full size those that the verdict rests on."""
         for setting in candidates:
+            if setting in settings.EXHAUSTIVE_ONLY and not self.exhaustive:
+                continue
             self.results.rows.append(row := Row(setting))
             self.measure(row, PROBE_WORLDS)
             if row.note.startswith("missing"):
@@ -77,9 +80,23 @@ class Suite:
             # A probe leaves an accelerator nearly idle, so it cannot rank settings there.
             if self.exhaustive or engine == "argusjax" or row.device != "cpu" or row is headline:
                 self.scale_up(row)
-        if self.results.stable("argusjax"):
-            while (worst := self.results.worst(engine)) and self.scale_up(worst):
-                pass
+        if engine in settings.SPEED_TARGETS and self.results.stable("argusjax"):
+            self.settle(engine)
+
+    def settle(self, engine: str) -> None:
+        """Time the worst ratio at full size, until the worst is one that has been.
+
+        A probe fits in cache and so flatters a peer. After a few rounds, an estimate that
+        already meets the target is left to stand.
+        """
+        for done in itertools.count():
+            worst = self.results.worst(engine)
+            if worst is None or not self.results.match(worst):
+                return
+            if done >= 2 and self.results.ratio(worst) >= settings.SPEED_TARGETS[engine]:
+                return
+            if not self.scale_up(worst):
+                return
 
     def scale_up(self, row: Row) -> bool:
         """Time a probed row at full size if that fits the limit; False if there is no news."""
@@ -104,6 +121,7 @@ class Suite:
         error = rms(np.array(result["positions"]) - self.reference)
         row.worlds, row.device = worlds, result["device"]
         row.throughput = worlds * TICKS * TICK / result["seconds"]
+        row.probe_throughput = row.probe_throughput or row.throughput
         row.error = error if math.isfinite(error) else None
         row.compile_seconds, row.peak_bytes = result["compile_seconds"], result["peak_bytes"]
         row.note = "" if row.stable else "unstable"

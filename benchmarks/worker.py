@@ -12,8 +12,8 @@ import numpy as np
 from benchmarks.models import MODELS, controls
 from benchmarks.settings import PROBE_WORLDS, Setting
 
-# Repeats stop after this many seconds: a run that long has averaged over the noise by itself.
-REPEAT_SECONDS = 10.0
+# Short runs repeat for long enough to outlast a burst of noise; long ones average over it.
+MIN_SECONDS, MAX_SECONDS = 2.0, 10.0
 
 
 def rollout(model: str, setting: dict[str, Any], worlds: int, repeats: int) -> dict[str, Any]:
@@ -25,7 +25,7 @@ def rollout(model: str, setting: dict[str, Any], worlds: int, repeats: int) -> d
     run = adapter.prepare(description, Setting(**setting), inputs)
     compile_seconds = perf_counter() - start
     times: list[float] = []
-    while len(times) < repeats and sum(times) < REPEAT_SECONDS:
+    while sum(times) < (MAX_SECONDS if len(times) < repeats else MIN_SECONDS):
         start = perf_counter()
         positions = run()
         times.append(perf_counter() - start)
