@@ -84,7 +84,7 @@ def render(results: Results) -> str:
         ),
         "",
         "xN: substeps per tick. ratio: the fastest argusjax setting with no more error, over the",
-        f"peer. ~: from a {settings.PROBE_WORLDS}-world run. peak: the process's resident memory.",
+        "peer. ~: scaled up from the small run. peak: the process's resident memory.",
         "",
         table(
             ["target", "goal", "measured", "verdict"],

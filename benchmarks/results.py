@@ -48,15 +48,28 @@ class Results:
     def stable(self, engine: str) -> list[Row]:
         return [row for row in self.rows if row.setting.engine == engine and row.stable]
 
+    def speed(self, row: Row) -> float:
+        """Throughput at full size: measured, or else scaled as the engine's other settings were.
+
+        MJX more than doubles its speed between the probe and 4,096 worlds, and Brax nearly
+        halves it, so a probe alone cannot be ranked against a full-size run.
+        """
+        if row.worlds == self.worlds:
+            return row.throughput
+        timed = [other for other in self.stable(row.setting.engine) if other.worlds == self.worlds]
+        alike = [other for other in timed if other.setting.variant == row.setting.variant]
+        gains = [other.throughput / other.probe_throughput for other in alike or timed]
+        return row.throughput * max(gains, default=1.0)
+
     def match(self, peer: Row) -> Row | None:
         """The fastest argusjax setting whose error is no greater than the peer's."""
         rows = [row for row in self.stable("argusjax") if (row.error or 0) <= (peer.error or 0)]
-        return max(rows, key=lambda row: row.throughput, default=None)
+        return max(rows, key=self.speed, default=None)
 
     def ratio(self, peer: Row) -> float:
         """The match's throughput over the peer's; 0 if argusjax is never as accurate."""
         match = self.match(peer)
-        return match.throughput / peer.throughput if match else 0.0
+        return self.speed(match) / self.speed(peer) if match else 0.0
 
     def worst(self, engine: str) -> Row | None:
         """The peer's stable setting against which argusjax does worst."""

@@ -42,7 +42,7 @@ SETTINGS = {
 
 # Each of these costs a long compilation and is unlikely to decide a verdict.
 EXHAUSTIVE_ONLY = {
-    Setting("mjx", "newton1", 1),
+    Setting("mjx", "newton1", 4),
     Setting("mjx", "newton2", 8),
     Setting("brax", "positional", 2),
     Setting("brax", "positional", 8),

@@ -86,8 +86,7 @@ class Suite:
     def settle(self, engine: str) -> None:
         """Time the worst ratio at full size, until the worst is one that has been.
 
-        A probe fits in cache and so flatters a peer. After a few rounds, an estimate that
-        already meets the target is left to stand.
+        After two rounds, an estimate that already meets the target is left to stand.
         """
         for done in itertools.count():
             worst = self.results.worst(engine)
@@ -103,7 +102,7 @@ class Suite:
         worlds = self.results.worlds
         if row.worlds == worlds or row.note:
             return False
-        projected = row.compile_seconds + worlds * TICKS * TICK / row.throughput
+        projected = row.compile_seconds + worlds * TICKS * TICK / self.results.speed(row)
         if projected > self.timeout and row.device == "cpu":
             row.note = f"{worlds} worlds would take {projected:.0f} s"
             return False
