@@ -1,0 +1,35 @@
+"""Rigid bodies and motorised joints in thousands of worlds at once, in JAX."""
+
+from argusjax._data.model import Model
+from argusjax._data.state import State
+from argusjax._errors import RangeError
+from argusjax._handles.behavior import Context
+from argusjax._handles.entity import Entities, Entity
+from argusjax._handles.joint import Joint, Joints, Motor
+from argusjax._handles.world import World
+from argusjax._io.mjcf import load_mjcf
+from argusjax._scene.builder import Scene
+from argusjax._scene.shapes import Box, Capsule, Cylinder, Sphere
+from argusjax._simulation import Simulation
+from argusjax._step import step
+
+__all__ = [
+    "Box",
+    "Capsule",
+    "Context",
+    "Cylinder",
+    "Entities",
+    "Entity",
+    "Joint",
+    "Joints",
+    "Model",
+    "Motor",
+    "RangeError",
+    "Scene",
+    "Simulation",
+    "Sphere",
+    "State",
+    "World",
+    "load_mjcf",
+    "step",
+]

@@ -1,0 +1,1 @@
+"""What a compiled scene is made of: topology, model and state."""

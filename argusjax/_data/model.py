@@ -1,0 +1,43 @@
+"""The part of a simulation that no write changes."""
+
+from collections.abc import Callable
+from dataclasses import field
+from typing import Any, NamedTuple
+
+from argusjax._data.state import UNLIMITED, State
+from argusjax._data.topology import Topology
+from argusjax._math.records import record
+
+
+class Behavior(NamedTuple):
+    body: int
+    update: Callable[[Any], object]
+
+
+class Actuator(NamedTuple):
+    """A control input of a model file.
+
+    Along its joint it gives `gain * control - stiffness * position - damping * velocity`.
+    """
+
+    name: str
+    joint: str | None  # None for an actuator that is not simulated
+    gain: float = 0.0
+    stiffness: float = 0.0
+    damping: float = 0.0
+    control_range: tuple[float, float] = (-UNLIMITED, UNLIMITED)
+    force_range: tuple[float, float] = (-UNLIMITED, UNLIMITED)
+
+
+@record
+class Model:
+    """A compiled scene. Equal models share their compiled step."""
+
+    # One row for the scene as declared, then one for each keyframe.
+    starts: State
+    topology: Topology = field(metadata={"static": True})
+    dt: float = field(metadata={"static": True})
+    substeps: int = field(metadata={"static": True})
+    behaviors: tuple[Behavior, ...] = field(metadata={"static": True})
+    actuators: tuple[Actuator, ...] = field(metadata={"static": True})
+    keyframes: tuple[str, ...] = field(metadata={"static": True})

@@ -1,0 +1,145 @@
+"""Everything that can change. Every array has the world axis first."""
+
+import math
+
+import jax
+
+from argusjax._math.records import record
+
+# `Motors.mode`
+NO_MOTOR, VELOCITY, POSITION = 0, 1, 2
+
+# Stands for "no limit". Infinity would turn gradients into NaN.
+UNLIMITED = 1e30
+
+TURN = 2 * math.pi
+
+
+@record
+class Bodies:
+    """`(worlds, bodies, ...)`, in the world frame. Position and velocity are the origin's."""
+
+    position: jax.Array
+    orientation: jax.Array
+    velocity: jax.Array
+    angular_velocity: jax.Array
+    alive: jax.Array
+    force: jax.Array  # for the coming tick, at the centre of mass
+    torque: jax.Array
+
+
+@record
+class Joints:
+    """`(worlds, joints, ...)`. Where a joint is alive, its coordinate places the bodies."""
+
+    alive: jax.Array
+    turns: jax.Array  # whole turns, kept apart so that a long run loses no precision
+    coordinate: jax.Array  # the position, less those turns
+    velocity: jax.Array
+    motor_force: jax.Array  # this and the reactions are averages over the last tick
+    reaction_force: jax.Array
+    reaction_torque: jax.Array
+    just_broke: jax.Array
+    break_count: jax.Array
+
+    @property
+    def position(self) -> jax.Array:
+        return self.turns.astype(self.coordinate.dtype) * TURN + self.coordinate
+
+
+@record
+class Mounts:
+    """`(worlds, joints, ...)`: where each joint sits when its position is zero."""
+
+    anchor: jax.Array  # in the body's frame
+    axis: jax.Array  # in the body's frame
+    connected_anchor: jax.Array  # in the connected body's frame
+    orientation: jax.Array  # of the body, in the connected body's frame
+
+
+@record
+class Balls:
+    """`(worlds, ball joints, ...)`: the coordinates of ball joints."""
+
+    orientation: jax.Array  # of the body, in the connected body's frame
+    angular_velocity: jax.Array  # relative, in the body's frame
+
+
+@record
+class Motors:
+    """`(worlds, joints)`. Without a motor, the gains and `max_force` are zero."""
+
+    mode: jax.Array
+    target: jax.Array
+    max_force: jax.Array
+    stiffness: jax.Array
+    damping: jax.Array
+    max_speed: jax.Array
+    force_scaled: jax.Array
+    direct_force: jax.Array  # from `set_force`; independent of the motor
+
+
+@record
+class Limits:
+    """`(worlds, joints)`."""
+
+    enabled: jax.Array
+    low: jax.Array
+    high: jax.Array
+
+
+@record
+class Parameters:
+    """The physical parameters, which a reset keeps."""
+
+    gravity: jax.Array  # (worlds, 3)
+    mass: jax.Array  # (worlds, bodies)
+    center_of_mass: jax.Array  # in the body's frame
+    inertia: jax.Array  # xx, yy, zz, xy, xz, yz about the centre of mass, in the body's axes
+    damping: jax.Array  # (worlds, joints), as are the rest
+    stiffness: jax.Array
+    spring_position: jax.Array
+    friction: jax.Array
+    armature: jax.Array
+    break_force: jax.Array
+    break_torque: jax.Array
+
+
+@record
+class WarmStart:
+    """`(worlds, links, ...)`: what the solver remembers of the last substeps."""
+
+    joint_changes: jax.Array  # (..., 2): the last two changes of joint velocity
+    spin_changes: jax.Array  # (..., 6): those of a free root's angular velocity
+    drag: jax.Array  # the impulse along each joint that came from its parent's motion
+
+
+@record
+class Log:
+    """`(worlds,)`: counters, which a reset keeps."""
+
+    age: jax.Array  # ticks since the simulation was made; with `seed`, it draws behaviours' keys
+    seed: jax.Array
+    ignored: jax.Array
+    refused: jax.Array
+    refusal: jax.Array  # (worlds, 2): the code and the subject of the first unreported refusal
+    refused_value: jax.Array
+
+
+@record
+class State:
+    """All that is writable in a batch of worlds. Read and write it through a `Simulation`."""
+
+    ticks: jax.Array
+    diverged: jax.Array
+    bodies: Bodies
+    joints: Joints
+    mounts: Mounts
+    balls: Balls
+    motors: Motors
+    limits: Limits
+    controls: jax.Array  # (worlds, actuators)
+    memory: dict[str, dict[str, jax.Array]]  # by entity, then by name
+    warm_start: WarmStart
+    parameters: Parameters
+    log: Log

@@ -1,0 +1,117 @@
+"""What is fixed when a scene is compiled: names, kinds, and the tree of links."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from argusjax._errors import UnknownName
+
+Motion = Literal["dynamic", "kinematic", "anchored"]
+JointKind = Literal["fixed", "revolute", "prismatic", "ball"]
+
+NONE = -1  # as an index: the world, or nothing
+
+
+class BodyInfo(NamedTuple):
+    name: str
+    motion: Motion
+
+
+class JointInfo(NamedTuple):
+    name: str
+    kind: JointKind
+    body: int
+    connected_to: int
+    # Joints in series between one pair of bodies form a stack, and come and go together.
+    # This is the index of the stack's first joint: the joint's own, for a joint by itself.
+    stack: int
+
+
+class Link(NamedTuple):
+    """One node of the tree, with at most one degree of freedom towards its parent.
+
+    A ball joint is three links and a stack is a run of links; only the last carries the body.
+    A joint that closes a loop carries a *twin*: a share of its body, welded to the real one.
+    """
+
+    parent: int
+    body: int  # the body that it carries, if any
+    joint: int  # none for a root
+    reverse: bool = False  # the joint's `body` is on the parent's side
+    part: int = 0  # which axis of a ball joint
+    twin_of: int = NONE  # the link that carries the real body
+
+
+@dataclass(frozen=True)
+class Topology:
+    bodies: tuple[BodyInfo, ...]
+    joints: tuple[JointInfo, ...]
+    links: tuple[Link, ...]  # depth first, with each link's largest subtree last
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.bodies, self.joints, self.links))
+
+    @cached_property
+    def body_indices(self) -> dict[str, int]:
+        return {body.name: index for index, body in enumerate(self.bodies)}
+
+    @cached_property
+    def joint_indices(self) -> dict[str, int]:
+        return {joint.name: index for index, joint in enumerate(self.joints)}
+
+    def body_index(self, name: str) -> int:
+        if name not in self.body_indices:
+            raise UnknownName("body", name, self.body_indices)
+        return self.body_indices[name]
+
+    def joint_index(self, name: str) -> int:
+        if name not in self.joint_indices:
+            raise UnknownName("joint", name, self.joint_indices)
+        return self.joint_indices[name]
+
+    def of_links(self, field: str) -> NDArray[Any]:
+        """One field of every link."""
+        return np.array([getattr(link, field) for link in self.links])
+
+    def of_joints(self, field: str) -> NDArray[np.int_]:
+        """One index field of every joint."""
+        return np.array([getattr(joint, field) for joint in self.joints], int)
+
+    def bodies_are(self, *motions: Motion) -> NDArray[np.bool_]:
+        return np.array([body.motion in motions for body in self.bodies], bool)
+
+    def joints_are(self, *kinds: JointKind) -> NDArray[np.bool_]:
+        return np.array([joint.kind in kinds for joint in self.joints], bool)
+
+    def links_are(self, *kinds: JointKind) -> NDArray[np.bool_]:
+        """Whether each link's joint is of one of these kinds."""
+        return np.append(self.joints_are(*kinds), False)[self.of_links("joint")]
+
+    @cached_property
+    def balls(self) -> NDArray[np.int_]:
+        """The indices of the ball joints."""
+        return np.flatnonzero(self.joints_are("ball"))
+
+    @cached_property
+    def twins(self) -> NDArray[np.int_]:
+        """The links that close loops."""
+        return np.flatnonzero(self.of_links("twin_of") != NONE)
+
+    @cached_property
+    def joint_links(self) -> NDArray[np.int_]:
+        """Each joint's first link."""
+        found = {link.joint: index for index, link in enumerate(self.links) if link.part == 0}
+        return np.array([found[joint] for joint in range(len(self.joints))], int)
+
+    @cached_property
+    def body_links(self) -> NDArray[np.int_]:
+        """The link that carries each body. A body that is not dynamic may have none."""
+        found = {link.body: k for k, link in enumerate(self.links) if link.twin_of == NONE}
+        return np.array([found.get(body, NONE) for body in range(len(self.bodies))], int)

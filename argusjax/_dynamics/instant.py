@@ -1,0 +1,78 @@
+"""Changes that take no time: placing bodies by their joints, and impulses."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from argusjax._data.state import State
+from argusjax._data.topology import Topology
+from argusjax._dynamics.articulated import factor, spread
+from argusjax._dynamics.drives import read_drives
+from argusjax._dynamics.kinematics import link_velocities, momentum, place, write_bodies
+from argusjax._dynamics.layout import gather
+from argusjax._dynamics.links import Velocity, read_links, write_joints
+from argusjax._dynamics.loops import close_loops, relative_velocity
+from argusjax._math.records import masked, select_worlds
+from argusjax._math.spatial import Spatial
+from argusjax._math.vector import Vec3
+
+
+@partial(jax.jit, static_argnums=0)
+def _placed_bodies(tree: Topology, state: State) -> Any:
+    return write_bodies(tree, state.bodies, *read_links(tree, state))
+
+
+def placed_by_joints(tree: Topology, state: State, worlds: jax.Array) -> State:
+    """Bring the bodies of the chosen worlds in line with their joints."""
+    bodies = _placed_bodies(tree, replace(state, memory={}))
+    return replace(state, bodies=select_worlds(worlds, bodies, state.bodies))
+
+
+def struck(
+    tree: Topology, state: State, worlds: jax.Array, linear: jax.Array, angular: jax.Array
+) -> State:
+    """Give the bodies `(worlds, bodies, 3)` impulses, at their centres of mass.
+
+    Whatever of their velocities the joints forbid is shared out too, as in a plastic collision.
+    Motors, friction and limits have no time to act; they do from the next substep.
+    """
+    links, placement, velocity = read_links(tree, state)
+    frames = place(tree, links, placement)
+    body = tree.of_links("body")
+
+    def per_link(angular: jax.Array, linear: jax.Array) -> Spatial:
+        return Spatial(Vec3.of(gather(angular, body)), Vec3.of(gather(linear, body)))
+
+    actual = per_link(state.bodies.angular_velocity, state.bodies.velocity)
+    allowed = link_velocities(tree, links, frames, velocity)
+    excess = actual.motion_at(frames.orientation.rotate(links.pivot)) - allowed
+    impulses = momentum(links.mass, frames, excess)
+    impulses = impulses + (per_link(angular, linear) * links.share).force_from(frames.center)
+
+    def unresisted(drive: Any, felt: jax.Array, along: jax.Array) -> Any:
+        mobility = jnp.where(drive.movable, 1 / (felt + drive.armature), 0)
+        return along * mobility, mobility, None
+
+    drives = read_drives(tree, state, links)
+    factors, gathered, _ = factor(tree, links, frames, impulses, unresisted, drives)
+    response = spread(tree, links, frames, factors, gathered)
+    if tree.twins.size:
+        target = relative_velocity(tree, frames, allowed) * -1.0
+        response = close_loops(tree, links, frames, factors, response, target)[0]
+    root = velocity.root + masked(links.free, response.link)
+    velocity = Velocity(velocity.joint + response.joint, root)
+
+    joints, balls = write_joints(tree, state, placement, velocity)
+    moved = write_bodies(tree, state.bodies, links, placement, velocity)
+    after = replace(
+        state,
+        joints=replace(state.joints, velocity=joints.velocity),
+        balls=replace(state.balls, angular_velocity=balls.angular_velocity),
+        bodies=replace(
+            state.bodies, velocity=moved.velocity, angular_velocity=moved.angular_velocity
+        ),
+    )
+    return select_worlds(worlds, after, state)

@@ -1,0 +1,83 @@
+"""Advancing positions, and the parts of the velocity update that need no solve."""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+
+from argusjax._data.state import Bodies
+from argusjax._data.topology import Topology
+from argusjax._dynamics.kinematics import Frames
+from argusjax._dynamics.links import Links, Placement, Velocity, ball_spin
+from argusjax._math.backend import if_needed, once
+from argusjax._math.quaternion import Quat
+from argusjax._math.records import masked, select, select_worlds
+from argusjax._math.solve import TINY, Factored3
+from argusjax._math.vector import Sym3, Vec3
+
+_SPIN_ITERATIONS = 4
+
+
+def drift(tree: Topology, links: Links, at: Placement, velocity: Velocity, h: float) -> Placement:
+    """Move at constant velocity for a time `h`."""
+    travel, rotation = at.travel + velocity.joint * h, at.rotation
+    if tree.balls.size:
+        ball = tree.links_are("ball")
+        turned = once(rotation * Quat.small_turn(ball_spin(tree, velocity.joint) * h)).normalized()
+        rotation = select((ball & (tree.of_links("part") == 0))[:, None], turned, rotation)
+        travel = jnp.where(ball[:, None], 0, travel)
+
+    def move_roots() -> tuple[Quat, Vec3]:
+        turned = once(Quat.small_turn(velocity.root.angular * h) * at.rotation).normalized()
+        moved = at.offset + velocity.root.linear * h
+        return select(links.jointed, (rotation, at.offset), (turned, moved))
+
+    return Placement(travel, *if_needed(~links.jointed.all(), move_roots, (rotation, at.offset)))
+
+
+def ball_lag(tree: Topology, links: Links, rates: jax.Array) -> jax.Array | None:
+    """The acceleration that three hinges in series have, and a ball joint has not."""
+    if not tree.balls.size:
+        return None
+    spin = ball_spin(tree, rates)
+    return links.axis.dot(Vec3(spin.y * spin.z, -spin.x * spin.z, spin.x * spin.y))
+
+
+def free_spin(links: Links, frames: Frames, spin: Vec3, h: float) -> Vec3:
+    """What gyroscopic torque adds to the spin of each lone body over a substep.
+
+    This iterates the implicit midpoint rule and restores the energy each time, so that no spin is
+    too fast and no body too thin.
+    """
+
+    def change() -> Vec3:
+        inertia = select(links.lone, frames.inertia, Sym3(1.0, 1.0, 1.0, 0.0, 0.0, 0.0))
+        inertia = once(inertia * (1 / (inertia.trace() + TINY)))
+        factored = once(Factored3.of(inertia))
+        energy = once(spin.dot(inertia @ spin) + TINY)
+
+        def iterate(after: Vec3, _: None) -> tuple[Vec3, None]:
+            middle = (spin + after) * 0.5
+            after = once(spin - factored.solve(once(middle.cross(once(inertia @ middle)))) * h)
+            return after * jnp.sqrt(energy / (after.dot(inertia @ after) + TINY)), None
+
+        return masked(links.lone, jax.lax.scan(iterate, spin, length=_SPIN_ITERATIONS)[0] - spin)
+
+    return if_needed(links.lone.any(), change)
+
+
+def move_kinematic(tree: Topology, bodies: Bodies, h: float, substeps: int) -> Bodies:
+    """Carry kinematic bodies through a tick, in the same half steps that their links take."""
+    kinematic = tree.bodies_are("kinematic")
+    if not kinematic.any():
+        return bodies
+    half = once(Quat.small_turn(Vec3.of(bodies.angular_velocity) * (h / 2)).normalized())
+    turned = jax.lax.scan(
+        lambda turned, _: (half * turned, None), Quat.of(bodies.orientation), length=2 * substeps
+    )[0]
+    moved = replace(
+        bodies,
+        position=bodies.position + bodies.velocity * (h * substeps),
+        orientation=once(turned.normalized()).array(),
+    )
+    return select_worlds(bodies.alive & kinematic, moved, bodies)

@@ -1,0 +1,146 @@
+"""Where the links are, and how they move, given the joints' coordinates."""
+
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from argusjax._data.state import Bodies
+from argusjax._data.topology import NONE, Topology
+from argusjax._dynamics.layout import pick, world_first
+from argusjax._dynamics.links import Links, Placement, Velocity
+from argusjax._dynamics.sweep import sweep_down
+from argusjax._math.backend import once
+from argusjax._math.quaternion import IDENTITY, Quat
+from argusjax._math.records import masked, record, select, select_worlds
+from argusjax._math.spatial import Axis, Spatial, rotated_inertia
+from argusjax._math.vector import Sym3, Vec3
+
+
+@record
+class Frames:
+    """The links in the world's axes."""
+
+    orientation: Quat
+    position: Vec3  # of the pivot
+    arm: Vec3  # from the parent's pivot to this one
+    axis: Axis
+    center: Vec3  # of mass, from the pivot
+    inertia: Sym3  # about the pivot
+
+
+def place(tree: Topology, links: Links, placement: Placement) -> Frames:
+    zero = jnp.zeros_like(links.mass[0])
+    turns = tree.links_are("revolute", "ball").astype(zero.dtype)
+    slides = tree.links_are("prismatic").astype(zero.dtype)
+
+    def visit(parent: tuple[Quat, Vec3], inputs: Any) -> tuple[tuple[Quat, Vec3], Frames]:
+        link, local, turn, slide = inputs
+        above, start = once(select(link.inherits, parent, (IDENTITY, link.base)))
+        coordinate = link.coordinate + local.travel
+        own = once(Quat.about(link.axis, coordinate * turn))
+        orientation = once(above * once(local.rotation * own))
+        matrix = once(orientation.matrix())
+        direction = matrix @ link.axis
+        arm = above.rotate(local.offset)
+        if slides.any():
+            direction = once(direction)
+            axis = Axis(direction * turn, direction * slide)
+            arm = arm + direction * (coordinate * slide)
+        else:
+            axis = Axis(direction * turn, None)
+        inertia = rotated_inertia(matrix, link.inertia)
+        frames = Frames(orientation, start + arm, arm, axis, matrix @ link.center, inertia)
+        return (orientation, frames.position), frames
+
+    origin = Vec3(zero, zero, zero)
+    return sweep_down(tree, visit, (Quat(zero, origin), origin), (links, placement, turns, slides))
+
+
+def link_velocities(tree: Topology, links: Links, frames: Frames, velocity: Velocity) -> Spatial:
+    """Each link's spin, and the velocity of its pivot."""
+
+    def visit(parent: Spatial, inputs: Any) -> tuple[Spatial, Spatial]:
+        inherits, frame, own = inputs
+        carried = select(inherits, parent.motion_at(frame.arm), own.root)
+        twist = frame.axis.added(carried, own.joint)
+        return twist, twist
+
+    zero = Spatial.full(jnp.zeros_like(links.mass[0]))
+    return sweep_down(tree, visit, zero, (links.inherits, frames, velocity))
+
+
+def write_bodies(
+    tree: Topology, bodies: Bodies, links: Links, placement: Placement, velocity: Velocity
+) -> Bodies:
+    """The bodies with every live dynamic one where its link is."""
+    frames = place(tree, links, placement)
+    twist = link_velocities(tree, links, frames, velocity)
+    to_origin = once(-frames.orientation.rotate(links.pivot))
+    twist = twist.motion_at(to_origin)
+    dynamic = tree.bodies_are("dynamic")
+    own = np.where(dynamic, tree.body_links, NONE)
+    moved = replace(
+        bodies,
+        position=world_first(once(pick(frames.position + to_origin, own))),
+        orientation=world_first(pick(frames.orientation, own)),
+        velocity=world_first(once(pick(twist.linear, own))),
+        angular_velocity=world_first(pick(twist.angular, own)),
+    )
+    return select_worlds(bodies.alive & dynamic, moved, bodies)
+
+
+@record
+class Bias:
+    """What velocities and gravity do while no joint and no root accelerates."""
+
+    acceleration: Spatial  # of each pivot, less gravity
+    push: Spatial  # the force left unbalanced on each link, about its pivot
+
+
+def bias(
+    tree: Topology, links: Links, frames: Frames, velocity: Velocity, lag: Any, gravity: Vec3
+) -> Bias:
+    """The outward half of Newton and Euler's recursion.
+
+    `lag` is taken off the acceleration along each joint; see `integrate.ball_lag`.
+    """
+    zero = jnp.zeros_like(links.mass[0])
+    still = Vec3(zero, zero, zero)
+
+    def visit(parent: tuple[Vec3, Spatial], inputs: Any) -> tuple[tuple[Vec3, Spatial], Bias]:
+        link, frame, own, lag = inputs
+        root = (own.root.angular, Spatial(still, -gravity))
+        carried, above = once(select(link.inherits, parent, root))
+        arm: Vec3 = masked(link.inherits, frame.arm)
+        turning = frame.axis.turn * own.joint
+        spin = once(carried + turning)
+        angular = above.angular + carried.cross(turning)
+        linear = above.linear + above.angular.cross(arm) + carried.cross(carried.cross(arm))
+        if frame.axis.slide is not None:
+            linear = linear + carried.cross(frame.axis.slide * (2 * own.joint))
+        if lag is not None:
+            angular = angular - frame.axis.turn * lag
+        angular, linear = once((angular, linear))
+
+        moment = frame.center * link.mass
+        force = linear * link.mass + angular.cross(moment) + spin.cross(once(spin.cross(moment)))
+        # A lone body's gyroscopic torque is left to `integrate.free_spin`.
+        gyroscopic = spin.cross(once(masked(~link.lone, frame.inertia @ spin)))
+        torque = frame.inertia @ angular + gyroscopic + moment.cross(linear)
+        push = link.load.force_from(frame.center) - Spatial(torque, force)
+        acceleration = Spatial(angular, linear)
+        return (spin, acceleration), Bias(acceleration, push)
+
+    return sweep_down(tree, visit, (still, Spatial.full(zero)), (links, frames, velocity, lag))
+
+
+def momentum(mass: jax.Array, frames: Frames, twist: Spatial) -> Spatial:
+    """The momentum of each link, about its pivot."""
+    moment = frames.center * mass
+    return Spatial(
+        frames.inertia @ twist.angular + moment.cross(twist.linear),
+        twist.linear * mass + twist.angular.cross(moment),
+    )

@@ -1,0 +1,191 @@
+"""The state seen as a tree of links, and the way back.
+
+Each link has a *pivot*, the point that its quantities refer to: its joint's anchor, or its centre
+of mass where it has no live joint. There it is a root, with a pose and a velocity of its own.
+"""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from argusjax._data.state import TURN, Balls, Joints, State
+from argusjax._data.topology import NONE, Topology
+from argusjax._dynamics.layout import gather, pick, rows, world_first
+from argusjax._math.backend import once
+from argusjax._math.quaternion import IDENTITY, Quat
+from argusjax._math.records import masked, record, select
+from argusjax._math.spatial import Spatial
+from argusjax._math.vector import Sym3, Vec3
+
+_UPRIGHT = (1, 0, 0, 0)
+
+
+@record
+class Links:
+    """What stays the same through a tick. Vectors are in the link's own frame unless noted."""
+
+    jointed: jax.Array  # its joint is alive
+    inherits: jax.Array  # and leads to another link, not to the world
+    free: jax.Array  # a root that forces move
+    lone: jax.Array  # a free root with nothing jointed to it
+    pivot: Vec3
+    base: Vec3  # world frame: where `Placement.offset` starts, for a link that inherits nothing
+    axis: Vec3
+    coordinate: jax.Array  # at the start of the tick
+    neutral: Quat  # in the parent's frame, with the joint at zero
+    share: jax.Array  # of its body's mass: less than one where the body has twins
+    mass: jax.Array
+    center: Vec3  # of mass, from the pivot
+    inertia: Sym3  # about the pivot
+    load: Spatial  # world frame: what the user applied, at the centre of mass
+
+
+@record
+class Placement:
+    travel: jax.Array  # of the joint's coordinate since the start of the tick
+    rotation: Quat  # in the parent's frame, before a revolute joint's own turn
+    offset: Vec3  # from the parent's pivot, in its frame, before a prismatic joint's own slide
+
+
+@record
+class Velocity:
+    joint: jax.Array
+    root: Spatial  # zero for a jointed link
+
+
+def read_links(tree: Topology, state: State) -> tuple[Links, Placement, Velocity]:
+    bodies, parameters, mounts = state.bodies, state.parameters, state.mounts
+    body, joint, parent = tree.of_links("body"), tree.of_links("joint"), tree.of_links("parent")
+    reverse, part = tree.of_links("reverse")[:, None], tree.of_links("part")[:, None]
+    is_twin = tree.of_links("twin_of") != NONE
+    movable = np.append(tree.bodies_are("dynamic"), False)[body] & ~is_twin
+
+    jointed = gather(state.joints.alive, joint)
+    inherits = jointed & (parent != NONE)[:, None]
+    free = ~jointed & gather(bodies.alive, body) & movable[:, None]
+
+    # A reversed link sees the same joint from its other end.
+    anchor = Vec3.of(gather(mounts.anchor, joint))
+    attachment = Vec3.of(gather(mounts.connected_anchor, joint))
+    axis = Vec3.of(gather(mounts.axis, joint))
+    neutral = Quat.of(gather(mounts.orientation, joint, _UPRIGHT))
+    if reverse.any():
+        anchor, attachment, axis, neutral = select(
+            reverse,
+            (attachment, anchor, -neutral.rotate(axis), neutral.inverse()),
+            (anchor, attachment, axis, neutral),
+        )
+    rotation, rate = neutral, gather(state.joints.velocity, joint)
+    if tree.balls.size:
+        ball = tree.links_are("ball")[:, None]
+        turned, spin = _read_balls(tree, state.balls)
+        unit = Vec3.of(np.eye(3, dtype=rate.dtype)[part])
+        axis, rate = select(ball, (unit, unit.dot(spin)), (axis, rate))
+        rotation = select(ball, select(part == 0, turned, IDENTITY), rotation)
+        attachment = select(part > 0, anchor, attachment)
+
+    center = once(Vec3.of(gather(parameters.center_of_mass, body)))
+    pivot = once(select(jointed, anchor, center))
+    orientation = once(Quat.of(gather(bodies.orientation, body, _UPRIGHT)))
+    to_pivot = once(orientation.rotate(pivot))
+    twist = Spatial(
+        Vec3.of(gather(bodies.angular_velocity, body)), Vec3.of(gather(bodies.velocity, body))
+    )
+    share = _shares(tree, jointed).astype(rate.dtype)
+    mass = once(gather(parameters.mass, body) * share)
+    center = center - pivot
+    load = Spatial(Vec3.of(gather(bodies.torque, body)), Vec3.of(gather(bodies.force, body)))
+
+    links = Links(
+        jointed=jointed,
+        inherits=inherits,
+        free=free,
+        lone=free & ~_has_live_joint(tree, state.joints.alive),
+        pivot=pivot,
+        base=select(jointed, attachment, Vec3.of(gather(bodies.position, body)) + to_pivot),
+        axis=axis,
+        coordinate=gather(state.joints.coordinate, joint),
+        neutral=neutral,
+        share=share,
+        mass=mass,
+        center=center,
+        inertia=Sym3.of(gather(parameters.inertia, body)) * share
+        + Sym3.point_inertia(center * mass, center),
+        load=load * share,
+    )
+    placement = Placement(
+        travel=jnp.zeros_like(rate),
+        rotation=select(jointed, rotation, orientation),
+        offset=masked(inherits, attachment - pick(pivot, parent)),
+    )
+    return links, placement, Velocity(rate, masked(~jointed, twist.motion_at(to_pivot)))
+
+
+def _read_balls(tree: Topology, balls: Balls) -> tuple[Quat, Vec3]:
+    slots = {joint: slot for slot, joint in enumerate(tree.balls)}
+    index = np.array([slots.get(link.joint, NONE) for link in tree.links])
+    return _from_other_end(
+        tree.of_links("reverse")[:, None],
+        Quat.of(gather(balls.orientation, index, _UPRIGHT)),
+        Vec3.of(gather(balls.angular_velocity, index)),
+    )
+
+
+def _from_other_end(reverse: np.ndarray, rotation: Quat, spin: Vec3) -> tuple[Quat, Vec3]:
+    return select(reverse, (rotation.inverse(), -rotation.rotate(spin)), (rotation, spin))
+
+
+def _shares(tree: Topology, jointed: jax.Array) -> jax.Array:
+    """A body is divided evenly between its own link and its live twins."""
+    if not tree.twins.size:
+        return jnp.ones(jointed.shape)
+    body = tree.of_links("body")
+    same_body = (body[:, None] == body[tree.twins])[..., None]
+    parts = 1 + jnp.sum(same_body & rows(jointed, tree.twins), axis=1)
+    return jnp.where(jointed | (tree.of_links("twin_of") == NONE)[:, None], 1 / parts, 0)
+
+
+def _has_live_joint(tree: Topology, alive: jax.Array) -> jax.Array:
+    """Whether any live joint ends at each link's body."""
+    ends: list[list[int]] = [[] for _ in range(len(tree.bodies) + 1)]
+    for index, joint in enumerate(tree.joints):
+        ends[joint.body].append(index)
+        ends[joint.connected_to].append(index)
+    ends[NONE] = []
+    lists = [ends[link.body] for link in tree.links]
+    width = max(1, *map(len, lists))
+    table = np.array([joints + [NONE] * (width - len(joints)) for joints in lists])
+    return gather(alive, table.ravel()).reshape(*table.shape, -1).any(axis=1)
+
+
+def ball_spin(tree: Topology, rates: jax.Array) -> Vec3:
+    """For each link of a ball joint, the rates of that joint's three links. Zero for others."""
+    first = np.arange(len(tree.links)) - tree.of_links("part")
+    return Vec3(*(rows(rates, np.where(tree.links_are("ball"), first + k, NONE)) for k in range(3)))
+
+
+def write_joints(
+    tree: Topology, state: State, placement: Placement, velocity: Velocity
+) -> tuple[Joints, Balls]:
+    joints, balls = state.joints, state.balls
+    moving = np.where(tree.joints_are("revolute", "prismatic"), tree.joint_links, NONE)
+    coordinate = joints.coordinate + world_first(rows(placement.travel, moving))
+    # Turns are taken out in pairs, which leave the sign of a quaternion as it is.
+    turns = 2 * jnp.round(coordinate * (0.5 / TURN)) * tree.joints_are("revolute")
+    joints = replace(
+        joints,
+        turns=joints.turns + turns.astype(joints.turns.dtype),
+        coordinate=coordinate - turns * TURN,
+        velocity=world_first(rows(velocity.joint, moving)),
+    )
+    if tree.balls.size:
+        first = tree.joint_links[tree.balls]
+        rotation, spin = _from_other_end(
+            tree.of_links("reverse")[first, None],
+            pick(placement.rotation, first),
+            pick(ball_spin(tree, velocity.joint), first),
+        )
+        balls = Balls(world_first(rotation), world_first(spin))
+    return joints, balls

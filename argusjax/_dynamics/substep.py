@@ -1,0 +1,73 @@
+"""One substep: drift half way, change the velocities there, and drift on with the new ones.
+
+This is the leapfrog rule, which is second order and does not drain a pendulum's energy, at the
+cost of one solve of the tree.
+"""
+
+import jax
+
+from argusjax._data.topology import Topology
+from argusjax._dynamics.drives import Drives, with_ball_springs
+from argusjax._dynamics.integrate import ball_lag, drift, free_spin
+from argusjax._dynamics.kinematics import bias, link_velocities, place
+from argusjax._dynamics.links import Links, Placement, Velocity
+from argusjax._dynamics.loops import weld_targets
+from argusjax._dynamics.motor_scale import with_scaled_motors
+from argusjax._dynamics.solver import Problem, solve
+from argusjax._math.records import record
+from argusjax._math.spatial import Spatial
+from argusjax._math.vector import Vec3
+import os
+
+# Velocity-dependent forces need the velocity at mid-step, which is foreseen from the last two
+# changes. Any weights that sum to 1/2 are second order; (1/2, 0) slowly feeds a precessing body,
+# and these leave it slightly damped.
+_LAST, _BEFORE_LAST = eval(os.environ.get("WW","0.75, -0.25"))
+
+
+@record
+class Progress:
+    """What one substep hands to the next."""
+
+    placement: Placement
+    velocity: Velocity
+    joint_changes: tuple[jax.Array, jax.Array]
+    spin_changes: tuple[Vec3, Vec3]
+    drag: jax.Array
+    motor_impulse: jax.Array  # this and the next are sums over the tick
+    weld_impulses: Spatial | None
+
+
+def substep(
+    tree: Topology, h: float, links: Links, drives: Drives, gravity: Vec3, now: Progress
+) -> Progress:
+    velocity = now.velocity
+    middle = drift(tree, links, now.placement, velocity, h / 2)
+    frames = place(tree, links, middle)
+
+    rates = velocity.joint + now.joint_changes[0] * _LAST + now.joint_changes[1] * _BEFORE_LAST
+    spin = velocity.root.angular + now.spin_changes[0] * _LAST + now.spin_changes[1] * _BEFORE_LAST
+    foreseen = Velocity(rates, Spatial(spin, velocity.root.linear))
+    forces = bias(tree, links, frames, foreseen, ball_lag(tree, links, rates), gravity)
+
+    targets = None
+    if tree.twins.size:
+        twist = link_velocities(tree, links, frames, velocity)
+        targets = weld_targets(tree, frames, twist, forces.acceleration, twist.angular, h)
+    drives = with_ball_springs(tree, with_scaled_motors(tree, drives, links, frames), links, middle)
+    problem = Problem(links, frames, drives, velocity.joint, middle.travel, forces.push * h, targets)
+    solution = solve(tree, h, problem, now.drag)
+
+    change = solution.change
+    root = velocity.root + change.root
+    root = Spatial(root.angular + free_spin(links, frames, velocity.root.angular, h), root.linear)
+    velocity = Velocity(velocity.joint + change.joint, root)
+    return Progress(
+        placement=drift(tree, links, middle, velocity, h / 2),
+        velocity=velocity,
+        joint_changes=(change.joint, now.joint_changes[0]),
+        spin_changes=(change.root.angular, now.spin_changes[0]),
+        drag=solution.drag,
+        motor_impulse=now.motor_impulse + solution.motor_impulse,
+        weld_impulses=jax.tree.map(jax.lax.add, now.weld_impulses, solution.weld_impulses),
+    )

@@ -1,0 +1,89 @@
+"""Recursions over the tree, as scans: compile time does not grow with the number of links.
+
+Links are in depth-first order, so only the values of the forks above the current link are still
+needed. They live in a few slots. A link's last child takes over its slot, so a chain needs one.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from numpy.typing import NDArray
+
+from argusjax._data.topology import NONE, Topology
+from argusjax._math.backend import once
+from argusjax._math.records import masked
+
+Value = TypeVar("Value")
+Result = TypeVar("Result")
+Visit = Callable[[Value, Any], tuple[Value, Result]]
+
+
+def sweep_down(tree: Topology, visit: Visit[Value, Result], zero: Value, inputs: Any) -> Result:
+    """Parents first: `visit(the parent's value, inputs)` gives the link's value and its result.
+
+    A link without a parent receives an arbitrary value, which `visit` must ignore.
+    """
+    own, above = _slots(tree)
+    if not own.any():
+        return lax.scan(visit, zero, inputs)[1]
+
+    def step(slots: Value, link: Any) -> tuple[Value, Result]:
+        own, above, inputs = link
+        value, result = visit(_read(slots, above), inputs)
+        return _write(slots, own, value), result
+
+    return lax.scan(step, _empty(zero, own), (own, above, inputs))[1]
+
+
+def sweep_up(tree: Topology, visit: Visit[Value, Result], zero: Value, inputs: Any) -> Result:
+    """Children first: `visit(the sum of its children's values, inputs)` gives value and result.
+
+    A link without a parent must give a value of zero.
+    """
+    own, above = _slots(tree)
+    if not own.any():
+        return lax.scan(visit, zero, inputs, reverse=True)[1]
+    has_children = np.isin(np.arange(len(own)), tree.of_links("parent"))
+
+    def step(slots: Value, link: Any) -> tuple[Value, Result]:
+        own, above, has_children, inputs = link
+        value, result = visit(_read(slots, own, has_children), inputs)
+        siblings = masked(own != above, jax.tree.map(lambda slot: _row(slot, above), slots))
+        return _write(slots, above, jax.tree.map(jnp.add, value, siblings)), result
+
+    return lax.scan(step, _empty(zero, own), (own, above, has_children, inputs), reverse=True)[1]
+
+
+def _slots(tree: Topology) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """Each link's slot, and its parent's."""
+    last_child = {link.parent: index for index, link in enumerate(tree.links)}
+    own, above = np.zeros((2, len(tree.links)), np.int32)
+    for index, link in enumerate(tree.links):
+        if link.parent != NONE:
+            above[index] = own[link.parent]
+            own[index] = above[index] + (last_child[link.parent] != index)
+    return own, above
+
+
+def _empty(zero: Value, slots: NDArray[np.int32]) -> Value:
+    return jax.tree.map(lambda a: jnp.broadcast_to(a, (slots.max() + 1, *a.shape)), zero)
+
+
+def _row(slots: jax.Array, index: jax.Array) -> jax.Array:
+    return lax.dynamic_index_in_dim(slots, index, keepdims=False, allow_negative_indices=False)
+
+
+def _read(slots: Value, index: jax.Array, filled: jax.Array | None = None) -> Value:
+    value = jax.tree.map(lambda slot: _row(slot, index), slots)
+    return once(value if filled is None else masked(filled, value))
+
+
+def _write(slots: Value, index: jax.Array, value: Value) -> Value:
+    def put(slot: jax.Array, row: jax.Array) -> jax.Array:
+        return lax.dynamic_update_index_in_dim(slot, row, index, 0, allow_negative_indices=False)
+
+    return jax.tree.map(put, slots, value)

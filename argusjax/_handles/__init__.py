@@ -1,0 +1,1 @@
+"""Checked, masked reads and writes of the state."""

@@ -1,0 +1,72 @@
+"""Moving a body together with everything that is jointed to it."""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from argusjax._data.state import Bodies, State
+from argusjax._data.topology import NONE, Topology
+from argusjax._math.quaternion import Quat
+from argusjax._math.records import select_worlds
+from argusjax._math.vector import Vec3
+
+
+def assemblies(tree: Topology, state: State) -> jax.Array:
+    """`(worlds, bodies)`: a label shared by bodies that live joints join.
+
+    It is `NONE` for bodies that are not dynamic, and for all that is tied to one or to the world.
+    """
+    body, other = tree.of_joints("body"), tree.of_joints("connected_to")
+    count = len(tree.bodies)
+    # The world takes the last column, which is where the index NONE points.
+    own = np.append(np.where(tree.bodies_are("dynamic"), np.arange(count), NONE), NONE)
+
+    def spread(search: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        labels = search[0]
+        least = jnp.where(state.joints.alive, jnp.minimum(labels[:, body], labels[:, other]), count)
+        merged = labels.at[:, body].min(least).at[:, other].min(least)
+        merged = jnp.take_along_axis(merged, merged % (count + 1), axis=1)
+        return merged, (merged != labels).any()
+
+    start = jnp.broadcast_to(own.astype(np.int32), (len(state.ticks), count + 1))
+    return lax.while_loop(lambda search: search[1], spread, (start, jnp.array(True)))[0][:, :count]
+
+
+def carried_along(before: Bodies, after: Bodies, labels: jax.Array, rank: jax.Array) -> Bodies:
+    """Keep each assembly as it is in the moving frame of its leader, who went to `after`.
+
+    The leader is the body of highest `rank`; an assembly whose ranks are all -1 has none.
+    """
+    worlds, count = labels.shape
+    rows = jnp.arange(worlds)[:, None]
+    claim = jnp.where(rank >= 0, rank * count + jnp.arange(count, dtype=rank.dtype), -1)
+    winner = jnp.full((worlds, count + 1), -1, rank.dtype).at[rows, labels].max(claim)[rows, labels]
+    leader = winner % count
+    follows = (labels != NONE) & (winner >= 0) & (leader != jnp.arange(count))
+
+    def frame(bodies: Bodies, index: jax.Array) -> tuple[Vec3, Quat, Vec3, Vec3]:
+        return (
+            Vec3.of(bodies.position[rows, index]),
+            Quat.of(bodies.orientation[rows, index]),
+            Vec3.of(bodies.velocity[rows, index]),
+            Vec3.of(bodies.angular_velocity[rows, index]),
+        )
+
+    position, orientation, velocity, spin = frame(before, jnp.arange(count))
+    old_position, old_orientation, old_velocity, old_spin = frame(before, leader)
+    new_position, new_orientation, new_velocity, new_spin = frame(after, leader)
+    turn = new_orientation * old_orientation.inverse()
+    offset = position - old_position
+    drift = turn.rotate(velocity - old_velocity - old_spin.cross(offset))
+    offset = turn.rotate(offset)
+    followers = replace(
+        after,
+        position=(new_position + offset).array(),
+        orientation=(turn * orientation).normalized().array(),
+        velocity=(new_velocity + new_spin.cross(offset) + drift).array(),
+        angular_velocity=(new_spin + turn.rotate(spin - old_spin)).array(),
+    )
+    return select_worlds(follows, followers, after)

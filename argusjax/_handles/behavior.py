@@ -1,0 +1,77 @@
+"""Running behaviours: user functions that act once a tick, on all worlds at once."""
+
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from argusjax._data.model import Model
+from argusjax._data.state import State
+from argusjax._handles.cell import Cell, View
+from argusjax._handles.entity import Entity
+from argusjax._handles.joint import Joint
+from argusjax._handles.world import World
+from argusjax._math.records import select_worlds
+
+
+class Context:
+    """What a behaviour is given."""
+
+    entity: Entity
+    joint: Joint | None  # the entity's first joint
+    world: World
+    time: jax.Array  # (worlds,) seconds since each world's reset
+    dt: float
+    key: jax.Array  # one key, new for each tick and behaviour: draw `(worlds,)` numbers from it
+    memory: dict[str, Any]  # a value per world for each name declared in `add_behavior`
+
+    def __init__(self, view: View, body: int, key: jax.Array) -> None:
+        model = view.cell.model
+        own = [k for k, joint in enumerate(model.topology.joints) if joint.body == body]
+        self.entity = Entity(view, body)
+        self.joint = Joint(view, own[0], quiet=True) if own else None
+        self.world = World(view)
+        self.time = self.world.time
+        self.dt = model.dt
+        self.key = key
+        self.memory = self.entity.memory
+
+
+def run_behaviors(model: Model, state: State) -> State:
+    if not model.behaviors:
+        return state
+    # All worlds hold the same seed and age, and no reset touches them.
+    key = jax.random.fold_in(jax.random.key(state.log.seed[0]), state.log.age[0])
+    cell = Cell(model, replace(state, log=replace(state.log, age=state.log.age + 1)))
+    for index, (body, update) in enumerate(model.behaviors):
+        scope = cell.state.bodies.alive[:, body] & ~cell.state.diverged
+        context = Context(View(cell, scope=scope), body, jax.random.fold_in(key, index))
+        update(context)
+        cell.state = _remembered(cell.state, context, scope)
+    return cell.state
+
+
+def _remembered(state: State, context: Context, scope: jax.Array) -> State:
+    name = context.entity.name
+    old = state.memory.get(name, {})
+    if set(context.memory) != set(old):
+        raise KeyError(
+            f"a behaviour of {name!r} left the memory with {sorted(context.memory)}, but it has "
+            f"{sorted(old)}; declare each name with add_behavior(..., memory={{name: start}})"
+        )
+    new = {}
+    for key, before in old.items():
+        value = jnp.asarray(context.memory[key])
+        if value.shape not in (before.shape, before.shape[1:]):
+            raise ValueError(
+                f"memory {key!r} of {name!r} was given shape {value.shape}; expected "
+                f"{before.shape[1:]} for all worlds, or {before.shape} for one per world"
+            )
+        if jnp.result_type(before.dtype, value.dtype).kind != before.dtype.kind:
+            raise TypeError(
+                f"memory {key!r} of {name!r} holds {before.dtype} but was given {value.dtype}; "
+                "declare it with a starting value of that type"
+            )
+        new[key] = select_worlds(scope, value.astype(before.dtype), before)
+    return replace(state, memory={**state.memory, name: new}) if new else state

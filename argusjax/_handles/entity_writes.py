@@ -1,0 +1,110 @@
+"""What each write to a body does to the state. Values are `(1 or worlds, 1 or bodies, ...)`."""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+
+from argusjax._data.removal import without_joints
+from argusjax._data.state import State
+from argusjax._data.topology import NONE
+from argusjax._dynamics.instant import placed_by_joints, struck
+from argusjax._dynamics.layout import gather
+from argusjax._handles.assemblies import assemblies, carried_along
+from argusjax._handles.write import Write
+from argusjax._math.quaternion import Quat
+from argusjax._math.records import select_worlds
+from argusjax._math.vector import Vec3
+
+Optional = jax.Array | None
+
+
+def _judged_motion(write: Write, motion: dict[str, Optional]) -> dict[str, Optional]:
+    write.require_finite(**motion)
+    for name in ("velocity", "angular_velocity"):
+        if (value := motion.get(name)) is not None:
+            write.refuse(write.tree.bodies_are("anchored") & (value != 0).any(axis=2), "anchored")
+    if (orientation := motion.get("orientation")) is None:
+        return motion
+    square = jnp.sum(orientation * orientation, axis=2)
+    usable = (square > 1e-12) & jnp.isfinite(square)
+    write.refuse(~usable, "rotation", "orientation", jnp.sqrt(jax.lax.stop_gradient(square)))
+    return {**motion, "orientation": orientation / jnp.sqrt(jnp.where(usable, square, 1))[..., None]}
+
+
+def move(write: Write, state: State, *, jointed: bool, bases: bool, **motion: Optional) -> State:
+    """Write a pose or a velocity.
+
+    `jointed` says that a dynamic body among these has a joint, `bases` that another one has.
+    """
+    tree = write.tree
+    motion = _judged_motion(write, motion)
+    if jointed:
+        labels = assemblies(tree, state)
+        write.refuse(tree.bodies_are("dynamic") & (labels == NONE), "held")
+    bodies = write.put(state.bodies, **motion)
+    if jointed:
+        bodies = carried_along(state.bodies, bodies, labels, jnp.where(write.mask, write.order, -1))
+    state = replace(state, bodies=bodies)
+    return placed_by_joints(tree, state, write.mask.any(axis=1)) if bases else state
+
+
+def spawn(write: Write, state: State, **motion: Optional) -> State:
+    write.skip(state.bodies.alive)
+    motion = _judged_motion(write, motion)
+    return replace(state, bodies=write.put(state.bodies, alive=True, **motion))
+
+
+def despawn(write: Write, state: State) -> State:
+    tree = write.tree
+    write.skip(~state.bodies.alive)
+    bodies = write.put(state.bodies, alive=False, velocity=0, angular_velocity=0, force=0, torque=0)
+    ends = (gather(write.mask, tree.of_joints(end)) for end in ("body", "connected_to"))
+    return without_joints(tree, replace(state, bodies=bodies), jnp.logical_or(*ends).T)
+
+
+def set_mass(write: Write, state: State, *, mass: jax.Array) -> State:
+    write.require_finite(mass=mass)
+    write.refuse(mass <= 0, "positive", "mass", mass)
+    old = state.parameters
+    per_kilogram = old.inertia / jnp.where(old.mass > 0, old.mass, 1)[..., None]
+    inertia = per_kilogram * jnp.where(write.mask, mass, 0)[..., None]
+    return replace(state, parameters=write.put(old, mass=mass, inertia=inertia))
+
+
+def _about_center(write: Write, state: State, force: jax.Array, at: Optional) -> list[jax.Array]:
+    """A force at a world point, as a force and a torque at each addressed centre of mass."""
+    bodies = state.bodies
+    nothing = jnp.zeros_like(bodies.force)
+    force = select_worlds(write.mask, force, nothing)
+    if at is None:
+        return [force, nothing]
+    center = Quat.of(bodies.orientation).rotate(Vec3.of(state.parameters.center_of_mass))
+    lever = Vec3.of(select_worlds(write.mask, at, nothing) - bodies.position) - center
+    return [force, lever.cross(Vec3.of(force)).array()]
+
+
+def _address_movable(write: Write, state: State, **values: Optional) -> None:
+    write.skip(~state.bodies.alive)
+    write.require_finite(**values)
+    write.skip(~write.tree.bodies_are("dynamic"))
+
+
+def apply_force(write: Write, state: State, *, force: jax.Array, at: Optional) -> State:
+    _address_movable(write, state, force=force, at=at)
+    force, torque = _about_center(write, state, force, at)
+    old = state.bodies
+    return replace(state, bodies=write.put(old, force=old.force + force, torque=old.torque + torque))
+
+
+def apply_torque(write: Write, state: State, *, torque: jax.Array) -> State:
+    _address_movable(write, state, torque=torque)
+    return replace(state, bodies=write.put(state.bodies, torque=state.bodies.torque + torque))
+
+
+def apply_impulse(write: Write, state: State, *, impulse: jax.Array, at: Optional) -> State:
+    _address_movable(write, state, impulse=impulse, at=at)
+    if not write.tree.links:
+        return state
+    linear, angular = _about_center(write, state, impulse, at)
+    return struck(write.tree, state, write.mask.any(axis=1), linear, angular)

@@ -1,0 +1,173 @@
+"""What each write to a joint does to the state. Values are `(1 or worlds, 1 or joints)`."""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from argusjax._data.removal import whole_stacks, without_joints
+from argusjax._data.state import NO_MOTOR, POSITION, TURN, UNLIMITED, VELOCITY, Balls, Motors, State
+from argusjax._data.topology import NONE
+from argusjax._dynamics.instant import placed_by_joints, struck
+from argusjax._dynamics.layout import gather
+from argusjax._handles.write import Write
+from argusjax._math.quaternion import IDENTITY, Quat
+from argusjax._math.records import select, select_worlds, zeros_like
+from argusjax._math.vector import Vec3
+
+Optional = jax.Array | None
+
+MODES = {"velocity": VELOCITY, "position": POSITION}
+SCALINGS = {"acceleration": False, "force": True}
+UNKNOWN = "unknown"
+
+_POSITION_STIFFNESS, _POSITION_DAMPING, _VELOCITY_DAMPING = 100.0, 20.0, 50.0
+
+
+def _address_axes(write: Write, state: State, quiet: bool) -> None:
+    """Narrow a write to the live joints that have a single axis."""
+    if quiet:
+        write.skip(~state.joints.alive)
+    write.ignore(~(state.joints.alive & write.tree.joints_are("revolute", "prismatic")))
+
+
+def set_motor(
+    write: Write,
+    state: State,
+    *,
+    target: jax.Array,
+    max_force: Optional,
+    stiffness: Optional,
+    damping: Optional,
+    max_speed: Optional,
+    mode: str | None,
+    scaling: str | None,
+    quiet: bool,
+) -> State:
+    old = state.motors
+    first = old.mode == NO_MOTOR
+    _address_axes(write, state, quiet)
+    for rule, word in (("mode", mode), ("scaling", scaling)):
+        if word == UNKNOWN:
+            write.refuse(True, rule)
+    write.require_finite(target=target)
+    write.require_not_negative(
+        max_force=max_force, stiffness=stiffness, damping=damping, max_speed=max_speed
+    )
+    if max_force is None:
+        write.refuse(first, "first motor")
+
+    new_mode = MODES[mode] if mode in MODES else jnp.where(first, VELOCITY, old.mode)
+    kept, to_place = new_mode == old.mode, new_mode == POSITION
+    if stiffness is None:
+        stiffness = jnp.where(kept, old.stiffness, jnp.where(to_place, _POSITION_STIFFNESS, 0))
+    if damping is None:
+        default = jnp.where(to_place, _POSITION_DAMPING, _VELOCITY_DAMPING)
+        damping = jnp.where(kept, old.damping, default)
+    motors = write.put(
+        old,
+        mode=new_mode,
+        target=target,
+        max_force=max_force,
+        stiffness=stiffness,
+        damping=damping,
+        max_speed=max_speed,
+        force_scaled=SCALINGS.get(scaling or ""),
+    )
+    return replace(state, motors=motors)
+
+
+def _stopped(motors: Motors, where: jax.Array) -> Motors:
+    none = replace(
+        zeros_like(motors),
+        max_speed=jnp.full_like(motors.max_speed, UNLIMITED),
+        direct_force=motors.direct_force,
+    )
+    return select_worlds(where, none, motors)
+
+
+def stop_motor(write: Write, state: State, *, quiet: bool) -> State:
+    _address_axes(write, state, quiet)
+    return replace(state, motors=_stopped(state.motors, write.mask))
+
+
+def set_limits(write: Write, state: State, *, low: Optional, high: Optional, quiet: bool) -> State:
+    _address_axes(write, state, quiet)
+    if low is None or high is None:
+        limits = write.put(state.limits, enabled=False, low=-UNLIMITED, high=UNLIMITED)
+    else:
+        write.require_finite(low=low, high=high)
+        write.refuse(low > high, "ordered", "low", low)
+        limits = write.put(state.limits, enabled=True, low=low, high=high)
+    return replace(state, limits=limits)
+
+
+def set_position(write: Write, state: State, *, position: jax.Array, quiet: bool) -> State:
+    _address_axes(write, state, quiet)
+    write.require_finite(position=position)
+    write.refuse(jnp.abs(position) > 1e9, "countable", "position", position)
+    turns = 2 * jnp.round(position * (0.5 / TURN)) * write.tree.joints_are("revolute")
+    joints = write.put(state.joints, turns=turns, coordinate=position - turns * TURN)
+    return placed_by_joints(write.tree, replace(state, joints=joints), write.mask.any(axis=1))
+
+
+def set_velocity(write: Write, state: State, *, velocity: jax.Array, quiet: bool) -> State:
+    _address_axes(write, state, quiet)
+    write.require_finite(velocity=velocity)
+    joints = write.put(state.joints, velocity=velocity)
+    return placed_by_joints(write.tree, replace(state, joints=joints), write.mask.any(axis=1))
+
+
+def set_force(write: Write, state: State, *, force: jax.Array, quiet: bool) -> State:
+    _address_axes(write, state, quiet)
+    write.require_finite(force=force)
+    return replace(state, motors=write.put(state.motors, direct_force=force))
+
+
+def set_passive(write: Write, state: State, *, quiet: bool, **terms: Optional) -> State:
+    # These are parameters: they outlive the joint, and so can be set while it is gone.
+    if quiet:
+        write.skip(~state.joints.alive)
+    write.ignore(write.tree.joints_are("fixed"))
+    write.require_not_negative(**terms)
+    return replace(state, parameters=write.put(state.parameters, **terms))
+
+
+def detach(write: Write, state: State) -> State:
+    return without_joints(write.tree, state, write.mask)
+
+
+def attach(write: Write, state: State) -> State:
+    tree, bodies = write.tree, state.bodies
+    body, other = tree.of_joints("body"), tree.of_joints("connected_to")
+    write.ignore(~(gather(bodies.alive, body) & gather(bodies.alive, other, True)).T)
+    built = whole_stacks(tree, write.mask & ~state.joints.alive)
+
+    def pose(index: np.ndarray) -> tuple[Vec3, Quat]:
+        position = gather(bodies.position, index).swapaxes(0, 1)
+        orientation = gather(bodies.orientation, index, (1, 0, 0, 0)).swapaxes(0, 1)
+        return Vec3.of(position), Quat.of(orientation)
+
+    # The first joint of a stack takes up the whole of the present pose.
+    leads = tree.of_joints("stack") == np.arange(len(tree.joints))
+    (position, orientation), (origin, frame) = pose(body), pose(np.where(leads, other, NONE))
+    anchor = Vec3.of(state.mounts.anchor)
+    attachment = frame.inverse().rotate(position - origin + orientation.rotate(anchor))
+    relative = select(leads, frame.inverse() * orientation, IDENTITY).array()
+    mounts = replace(
+        state.mounts,
+        connected_anchor=select(leads, attachment, anchor).array(),
+        orientation=relative,
+    )
+    balls = Balls(relative[:, tree.balls], zeros_like(state.balls.angular_velocity))
+    motors = _stopped(state.motors, built)
+    state = replace(
+        state,
+        joints=replace(state.joints, alive=state.joints.alive | built),
+        mounts=select_worlds(built, mounts, state.mounts),
+        balls=select_worlds(built[:, tree.balls], balls, state.balls),
+        motors=replace(motors, direct_force=jnp.where(built, 0, motors.direct_force)),
+    )
+    nothing = jnp.zeros_like(bodies.force)
+    return struck(tree, state, built.any(axis=1), nothing, nothing)

@@ -1,0 +1,104 @@
+"""Why a write is refused, as a number that the state can hold and as words."""
+
+from dataclasses import replace
+
+import jax.numpy as jnp
+import numpy as np
+
+from argusjax._data.state import Log
+from argusjax._data.topology import Topology
+from argusjax._errors import RangeError
+
+# Codes are positions in these tables, and states hold them: only append.
+CALLS = (
+    "joint.set_motor",
+    "joint.stop_motor",
+    "joint.set_limits",
+    "joint.set_position",
+    "joint.set_velocity",
+    "joint.set_force",
+    "joint.set_passive",
+    "joint.attach",
+    "joint.detach",
+    "body.set_position",
+    "body.set_orientation",
+    "body.set_velocity",
+    "body.set_angular_velocity",
+    "body.set_mass",
+    "body.apply_force",
+    "body.apply_torque",
+    "body.apply_impulse",
+    "body.despawn",
+    "body.spawn",
+    "world.set_controls",
+    "world.set_gravity",
+)
+ARGUMENTS = (
+    "",
+    "target",
+    "max_force",
+    "stiffness",
+    "damping",
+    "max_speed",
+    "low",
+    "high",
+    "position",
+    "velocity",
+    "force",
+    "friction",
+    "armature",
+    "orientation",
+    "angular_velocity",
+    "mass",
+    "at",
+    "torque",
+    "impulse",
+    "controls",
+    "gravity",
+)
+RULES = {
+    "finite": "{name} has the value {value}; give a finite number (1e30 stands for no limit)",
+    "not negative": "{name} is {value}; give zero or more",
+    "positive": "{name} is {value}; give more than zero",
+    "ordered": "low is {value}, which is above high; give (low, high) with low <= high",
+    "mode": "the mode{text} is unknown; use 'velocity' or 'position'",
+    "scaling": "the scaling{text} is unknown; use 'acceleration' or 'force'",
+    "first motor": "a first motor needs max_force; pass max_force=",
+    "rotation": "orientation has length {value}; give a unit quaternion (w, x, y, z)",
+    "held": "joints tie it to the world or to a body that is not dynamic; "
+    "move it through its joint, or detach that first",
+    "anchored": "it is anchored and has no velocity; declare it with motion='kinematic'",
+    "countable": "{name} is {value}; give a value within ±1e9",
+}
+_RADIX = 256
+
+
+def code(call: str, rule: str, argument: str) -> int:
+    """Never zero."""
+    digits = (CALLS.index(call), list(RULES).index(rule), ARGUMENTS.index(argument))
+    return 1 + int(np.ravel_multi_index(digits, (_RADIX,) * 3))
+
+
+def cleared(log: Log) -> Log:
+    return replace(log, refused=jnp.zeros_like(log.refused))
+
+
+def report(tree: Topology, log: Log, words: dict[str, object] | None = None) -> RangeError | None:
+    """The error for the first world with a refusal. `words` has arguments that are not numbers."""
+    worlds = np.flatnonzero(np.asarray(log.refused))
+    if not worlds.size:
+        return None
+    world = int(worlds[0])
+    number, subject = np.asarray(log.refusal)[world]
+    call, rule, argument = map(int, np.unravel_index(number - 1, (_RADIX,) * 3))
+    kind, method = CALLS[call].split(".")
+    if kind != "world":
+        method += f" on {kind} {(tree.joints if kind == 'joint' else tree.bodies)[subject].name!r}"
+    rule_name = list(RULES)[rule]
+    reason = RULES[rule_name].format(
+        name=ARGUMENTS[argument],
+        value=f"{np.asarray(log.refused_value)[world]:g}",
+        text=f" {words[rule_name]!r}" if words and rule_name in words else "",
+    )
+    others = f" and {worlds.size - 1} more" if worlds.size > 1 else ""
+    return RangeError(f"{method} was refused in world {world}{others}: {reason}")

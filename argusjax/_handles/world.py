@@ -1,0 +1,115 @@
+"""The handle that leads to all others."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import jax
+
+from argusjax._data.model import Actuator
+from argusjax._data.state import State
+from argusjax._handles.cell import Reading, Value, View
+from argusjax._handles.controls import with_controls
+from argusjax._handles.entity import Entities, Entity
+from argusjax._handles.joint import Joint, Joints
+from argusjax._handles.write import Subjects, Write
+from argusjax._math.records import select_worlds
+
+
+class World:
+    """Bodies and joints by name: over one world (`sim.world(i)`) or all (`ctx.world`)."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._cell = view.cell
+        self._tree = view.cell.model.topology
+
+    def entity(self, name: str) -> Entity:
+        """The body of that name. An unknown name raises `KeyError`."""
+        return Entity(self._view, self._tree.body_index(name))
+
+    def find(self, name: str) -> Entity | None:
+        """The body of that name, or `None` if the scene has none."""
+        return self.entity(name) if name in self._tree.body_indices else None
+
+    def entities(self, names: Iterable[str] | None = None) -> Entities:
+        """Several bodies, by default all, in the order declared."""
+        names = self._tree.body_indices if names is None else names
+        return Entities(self._view, _indices(names, self._tree.body_index))
+
+    def joint(self, name: str) -> Joint:
+        """The joint of that name. An unknown name raises `KeyError`."""
+        return Joint(self._view, self._tree.joint_index(name))
+
+    def joints(self, names: Iterable[str] | None = None) -> Joints:
+        """Several joints, by default all, in the order declared."""
+        names = self._tree.joint_indices if names is None else names
+        return Joints(self._view, _indices(names, self._tree.joint_index))
+
+    @property
+    def ticks(self) -> Reading:
+        """Ticks since the last reset."""
+        return self._view.present(self._cell.state.ticks)
+
+    @property
+    def time(self) -> Reading:
+        """Seconds since the last reset."""
+        return self.ticks * self._cell.model.dt
+
+    @property
+    def diverged(self) -> Reading:
+        """Whether the world has blown up. It then stays frozen until it is reset."""
+        return self._view.present(self._cell.state.diverged)
+
+    @property
+    def gravity(self) -> Reading:
+        return self._view.present(self._cell.state.parameters.gravity)
+
+    @property
+    def actuators(self) -> tuple[str, ...]:
+        """The names of the model file's actuators, in the order of `set_controls`."""
+        return tuple(actuator.name for actuator in self._cell.model.actuators)
+
+    @property
+    def controls(self) -> Reading:
+        """The controls as last written."""
+        return self._view.present(self._cell.state.controls)
+
+    def set_gravity(self, gravity: Value, *, where: Value = None) -> None:
+        """Set the acceleration of gravity. A reset keeps it."""
+        whole = Subjects(self._view, "world", 0, 1)
+        whole.write("set_gravity", _set_gravity, where, {"gravity": whole.value("gravity", gravity, 3)})
+
+    def set_controls(self, controls: Value, *, where: Value = None) -> None:
+        """Set the model file's actuators, in the file's order, until the next `set_controls`."""
+        actuators = self._cell.model.actuators
+        whole = Subjects(self._view, "world", 0, 1)
+        values = {"controls": whole.value("controls", controls, len(actuators))}
+        whole.write("set_controls", _set_controls, where, values, actuators=actuators)
+
+    def __repr__(self) -> str:
+        counts = f"{len(self._tree.bodies)} bodies, {len(self._tree.joints)} joints"
+        return f"<{type(self).__name__}: {self._view}, {counts}>"
+
+
+def _indices(names: Iterable[str], index_of: Callable[[str], int]) -> list[int]:
+    if isinstance(names, str):
+        raise TypeError(f"names is the string {names!r}; give a list, such as [{names!r}]")
+    names = list(names)
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"{name!r} is listed {count} times; list each name once")
+    return [index_of(name) for name in names]
+
+
+def _set_gravity(write: Write, state: State, *, gravity: jax.Array) -> State:
+    write.require_finite(gravity=gravity)
+    gravity = select_worlds(write.mask[:, 0], gravity[:, 0], state.parameters.gravity)
+    return replace(state, parameters=replace(state.parameters, gravity=gravity))
+
+
+def _set_controls(
+    write: Write, state: State, *, controls: jax.Array, actuators: tuple[Actuator, ...]
+) -> State:
+    write.require_finite(controls=controls)
+    return with_controls(write.tree, actuators, state, controls[:, 0], write.mask[:, 0])

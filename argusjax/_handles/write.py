@@ -1,0 +1,186 @@
+"""How every write works: address, judge, then update, as one small jitted function."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from argusjax._data.state import Log, State
+from argusjax._data.topology import Topology
+from argusjax._handles import refusals
+from argusjax._handles.cell import Reading, Value, View, tracing
+from argusjax._math.records import changes, select_worlds, with_changes
+
+T = TypeVar("T")
+
+
+class Write:
+    """One write under way. Its masks are `(worlds, subjects)`, over all joints or all bodies."""
+
+    def __init__(self, call: str, tree: Topology, order: jax.Array, addressed: jax.Array) -> None:
+        self.tree = tree
+        self.order = order  # each subject's place in the handle's list, or -1
+        self._call = call
+        self._addressed = addressed
+        self._ignored: jax.Array | None = None
+        self._faults: list[tuple[int, jax.Array, Any]] = []
+
+    def skip(self, where: Any) -> None:
+        """Leave these subjects out, unjudged."""
+        self._addressed &= ~where
+
+    def ignore(self, where: Any) -> None:
+        """Leave these subjects out, and count them."""
+        self._ignored = jnp.sum(self._addressed & where, axis=1, dtype=jnp.int32)
+        self.skip(where)
+
+    def refuse(self, where: Any, rule: str, argument: str = "", value: Any = 0) -> None:
+        self._faults.append((refusals.code(self._call, rule, argument), self._addressed & where, value))
+
+    def require_finite(self, **values: jax.Array | None) -> None:
+        for name, value in values.items():
+            if value is not None:
+                if value.ndim == 3:
+                    value = jnp.sum(jnp.where(jnp.isfinite(value), 0, value), axis=2)
+                self.refuse(~jnp.isfinite(value), "finite", name, value)
+
+    def require_not_negative(self, **values: jax.Array | None) -> None:
+        self.require_finite(**values)
+        for name, value in values.items():
+            if value is not None:
+                self.refuse(value < 0, "not negative", name, value)
+
+    @property
+    def refused(self) -> jax.Array:
+        """`(worlds,)`. One bad value refuses the call for its whole world."""
+        bad = jnp.zeros_like(self._addressed)
+        for _, where, _ in self._faults:
+            bad |= where
+        return bad.any(axis=1)
+
+    @property
+    def mask(self) -> jax.Array:
+        """What to change. Read it after all judging."""
+        return self._addressed & ~self.refused[:, None]
+
+    def put(self, record: T, **values: Any) -> T:
+        """The record with these fields written under the mask. `None` leaves a field alone."""
+        mask, written = self.mask, {}
+        for name, value in values.items():
+            if value is not None:
+                old = getattr(record, name)
+                written[name] = select_worlds(mask, jnp.asarray(value, old.dtype), old)
+        return replace(record, **written)  # type: ignore[type-var]
+
+    def logged(self, log: Log, with_refusals: bool) -> Log:
+        if self._ignored is not None:
+            log = replace(log, ignored=log.ignored + self._ignored)
+        if not (with_refusals and self._faults):
+            return log
+        codes = jnp.zeros(self._addressed.shape, jnp.int32)
+        values = jnp.zeros(self._addressed.shape, log.refused_value.dtype)
+        for code, where, value in reversed(self._faults):
+            codes, values = jnp.where(where, code, codes), jnp.where(where, value, values)
+        subject = jnp.argmax(codes > 0, axis=1, keepdims=True).astype(jnp.int32)
+        refusal = jnp.concatenate([jnp.take_along_axis(codes, subject, axis=1), subject], axis=1)
+        value = jax.lax.stop_gradient(jnp.take_along_axis(values, subject, axis=1)[:, 0])
+        first = self.refused & (log.refused == 0)
+        return replace(
+            log,
+            refused=log.refused + self.refused,
+            refusal=select_worlds(first, refusal, log.refusal),
+            refused_value=select_worlds(first, value, log.refused_value),
+        )
+
+
+Update = Callable[..., State]  # (write, state, **values and options)
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2, 3, 4))
+def _apply(
+    update: Update,
+    call: str,
+    tree: Topology,
+    options: tuple[tuple[str, Any], ...],
+    log_refusals: bool,
+    state: State,
+    order: jax.Array,
+    worlds: jax.Array,
+    values: dict[str, Any],
+) -> tuple[list[jax.Array | None], jax.Array]:
+    def spread(value: jax.Array) -> jax.Array:
+        return value if value.shape[1] == 1 else value[:, jnp.maximum(order, 0)]
+
+    addressed = jnp.broadcast_to(worlds, state.ticks.shape)[:, None] & (order >= 0)
+    write = Write(call, tree, order, addressed)
+    after = update(write, state, **jax.tree.map(spread, values), **dict(options))
+    after = replace(after, log=write.logged(after.log, log_refusals))
+    return changes(after, state), write.refused.any()
+
+
+class Subjects:
+    """A handle's joints or bodies: which they are, and the shapes of their values."""
+
+    def __init__(self, view: View, kind: str, indices: int | Sequence[int], total: int) -> None:
+        self.view = view
+        self.kind = kind
+        self.index = indices if isinstance(indices, int) else np.array(indices, int)
+        self.shape = np.shape(self.index)
+        self._order = np.full(total, -1, np.int32)
+        self._order[self.index] = np.arange(np.size(self.index)).reshape(self.shape)
+
+    @property
+    def state(self) -> State:
+        return self.view.cell.state
+
+    @property
+    def tree(self) -> Topology:
+        return self.view.cell.model.topology
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """Equal for two handles to the same single subject in the same worlds."""
+        return self.view.cell, self.view.world, self.index
+
+    def read(self, array: jax.Array) -> Reading:
+        return self.view.present(array[:, self.index])
+
+    def value(self, name: str, value: Value, *item: int) -> Any:
+        """A written value as `(1 or worlds, 1 or subjects, *item)`."""
+        each = (*self.shape, *item)
+        array = self.view.numbers(name, value, list(dict.fromkeys([item, each])), each)
+        worlds = len(array) if array.ndim > len(each) else 1
+        subjects = int(np.size(self.index)) if array.ndim >= len(each) else 1
+        return array.reshape(worlds, subjects, *item)
+
+    def optional(self, *item: int, **values: Value) -> dict[str, Any]:
+        return {
+            name: None if value is None else self.value(name, value, *item)
+            for name, value in values.items()
+        }
+
+    def write(
+        self,
+        method: str,
+        update: Update,
+        where: Value,
+        values: dict[str, Any],
+        words: dict[str, object] | None = None,
+        **options: Any,
+    ) -> None:
+        """Run `update`. `options` are static; `words` are quoted if the call is refused."""
+        cell = self.view.cell
+        cell.check_writable()
+        call = partial(_apply, update, f"{self.kind}.{method}", self.tree, tuple(options.items()))
+        arguments = (self._order, self.view.mask(where), values)
+        traced = tracing()
+        changed, refused = call(traced, cell.state, *arguments)
+        if not traced and refused:
+            probe = replace(cell.state, log=refusals.cleared(cell.state.log))
+            log = with_changes(probe, call(True, probe, *arguments)[0]).log
+            raise refusals.report(self.tree, log, words) or AssertionError(method)
+        cell.state = with_changes(cell.state, changed)

@@ -1,0 +1,1 @@
+"""Vectors, quaternions, spatial algebra and small solves, one array per component."""

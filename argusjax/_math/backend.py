@@ -1,0 +1,58 @@
+"""The choices that differ between backends. None of them changes the physics."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from argusjax._math.records import zeros_like
+
+try:
+    from jax.experimental.xla_metadata import xla_metadata_call  # type: ignore[attr-defined,unused-ignore]
+except ImportError:  # jax 0.10
+    from jax.experimental.scheduling_groups import xla_metadata_call  # type: ignore[no-redef,unused-ignore]
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def once(value: T) -> T:
+    """Have a value computed once and stored, however many results depend on it.
+
+    XLA's CPU backend makes one loop per result and repeats all cheap arithmetic in each. It does
+    not repeat a division, and LLVM then removes a division by one. The barrier hides the one from
+    XLA's simplifier; a barrier on the value itself is dropped before fusion by jax 0.10.
+    """
+    if not on_cpu():
+        return value
+    one = lax.optimization_barrier(jnp.ones((), jax.tree.leaves(value)[0].dtype))
+    return jax.tree.map(lambda array: lax.div(array, one), value)
+
+
+def single_kernel(function: F) -> F:
+    """Compile a function, loops included, to one native routine on CPU.
+
+    Otherwise each of its thousands of tiny loops is dispatched by XLA's runtime, which costs more
+    than the arithmetic. The function may not scatter or sort.
+    """
+    if not on_cpu():
+        return function
+    return xla_metadata_call(xla_cpu_small_call="true", inlineable="false")(function)
+
+
+def if_needed(needed: jax.Array, compute: Callable[[], T], otherwise: T | None = None) -> T:
+    """`compute()`, or on CPU `otherwise` (zeros by default) when no world needs it.
+
+    A world that does not need the result must get the same bits either way.
+    """
+    if not on_cpu():
+        return compute()
+    if otherwise is None:
+        return lax.cond(needed, compute, lambda: zeros_like(jax.eval_shape(compute)))
+    return lax.cond(needed, compute, lambda: otherwise)

@@ -1,0 +1,59 @@
+"""Frozen records of arrays that JAX can carry, and operations on whole records."""
+
+import dataclasses
+from typing import Any, TypeAlias, TypeVar, dataclass_transform
+
+import jax
+import jax.numpy as jnp
+
+T = TypeVar("T")
+
+# One number per world (and per link, outside a sweep), or a constant that broadcasts to that.
+Scalar: TypeAlias = Any
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
+def record(cls: type[T]) -> type[T]:
+    """Make a class a frozen dataclass and a pytree."""
+    return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True, eq=False)(cls))
+
+
+def select(condition: Scalar, chosen: T, otherwise: T) -> T:
+    """`jnp.where` over every array of two like records."""
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), chosen, otherwise)
+
+
+def masked(condition: Scalar, value: T) -> T:
+    """The record where the condition holds, and zeros elsewhere."""
+    return jax.tree.map(lambda a: jnp.where(condition, a, jnp.zeros_like(a)), value)
+
+
+def zeros_like(value: T) -> T:
+    return jax.tree.map(lambda a: jnp.zeros(a.shape, a.dtype), value)
+
+
+def select_worlds(condition: jax.Array, chosen: T, otherwise: T) -> T:
+    """`select` for world-first arrays. An array that both records share is passed through."""
+
+    def choose(a: jax.Array, b: jax.Array) -> jax.Array:
+        if a is b:
+            return a
+        return jnp.where(condition.reshape(condition.shape + (1,) * (b.ndim - condition.ndim)), a, b)
+
+    return jax.tree.map(choose, chosen, otherwise)
+
+
+def changes(new: T, old: T) -> list[jax.Array | None]:
+    """The arrays of `new`, with `None` for each that is the very array that `old` has.
+
+    A jitted function copies whatever it passes through, so ours return only their changes.
+    """
+    pairs = zip(jax.tree.leaves(new), jax.tree.leaves(old), strict=True)
+    return [None if after is before else after for after, before in pairs]
+
+
+def with_changes(old: T, changed: list[jax.Array | None]) -> T:
+    """The inverse of `changes`."""
+    leaves, structure = jax.tree.flatten(old)
+    pairs = zip(changed, leaves, strict=True)
+    return structure.unflatten([before if after is None else after for after, before in pairs])

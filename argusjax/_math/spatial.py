@@ -1,0 +1,135 @@
+"""Six-dimensional motions, forces and inertias.
+
+All are in world axes, each about a point of its own link. Going from link to link is then a
+shift without a rotation, and no quantity grows with the distance to the world's origin.
+"""
+
+from __future__ import annotations
+
+import jax.numpy as jnp
+
+from argusjax._math.backend import once
+from argusjax._math.records import Scalar, record
+from argusjax._math.solve import Factored3
+from argusjax._math.vector import Mat3, Sym3, Vec3
+
+
+@record
+class Spatial:
+    """A motion (spin, and a point's velocity) or a force (torque about a point, and force)."""
+
+    angular: Vec3
+    linear: Vec3
+
+    @staticmethod
+    def full(value: Scalar) -> Spatial:
+        return Spatial(Vec3(value, value, value), Vec3(value, value, value))
+
+    def __add__(self, other: Spatial) -> Spatial:
+        return Spatial(self.angular + other.angular, self.linear + other.linear)
+
+    def __sub__(self, other: Spatial) -> Spatial:
+        return Spatial(self.angular - other.angular, self.linear - other.linear)
+
+    def __mul__(self, scale: Scalar) -> Spatial:
+        return Spatial(self.angular * scale, self.linear * scale)
+
+    def dot(self, other: Spatial) -> Scalar:
+        return self.angular.dot(other.angular) + self.linear.dot(other.linear)
+
+    def motion_at(self, offset: Vec3) -> Spatial:
+        """This motion, at the point `offset` away from its own."""
+        return Spatial(self.angular, self.linear + self.angular.cross(offset))
+
+    def force_from(self, offset: Vec3) -> Spatial:
+        """This force, about a point from which its own lies `offset` away."""
+        return Spatial(self.angular + offset.cross(self.linear), self.linear)
+
+
+@record
+class Axis:
+    """The motion of a joint per unit of its coordinate."""
+
+    turn: Vec3
+    slide: Vec3 | None  # None in a scene without prismatic joints
+
+    def added(self, motion: Spatial, rate: Scalar) -> Spatial:
+        linear = motion.linear if self.slide is None else motion.linear + self.slide * rate
+        return Spatial(motion.angular + self.turn * rate, linear)
+
+    def component(self, force: Spatial) -> Scalar:
+        along = self.turn.dot(force.angular)
+        return along if self.slide is None else along + self.slide.dot(force.linear)
+
+
+@record
+class Inertia:
+    """The symmetric matrix `[[angular, coupling], [couplingᵀ, linear]]`: motion to momentum."""
+
+    angular: Sym3
+    coupling: Mat3
+    linear: Sym3
+
+    def with_body(self, mass: Scalar, moment: Vec3, angular: Sym3) -> Inertia:
+        """This plus a rigid body, given its first and second moments about the same point."""
+        x, y, z = self.coupling.x, self.coupling.y, self.coupling.z
+        coupling = Mat3(
+            Vec3(x.x, x.y - moment.z, x.z + moment.y),
+            Vec3(y.x + moment.z, y.y, y.z - moment.x),
+            Vec3(z.x - moment.y, z.y + moment.x, z.z),
+        )
+        old = self.linear
+        linear = Sym3(old.xx + mass, old.yy + mass, old.zz + mass, old.xy, old.xz, old.yz)
+        return Inertia(self.angular + angular, coupling, linear)
+
+    def momentum(self, axis: Axis) -> Spatial:
+        transposed = self.coupling.transposed()
+        turning = Spatial(self.angular @ axis.turn, transposed @ axis.turn)
+        if axis.slide is None:
+            return turning
+        return turning + Spatial(self.coupling @ axis.slide, self.linear @ axis.slide)
+
+    def minus_outer(self, left: Spatial, right: Spatial) -> Inertia:
+        """This less `left rightᵀ`, for two parallel vectors."""
+        return Inertia(
+            self.angular - Mat3.outer(left.angular, right.angular).upper(),
+            self.coupling - Mat3.outer(left.angular, right.linear),
+            self.linear - Mat3.outer(left.linear, right.linear).upper(),
+        )
+
+    def shifted_from(self, offset: Vec3) -> Inertia:
+        """This inertia, about a point from which its own lies `offset` away."""
+        coupling = once(self.coupling + self.linear.full().rows_crossed(offset).transposed())
+        gained = self.coupling.rows_crossed(offset).transposed() + coupling.rows_crossed(offset)
+        return Inertia(self.angular + gained.upper(), coupling, self.linear)
+
+    def factored(self) -> FactoredInertia:
+        linear = once(Factored3.of(self.linear))
+        rows = self.coupling
+        lever = once(Mat3(linear.solve(rows.x), linear.solve(rows.y), linear.solve(rows.z)))
+        about_centre = once(self.angular - lever.times_transposed(rows).upper())
+        return FactoredInertia(once(Factored3.of(about_centre)), lever, linear)
+
+    @staticmethod
+    def zero(like: Scalar) -> Inertia:
+        zero = jnp.zeros_like(like)
+        symmetric = Sym3(zero, zero, zero, zero, zero, zero)
+        return Inertia(symmetric, symmetric.full(), symmetric)
+
+
+@record
+class FactoredInertia:
+    """An inertia with its linear block eliminated."""
+
+    angular: Factored3
+    lever: Mat3
+    linear: Factored3
+
+    def solve(self, impulse: Spatial) -> Spatial:
+        spin = once(self.angular.solve(once(impulse.angular - self.lever @ impulse.linear)))
+        return Spatial(spin, self.linear.solve(impulse.linear) - self.lever.transposed() @ spin)
+
+
+def rotated_inertia(rotation: Mat3, inertia: Sym3) -> Sym3:
+    """`R I Rᵀ`."""
+    return once(rotation.times_transposed(inertia.full())).times_transposed(rotation).upper()

@@ -1,0 +1,1 @@
+"""The scene builder, and its compilation to a model and a state."""

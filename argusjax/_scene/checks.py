@@ -1,0 +1,86 @@
+"""Checks of the plain numbers that describe a scene. Each returns the value in its clean form."""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from argusjax._data.state import UNLIMITED
+
+Array = NDArray[np.float64]
+
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+def numbers(what: str, value: Any, *shapes: tuple[int, ...]) -> Array:
+    """A finite array of one of the shapes, as a copy that the caller cannot change."""
+    expected = " or ".join("a number" if shape == () else f"shape {shape}" for shape in shapes)
+    try:
+        array = np.array(value)
+    except (TypeError, ValueError):
+        array = np.array(None)
+    if array.dtype.kind not in "iufO" or (array.dtype == object and type(value) is not int):
+        raise TypeError(f"{what} is {value!r}; expected {expected}, as plain numbers")
+    if array.shape not in shapes:
+        raise ValueError(f"{what} is {value!r}; expected {expected}")
+    array = array.astype(np.float64)
+    if not (np.abs(array) <= _LARGEST).all():
+        raise ValueError(f"{what} is {value!r}; give finite numbers ({UNLIMITED} stands for no limit)")
+    return array
+
+
+def positive(what: str, value: Any) -> float:
+    number = float(numbers(what, value, ()))
+    if number <= 0:
+        raise ValueError(f"{what} is {value!r}; give more than zero")
+    return number
+
+
+def not_negative(what: str, value: Any) -> float:
+    number = float(numbers(what, value, ()))
+    if number < 0:
+        raise ValueError(f"{what} is {value!r}; give zero or more")
+    return number
+
+
+def whole_number(what: str, value: Any, least: int, most: int) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{what} is {value!r}; give a whole number") from None
+    if not least <= number <= most:
+        raise ValueError(f"{what} is {number}; give {least} to {most:,}")
+    return number
+
+
+def unit(what: str, value: Any, size: int) -> Array:
+    """An axis or a quaternion, scaled to length one."""
+    array = numbers(what, value, (size,))
+    length = math.hypot(*array)
+    if length < 1e-12:
+        example = "(0, 0, 1)" if size == 3 else "(1, 0, 0, 0)"
+        raise ValueError(f"{what} is {value!r}, which has no length; give one such as {example}")
+    return array / length
+
+
+def one_of(what: str, value: Any, words: tuple[str, ...]) -> Any:
+    if not isinstance(value, str) or value not in words:
+        raise ValueError(f"{what} is {value!r}; use one of {', '.join(map(repr, words))}")
+    return value
+
+
+def inertia_matrix(what: str, value: Any) -> Array:
+    """From one moment, three principal moments or a matrix, if a real body could have it."""
+    array = numbers(what, value, (), (3,), (3, 3))
+    matrix = array if array.ndim == 2 else np.eye(3) * array
+    if np.abs(matrix - matrix.T).max() > 1e-6 * np.abs(matrix).max():
+        raise ValueError(f"{what} is {matrix.tolist()}; give a symmetric matrix")
+    least, middle, most = np.linalg.eigvalsh(matrix)
+    if least <= 0 or least + middle < most * (1 - 1e-6):
+        raise ValueError(
+            f"{what} has principal moments ({least:g}, {middle:g}, {most:g}), which no body can "
+            "have; each must be positive, and no more than the sum of the other two"
+        )
+    return matrix

@@ -1,0 +1,72 @@
+"""A scene as checked, plain data. Poses are in the world frame."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from argusjax._data.model import Actuator
+from argusjax._data.state import UNLIMITED
+from argusjax._data.topology import JointKind, Motion
+from argusjax._scene.checks import Array
+from argusjax._scene.shapes import Shape
+
+
+@dataclass(frozen=True, kw_only=True)
+class BodyDeclaration:
+    motion: Motion
+    shapes: tuple[Shape, ...]
+    mass: float
+    center_of_mass: Array  # in the body's frame
+    inertia: Array  # (3, 3), about the centre of mass, in the body's axes
+    position: Array
+    orientation: Array
+    velocity: Array = field(default_factory=lambda: np.zeros(3))
+    angular_velocity: Array = field(default_factory=lambda: np.zeros(3))
+    collide: bool = True
+    alive: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class JointDeclaration:
+    kind: JointKind
+    body: str
+    connected_to: str | None
+    anchor: Array
+    axis: Array
+    limits: tuple[float, float] | None = None
+    damping: float = 0.0
+    stiffness: float = 0.0
+    spring_position: float = 0.0
+    friction: float = 0.0
+    armature: float = 0.0
+    break_force: float = UNLIMITED
+    break_torque: float = UNLIMITED
+    active: bool = True
+    collide: bool = False
+    position: float = 0.0  # its coordinate in the scene's pose
+    in_series: bool = False  # it continues the joint declared just before, as part of a stack
+
+
+@dataclass(frozen=True)
+class Keyframe:
+    """A start other than the scene's pose. What it leaves out is as declared."""
+
+    joints: dict[str, tuple[float, float]]  # position, velocity
+    balls: dict[str, tuple[Array, Array]]  # turn from the scene's pose, angular velocity
+    bodies: dict[str, dict[str, Array]]  # fields of `Bodies`, for free ones
+    controls: Array
+
+
+@dataclass
+class Declarations:
+    gravity: Array
+    dt: float
+    substeps: int
+    bodies: dict[str, BodyDeclaration] = field(default_factory=dict)
+    joints: dict[str, JointDeclaration] = field(default_factory=dict)
+    behaviors: list[tuple[str, Callable[[Any], object]]] = field(default_factory=list)
+    memory: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
+    actuators: list[Actuator] = field(default_factory=list)
+    keyframes: dict[str, Keyframe] = field(default_factory=dict)

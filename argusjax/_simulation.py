@@ -1,0 +1,197 @@
+"""A batch of worlds: the cell that users hold."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from argusjax import _rollout
+from argusjax._data.model import Model
+from argusjax._data.state import State
+from argusjax._errors import UnknownName
+from argusjax._handles import refusals
+from argusjax._handles.cell import Cell, Value, View, tracing
+from argusjax._handles.world import World
+from argusjax._math.records import changes, select_worlds, with_changes
+from argusjax._scene.builder import Scene
+from argusjax._scene.checks import whole_number
+from argusjax._scene.compile import compile_scene
+from argusjax._step import advance
+
+MAX_WORLDS = 2**24
+
+
+class Simulation(World):
+    """Many worlds of one scene, and the handles to them.
+
+    It takes a snapshot of the scene. `seed` fixes the keys that behaviours are given.
+    """
+
+    def __init__(self, scene: Scene, *, worlds: int = 1, seed: int = 0) -> None:
+        if not isinstance(scene, Scene):
+            raise TypeError(f"scene is {scene!r}; give a Scene, such as load_mjcf(path) returns")
+        worlds = whole_number("worlds", worlds, 1, MAX_WORLDS)
+        model = compile_scene(scene._declared, whole_number("seed", seed, 0, 2**32 - 1))
+        super().__init__(View(Cell(model, _repeated_start(model.starts, worlds))))
+
+    @property
+    def model(self) -> Model:
+        return self._cell.model
+
+    @property
+    def state(self) -> State:
+        """All that is writable, as a pytree. It stays valid, and can be assigned back."""
+        return self._cell.state
+
+    @state.setter
+    def state(self, state: State) -> None:
+        self._cell.check_writable()
+        self._cell.state = self._checked(state)
+
+    @property
+    def worlds(self) -> int:
+        return self._view.worlds
+
+    @property
+    def dt(self) -> float:
+        """The length of a tick, in seconds."""
+        return self.model.dt
+
+    @property
+    def keyframes(self) -> tuple[str, ...]:
+        """The names of the model file's keyframes, for `reset`."""
+        return self.model.keyframes
+
+    def with_state(self, state: State) -> Simulation:
+        """A new simulation of the same model that holds `state`. This one is untouched."""
+        other = Simulation.__new__(Simulation)
+        World.__init__(other, View(Cell(self.model, self._checked(state))))
+        return other
+
+    def world(self, index: int) -> World:
+        """One world, whose handles read plain Python values."""
+        if not -self.worlds <= operator.index(index) < self.worlds:
+            raise IndexError(f"there is no world {index}; give 0 to {self.worlds - 1}")
+        return World(View(self._cell, world=operator.index(index) % self.worlds))
+
+    def step(self, ticks: int | jax.Array = 1) -> None:
+        """Advance all worlds."""
+        self._cell.check_writable()
+        if not isinstance(ticks, jax.core.Tracer):
+            ticks = whole_number("ticks", ticks, 0, 2**31 - 1)
+        traced = tracing()
+        self._cell.state = advance(self.model, self.state, ticks, traced=traced)
+        if self.model.behaviors and not traced:
+            self.check()
+
+    def rollout(
+        self,
+        ticks: int,
+        *,
+        control: Callable[..., Any] | None = None,
+        record: Callable[[Simulation], Any] | None = None,
+        carry: Any = None,
+    ) -> Any:
+        """Advance all worlds, and return what `record(sim)` gave after each tick, time first.
+
+        `control(sim, tick)` runs before each tick. With a `carry`, it is called as
+        `carry = control(sim, tick, carry)`, and the result is `(carry, records)`.
+        """
+        self._cell.check_writable()
+        ticks = whole_number("ticks", ticks, 0, 2**31 - 1)
+
+        def controlled(state: State, tick: jax.Array, value: Any) -> tuple[State, Any]:
+            assert control is not None
+            inner = self.with_state(state)
+            if carry is None:
+                control(inner, tick)
+            else:
+                value = control(inner, tick, value)
+            return inner.state, value
+
+        def recorded(state: State) -> Any:
+            return None if record is None else record(self.with_state(state))
+
+        traced = tracing()
+        self._cell.state, last, records = (_rollout.scanned if traced else _rollout.looped)(
+            self.model, self.state, ticks, None if control is None else controlled, recorded, carry
+        )
+        if not traced and (control is not None or self.model.behaviors):
+            self.check()
+        return records if carry is None else (last, records)
+
+    def reset(
+        self, *, where: Value = None, parameters: bool = False, keyframe: str | None = None
+    ) -> None:
+        """Return worlds to the scene as declared, or to one of the model file's keyframes.
+
+        Masses, passive joint terms and gravity are kept, unless `parameters` is true.
+        """
+        self._cell.check_writable()
+        if keyframe is not None and keyframe not in self.keyframes:
+            raise UnknownName("keyframe", keyframe, self.keyframes)
+        row = 0 if keyframe is None else 1 + self.keyframes.index(keyframe)
+        mask = self._view.mask(where)
+        changed = _reset(self.model.starts, row, self.state, mask, bool(parameters))
+        self._cell.state = with_changes(self.state, changed)
+
+    def check(self) -> None:
+        """Raise `RangeError` for the first write that was refused under a trace, and clear it."""
+        log = self._host_state("check").log
+        if error := refusals.report(self._tree, log):
+            self.state = replace(self.state, log=refusals.cleared(log))
+            raise error
+
+    def perf(self) -> dict[str, Any]:
+        """Counters, summed over the worlds."""
+        state = self._host_state("perf")
+
+        def total(counts: jax.Array) -> int:
+            return int(np.asarray(counts).sum(dtype=np.int64))
+
+        return {
+            "unwired": {"joint_ignored": total(state.log.ignored)},
+            "refused": total(state.log.refused),
+            "diverged": total(state.diverged),
+        }
+
+    def _host_state(self, method: str) -> State:
+        if isinstance(self.state.log.refused, jax.core.Tracer):
+            raise RuntimeError(
+                f"{method}() needs real values; return the state from the traced function, "
+                f"and call sim.with_state(state).{method}() outside"
+            )
+        return self.state
+
+    def _checked(self, state: State) -> State:
+        if not isinstance(state, State):
+            raise TypeError(f"state is a {type(state).__name__}; give a State, such as sim.state")
+        starts = self.model.starts
+        for name in ("bodies", "joints"):
+            shape, expected = getattr(state, name).alive.shape, getattr(starts, name).alive.shape
+            if shape[1:] != expected[1:]:
+                raise ValueError(
+                    f"the state's {name} have shape {shape}; expected (worlds, {expected[1]}). "
+                    "Give a state of this scene, with its world axis"
+                )
+        return state
+
+
+@partial(jax.jit, static_argnums=1)
+def _repeated_start(starts: State, worlds: int) -> State:
+    return jax.tree.map(lambda array: jnp.repeat(array[:1], worlds, axis=0), starts)
+
+
+@partial(jax.jit, static_argnums=4)
+def _reset(starts: State, row: int, state: State, mask: jax.Array, parameters: bool) -> Any:
+    start = replace(jax.tree.map(lambda array: array[row], starts), log=state.log)
+    if not parameters:
+        start = replace(start, parameters=state.parameters)
+    return changes(select_worlds(jnp.broadcast_to(mask, state.ticks.shape), start, state), state)
