@@ -51,7 +51,7 @@ def speed_cells(results: Results, engine: str, target: float) -> list[str]:
     if worst is None or not results.stable("argusjax"):
         return [name, goal, "", "not measured"]
     verdict = "met" if results.ratio(worst) >= target else "MISSED"
-    if probed(results, worst):
+    if results.match(worst) and probed(results, worst):
         verdict += " (estimate)"
     return [name, goal, ratio(results, worst), f"{verdict}; worst against {worst.setting}"]
 

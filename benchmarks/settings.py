@@ -32,7 +32,7 @@ COARSE_REFERENCE = Setting("mujoco", "reference", 256)
 _SUBSTEPS: dict[str, dict[str, tuple[int, ...]]] = {
     "argusjax": {"default": (1, 2, 4, 8, 16)},
     "mujoco": {"euler": (1, 2, 4, 8), "implicitfast": (1, 2, 4, 8), "rk4": (1, 2, 4)},
-    "mjx": {"newton1": (1, 4), "newton2": (1, 2, 4, 8)},
+    "mjx": {"newton1": (1, 2, 4), "newton2": (1, 2, 4, 8)},
     "brax": {"generalized": (1, 2, 4, 8), "positional": (1, 2, 4, 8), "spring": (1, 2, 4, 8)},
 }
 SETTINGS = {
@@ -42,7 +42,8 @@ SETTINGS = {
 
 # Each of these costs a long compilation and is unlikely to decide a verdict.
 EXHAUSTIVE_ONLY = {
-    Setting("mjx", "newton1", 4),
+    Setting("mjx", "newton1", 2),
+    Setting("mjx", "newton2", 1),
     Setting("mjx", "newton2", 8),
     Setting("brax", "positional", 2),
     Setting("brax", "positional", 8),
