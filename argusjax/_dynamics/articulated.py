@@ -16,7 +16,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from argusjax._data.topology import Topology
+from argusjax._data.topology import NONE, Topology
 from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.links import Links
 from argusjax._dynamics.sweep import sweep_down, sweep_up
@@ -26,8 +26,9 @@ from argusjax._math.solve import TINY
 from argusjax._math.spatial import FactoredInertia, Inertia, Spatial
 from argusjax._math.vector import Sym3
 
-# (the link's own inputs, D, Sᵀ P) -> (x with the parent still, dx / d(impulse), anything to keep)
-JointLaw = Callable[[Any, jax.Array, jax.Array], tuple[jax.Array, jax.Array, Any]]
+# (the link's own inputs, D, Sᵀ P, tension) -> (x with the parent still, dx / d(impulse), anything
+# to keep). Tension is the children's outward pull on the link times their distance, as an impulse.
+JointLaw = Callable[[Any, jax.Array, jax.Array, jax.Array], tuple[jax.Array, jax.Array, Any]]
 
 
 @record
@@ -59,14 +60,18 @@ def factor(
 ) -> tuple[Factors, Gathered, Any]:
     """The way up, for inertias and impulses together."""
 
-    def visit(below: tuple[Inertia, Spatial], row: Any) -> tuple[tuple[Inertia, Spatial], Any]:
-        link, frame, own, any_free, inputs = row
+    Below = tuple[Inertia, Spatial, jax.Array]
+
+    def visit(below: Below, row: Any) -> tuple[Below, Any]:
+        link, frame, own, any_free, weld, rigid, inputs = row
         inertia = below[0].with_body(link.mass, frame.center * link.mass, frame.inertia)
         impulse = below[1] + own
         coupling = once(inertia.momentum(frame.axis))
         felt = once(jnp.maximum(frame.axis.component(coupling), TINY))
         along = once(frame.axis.component(impulse))
-        change, mobility, kept = law(inputs, felt, along)
+        pull = once(jnp.where(link.inherits & ~weld, impulse.linear.dot(frame.arm), 0))
+        tension = jnp.maximum(jnp.where(rigid, below[2], jnp.minimum(below[2], pull)), 0)
+        change, mobility, kept = law(inputs, felt, along, tension)
 
         def solve_root() -> tuple[FactoredInertia, Spatial]:
             # Other links get a unit mass on top, which keeps their unused result finite.
@@ -82,15 +87,18 @@ def factor(
         factored, root = if_needed(any_free, solve_root)
         left = inertia.minus_outer(coupling, once(coupling * mobility))
         left, passed = once(masked(link.inherits, (left, impulse - coupling * change)))
-        return (left.shifted_from(frame.arm), passed.force_from(frame.arm)), (
+        pull += jnp.where(link.inherits & rigid, below[2], 0)
+        return (left.shifted_from(frame.arm), passed.force_from(frame.arm), pull), (
             Factors(coupling, felt, mobility, factored),
             Gathered(along, change, root),
             kept,
         )
 
     zero = jnp.zeros_like(links.mass[0])
-    rows = (links, frames, impulses, links.free.any(axis=1), inputs)
-    return sweep_up(tree, visit, (Inertia.zero(zero), Spatial.full(zero)), rows)
+    # Across a weld, or within a ball joint or a stack, tension belongs to the joint further up.
+    rigid = tree.links_are("fixed") | (tree.of_links("body")[tree.of_links("parent")] == NONE)
+    rows = (links, frames, impulses, links.free.any(axis=1), tree.links_are("fixed"), rigid, inputs)
+    return sweep_up(tree, visit, (Inertia.zero(zero), Spatial.full(zero), zero), rows)
 
 
 def gather_impulses(

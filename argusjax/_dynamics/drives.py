@@ -155,11 +155,13 @@ class Law:
 
     @staticmethod
     def of(
-        drives: Drives, h: float, velocity: jax.Array, travel: jax.Array, felt: jax.Array
+        drives: Drives, h: float, velocity: jax.Array, travel: jax.Array, felt: jax.Array, tension: jax.Array
     ) -> "Law":
         inertia = felt + drives.armature
         push, drag = drives.passive.impulse(h, velocity, travel, inertia)
         drive, grip = drives.motor.impulse(h, velocity, travel, inertia)
+        steadying, calming = _against_zigzag(h * tension, inertia)
+        push, drag = push - calming * velocity, drag + steadying + calming
         least, most = _speed_bounds(drives.low - travel, drives.high - travel, h)
         return Law(
             movable=drives.movable,
@@ -228,6 +230,16 @@ class Law:
         impulse = jnp.clip(jnp.where(by_balance, balance, own), -self.cap, self.cap)
         impulse = jnp.where(mode.regime == SATURATED, mode.side * self.cap, impulse)
         return jnp.where(self.movable, impulse, 0)
+
+
+def _against_zigzag(stiffness: jax.Array, inertia: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Extra armature and damping for a joint between two light links under great tension.
+
+    Such links zigzag like a taut string, faster than a substep can follow. `stiffness` is that of
+    the zigzag, times h². Both terms fade as h⁴ or faster, so other joints do not feel them.
+    """
+    need = stiffness / (inertia * (1 / 16) + stiffness)
+    return stiffness * need, stiffness * need * need
 
 
 def _speed_bounds(to_low: jax.Array, to_high: jax.Array, h: float) -> tuple[jax.Array, jax.Array]:

@@ -52,7 +52,7 @@ def struck(
     impulses = momentum(links.mass, frames, excess)
     impulses = impulses + (per_link(angular, linear) * links.share).force_from(frames.center)
 
-    def unresisted(drive: Any, felt: jax.Array, along: jax.Array) -> Any:
+    def unresisted(drive: Any, felt: jax.Array, along: jax.Array, _: jax.Array) -> Any:
         mobility = jnp.where(drive.movable, 1 / (felt + drive.armature), 0)
         return along * mobility, mobility, None
 

@@ -1,6 +1,7 @@
 """Advancing positions, and the parts of the velocity update that need no solve."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +15,8 @@ from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, select, select_worlds
 from argusjax._math.solve import TINY, Factored3
 from argusjax._math.vector import Sym3, Vec3
+
+Rate = TypeVar("Rate", jax.Array, Vec3)
 
 _SPIN_ITERATIONS = 4
 
@@ -33,6 +36,21 @@ def drift(tree: Topology, links: Links, at: Placement, velocity: Velocity, h: fl
         return select(links.jointed, (rotation, at.offset), (turned, moved))
 
     return Placement(travel, *if_needed(~links.jointed.all(), move_roots, (rotation, at.offset)))
+
+
+def foreseen(velocity: Rate, last_change: Rate, change_before: Rate) -> Rate:
+    """The velocity at mid-step, which the velocity-dependent forces need.
+
+    Any two weights that sum to 1/2 are second order. (1/2, 0) slowly feeds a precessing body, and
+    these leave it slightly damped. Two unlike changes mean an impact, which foretells nothing.
+    """
+
+    def square(value: Rate) -> jax.Array:
+        return value.dot(value) if isinstance(value, Vec3) else value * value
+
+    alike = square(last_change + change_before)
+    smooth = alike / (alike + 4 * square(last_change - change_before) + TINY)
+    return velocity + (last_change * 0.75 - change_before * 0.25) * (smooth**2 * (3 - 2 * smooth))
 
 
 def ball_lag(tree: Topology, links: Links, rates: jax.Array) -> jax.Array | None:

@@ -101,9 +101,9 @@ def _pass(
     """
     links, frames = problem.links, problem.frames
 
-    def joint_law(inputs: Any, felt: jax.Array, along: jax.Array) -> Any:
+    def joint_law(inputs: Any, felt: jax.Array, along: jax.Array, tension: jax.Array) -> Any:
         drives, velocity, travel, drag, mode = inputs
-        law = Law.of(drives, h, velocity, travel, felt)
+        law = Law.of(drives, h, velocity, travel, felt, tension)
         if bar is not None:
             chosen = law.mode(along - drag)
             mode = select(chosen.regime - mode.regime >= bar, chosen, mode)

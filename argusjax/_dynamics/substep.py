@@ -8,7 +8,7 @@ import jax
 
 from argusjax._data.topology import Topology
 from argusjax._dynamics.drives import Drives, with_ball_springs
-from argusjax._dynamics.integrate import ball_lag, drift, free_spin
+from argusjax._dynamics.integrate import ball_lag, drift, foreseen, free_spin
 from argusjax._dynamics.kinematics import bias, link_velocities, place
 from argusjax._dynamics.links import Links, Placement, Velocity
 from argusjax._dynamics.loops import weld_targets
@@ -17,12 +17,6 @@ from argusjax._dynamics.solver import Problem, solve
 from argusjax._math.records import record
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
-import os
-
-# Velocity-dependent forces need the velocity at mid-step, which is foreseen from the last two
-# changes. Any weights that sum to 1/2 are second order; (1/2, 0) slowly feeds a precessing body,
-# and these leave it slightly damped.
-_LAST, _BEFORE_LAST = eval(os.environ.get("WW","0.75, -0.25"))
 
 
 @record
@@ -45,10 +39,10 @@ def substep(
     middle = drift(tree, links, now.placement, velocity, h / 2)
     frames = place(tree, links, middle)
 
-    rates = velocity.joint + now.joint_changes[0] * _LAST + now.joint_changes[1] * _BEFORE_LAST
-    spin = velocity.root.angular + now.spin_changes[0] * _LAST + now.spin_changes[1] * _BEFORE_LAST
-    foreseen = Velocity(rates, Spatial(spin, velocity.root.linear))
-    forces = bias(tree, links, frames, foreseen, ball_lag(tree, links, rates), gravity)
+    rates = foreseen(velocity.joint, *now.joint_changes)
+    spin = foreseen(velocity.root.angular, *now.spin_changes)
+    midway = Velocity(rates, Spatial(spin, velocity.root.linear))
+    forces = bias(tree, links, frames, midway, ball_lag(tree, links, rates), gravity)
 
     targets = None
     if tree.twins.size:

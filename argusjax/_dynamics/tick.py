@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -31,18 +31,18 @@ MAX_SPEED, MAX_DISTANCE = 1e6, 1e12
 
 @partial(jax.jit, static_argnums=(0, 1, 2), inline=True)
 def _changes_of_tick(tree: Topology, dt: float, substeps: int, state: State) -> Any:
-    @single_kernel
     def run(block: State) -> tuple[Any, jax.Array]:
         after = _unless_diverged(block, _advance(tree, dt, substeps, block))
         return changes(after, block), after.diverged
 
-    guarded = jax.custom_jvp(run)
+    kernel = single_kernel(run)
+    guarded = jax.custom_jvp(kernel)
 
     @guarded.defjvp
     def _(primals: tuple[State], tangents: tuple[State]) -> Any:
         # Zero times a diverged world's NaN is NaN, so its inputs are cut off by a selection.
         # The checkpoint has a block's backward pass recompute its substeps, in the cache.
-        result = run(*primals)
+        result = kernel(*primals)
 
         def cut(tangent: jax.Array) -> jax.Array:
             if tangent.dtype == jax.dtypes.float0:
@@ -55,9 +55,9 @@ def _changes_of_tick(tree: Topology, dt: float, substeps: int, state: State) -> 
 
 
 def physics(tree: Topology, dt: float, substeps: int, state: State) -> State:
-    needed = replace(state, memory={})
-    after = with_changes(needed, _changes_of_tick(tree, dt, substeps, needed))
-    return replace(after, memory=state.memory)
+    unused: dict[str, Any] = {name: getattr(state, name) for name in ("memory", "controls", "log")}
+    needed = replace(state, **dict.fromkeys(unused, cast(Any, None)))
+    return replace(with_changes(needed, _changes_of_tick(tree, dt, substeps, needed)), **unused)
 
 
 def _advance(tree: Topology, dt: float, substeps: int, state: State) -> State:

@@ -1,1 +1,205 @@
-def load_mjcf(): ...
+"""MJCF files, read by MuJoCo's own compiler. MuJoCo takes no part in the simulation."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from argusjax._data.model import Actuator
+from argusjax._data.state import UNLIMITED
+from argusjax._data.topology import JointKind, Motion
+from argusjax._io.mjcf_support import simulated_actuator, unsimulated
+from argusjax._io.mujoco_model import Names, compile_file, import_mujoco
+from argusjax._scene import poses
+from argusjax._scene.builder import MAX_BODIES, MAX_JOINTS, Scene
+from argusjax._scene.declarations import BodyDeclaration, JointDeclaration, Keyframe
+from argusjax._scene.shapes import Box, Capsule, Cylinder, Plane, Shape, Sphere
+
+# MuJoCo's joint types, in its order. A free joint is simply the absence of one here.
+_FREE = 0
+_KINDS: dict[int, JointKind] = {1: "ball", 2: "prismatic", 3: "revolute"}
+
+
+def load_mjcf(
+    path: str | os.PathLike[str], *, dt: float | None = None, substeps: int | None = None
+) -> Scene:
+    """Read an MJCF file into a scene that can be added to.
+
+    A tick is the file's timestep unless `dt` is given. One warning lists whatever the file has
+    that is not simulated. Needs the `mjcf` extra.
+    """
+    mujoco = import_mujoco()
+    model = compile_file(Path(path))
+    for count, kind, most in ((model.nbody, "bodies", MAX_BODIES), (model.njnt, "joints", MAX_JOINTS)):
+        if count > most:
+            raise ValueError(f"{path} has {count:,} {kind}, past the limit of {most:,}; split it")
+    weightless = model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_GRAVITY)
+    scene = Scene(
+        gravity=np.zeros(3) if weightless else model.opt.gravity,
+        dt=model.opt.timestep if dt is None else dt,
+        **({} if substeps is None else {"substeps": substeps}),
+    )
+    data = mujoco.MjData(model)
+    mujoco.mj_kinematics(model, data)
+    names = Names(model)
+
+    declared = scene._declared
+    for body in range(model.nbody):
+        if body or model.body_geomnum[0]:
+            declared.bodies[names.bodies[body]] = _body(model, data, body)
+    for joint in range(model.njnt):
+        if model.jnt_type[joint] != _FREE:
+            declared.joints[names.joints[joint]] = _joint(model, data, names, joint)
+    declared.joints.update(_welds(model, data, names))
+    declared.actuators.extend(_actuator(model, names, index) for index in range(model.nu))
+    declared.keyframes.update(
+        (name, _keyframe(model, names, index)) for index, name in enumerate(names.keyframes)
+    )
+    if missing := unsimulated(model, names):
+        warnings.warn(f"{path}: not simulated: {'; '.join(missing)}", stacklevel=2)
+    return scene
+
+
+def _motion(model: Any, body: int) -> Motion:
+    if model.body_mocapid[body] >= 0:
+        return "kinematic"
+    return "anchored" if model.body_weldid[body] == 0 and not _on_mocap(model, body) else "dynamic"
+
+
+def _on_mocap(model: Any, body: int) -> bool:
+    return bool(model.body_mocapid[model.body_rootid[body]] >= 0)
+
+
+def _body(model: Any, data: Any, body: int) -> BodyDeclaration:
+    geoms = range(model.body_geomadr[body], model.body_geomadr[body] + model.body_geomnum[body])
+    axes = poses.matrix(model.body_iquat[body])
+    return BodyDeclaration(
+        motion=_motion(model, body),
+        shapes=tuple(shape for geom in geoms if (shape := _shape(model, geom)) is not None),
+        mass=float(model.body_mass[body]),
+        center_of_mass=model.body_ipos[body].copy(),
+        inertia=axes * model.body_inertia[body] @ axes.T,
+        position=data.xpos[body].copy(),
+        orientation=data.xquat[body].copy(),
+    )
+
+
+def _shape(model: Any, geom: int) -> Shape | None:
+    """The shape of a primitive geom. The body's mass already counts the other kinds."""
+    types, size = import_mujoco().mjtGeom, model.geom_size[geom]
+    common = {
+        "position": model.geom_pos[geom],
+        "orientation": model.geom_quat[geom],
+        "friction": max(model.geom_friction[geom, 0], 0),
+    }
+    match types(model.geom_type[geom]):
+        case types.mjGEOM_PLANE:
+            return Plane(**common)
+        case types.mjGEOM_SPHERE:
+            return Sphere(size[0], **common)
+        case types.mjGEOM_CAPSULE:
+            return Capsule(size[0], 2 * size[1], **common)
+        case types.mjGEOM_CYLINDER:
+            return Cylinder(size[0], 2 * size[1], **common)
+        case types.mjGEOM_BOX:
+            return Box(2 * size, **common)
+    return None
+
+
+def _parent(model: Any, names: Names, body: int) -> str | None:
+    return names.bodies[model.body_parentid[body]] if model.body_parentid[body] else None
+
+
+def _joint(model: Any, data: Any, names: Names, joint: int) -> JointDeclaration:
+    kind, body = _KINDS[model.jnt_type[joint]], model.jnt_bodyid[joint]
+    dof, address = model.jnt_dofadr[joint], model.jnt_qposadr[joint]
+    has_axis = kind != "ball"
+    low, high = model.jnt_range[joint].tolist()
+    return JointDeclaration(
+        kind=kind,
+        body=names.bodies[body],
+        connected_to=_parent(model, names, body),
+        anchor=data.xanchor[joint].copy(),
+        axis=data.xaxis[joint].copy(),
+        limits=(low, high) if has_axis and model.jnt_limited[joint] else None,
+        damping=max(model.dof_damping[dof], 0),
+        stiffness=max(model.jnt_stiffness[joint], 0),
+        spring_position=model.qpos_spring[address] if has_axis else 0.0,
+        friction=max(model.dof_frictionloss[dof], 0),
+        armature=max(model.dof_armature[dof], 0),
+        position=model.qpos0[address] if has_axis else 0.0,
+        in_series=joint > model.body_jntadr[body],
+    )
+
+
+def _welds(model: Any, data: Any, names: Names) -> Iterator[tuple[str, JointDeclaration]]:
+    """A fixed joint for each moving body that has no joint of its own."""
+    for body in range(1, model.nbody):
+        if model.body_jntnum[body] == 0 and _motion(model, body) == "dynamic":
+            yield names.welds[body], JointDeclaration(
+                kind="fixed",
+                body=names.bodies[body],
+                connected_to=_parent(model, names, body),
+                anchor=data.xpos[body].copy(),
+                axis=np.array([0.0, 0, 1]),
+            )
+
+
+def _actuator(model: Any, names: Names, index: int) -> Actuator:
+    if not simulated_actuator(model, index):
+        return Actuator(names.actuators[index], None)
+    mujoco = import_mujoco()
+    gear, joint = float(model.actuator_gear[index, 0]), model.actuator_trnid[index, 0]
+    _, stiffness, damping = -model.actuator_biasprm[index, :3] * model.actuator_biastype[index]
+    low, high = -UNLIMITED, UNLIMITED
+    if model.actuator_forcelimited[index]:
+        low, high = sorted(model.actuator_forcerange[index] * gear)
+    if model.jnt_actfrclimited[joint]:
+        low, high = np.clip((low, high), *model.jnt_actfrcrange[joint])
+    unclamped = model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_CLAMPCTRL)
+    clamped = model.actuator_ctrllimited[index] and not unclamped
+    least, most = model.actuator_ctrlrange[index].tolist() if clamped else (-UNLIMITED, UNLIMITED)
+    return Actuator(
+        name=names.actuators[index],
+        joint=names.joints[joint],
+        gain=gear * float(model.actuator_gainprm[index, 0]),
+        stiffness=gear**2 * float(stiffness),
+        damping=gear**2 * float(damping),
+        control_range=(least, most),
+        force_range=(float(low), float(high)),
+    )
+
+
+def _keyframe(model: Any, names: Names, key: int) -> Keyframe:
+    keyframe = Keyframe(joints={}, balls={}, bodies={}, controls=model.key_ctrl[key].copy())
+    for joint in range(model.njnt):
+        position = model.key_qpos[key, model.jnt_qposadr[joint] :]
+        velocity = model.key_qvel[key, model.jnt_dofadr[joint] :]
+        if model.jnt_type[joint] == _FREE:
+            orientation = _unit(position[3:7])
+            keyframe.bodies[names.bodies[model.jnt_bodyid[joint]]] = {
+                "position": position[:3].copy(),
+                "orientation": orientation,
+                "velocity": velocity[:3].copy(),
+                "angular_velocity": poses.matrix(orientation) @ velocity[3:6],
+            }
+        elif _KINDS[model.jnt_type[joint]] == "ball":
+            keyframe.balls[names.joints[joint]] = (_unit(position[:4]), velocity[:3].copy())
+        else:
+            keyframe.joints[names.joints[joint]] = (float(position[0]), float(velocity[0]))
+    for body in np.flatnonzero(model.body_mocapid >= 0):
+        slot = model.body_mocapid[body]
+        keyframe.bodies[names.bodies[body]] = {
+            "position": model.key_mpos[key].reshape(-1, 3)[slot].copy(),
+            "orientation": _unit(model.key_mquat[key].reshape(-1, 4)[slot]),
+        }
+    return keyframe
+
+
+def _unit(quaternion: np.ndarray) -> np.ndarray:
+    """As in MuJoCo, a quaternion of zeros means no rotation."""
+    length = np.linalg.norm(quaternion)
+    return quaternion / length if length > 0 else np.array([1.0, 0, 0, 0])

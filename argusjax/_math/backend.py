@@ -1,7 +1,7 @@
 """The choices that differ between backends. None of them changes the physics."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +15,7 @@ except ImportError:  # jax 0.10
     from jax.experimental.scheduling_groups import xla_metadata_call  # type: ignore[no-redef,unused-ignore]
 
 T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
+R = TypeVar("R")
 
 
 def on_cpu() -> bool:
@@ -35,15 +35,30 @@ def once(value: T) -> T:
     return jax.tree.map(lambda array: lax.div(array, one), value)
 
 
-def single_kernel(function: F) -> F:
+def single_kernel(function: Callable[[T], R]) -> Callable[[T], R]:
     """Compile a function, loops included, to one native routine on CPU.
 
     Otherwise each of its thousands of tiny loops is dispatched by XLA's runtime, which costs more
-    than the arithmetic. The function may not scatter or sort.
+    than the arithmetic. The function may not scatter or sort. Do not differentiate the result:
+    jax 0.10 aborts on such a routine if it leaves an input unused, so this one reads them all.
     """
     if not on_cpu():
         return function
-    return xla_metadata_call(xla_cpu_small_call="true", inlineable="false")(function)
+
+    def call(argument: T) -> R:
+        leaves, structure = jax.tree.flatten(argument)
+
+        @xla_metadata_call(xla_cpu_small_call="true", inlineable="false")
+        def kernel(filled: list[jax.Array | None]) -> tuple[R, jax.Array]:
+            pairs = zip(filled, leaves, strict=True)
+            inputs = [zeros_like(empty) if leaf is None else leaf for leaf, empty in pairs]
+            read = sum(leaf[(0,) * leaf.ndim].astype(jnp.float32) for leaf in jax.tree.leaves(filled))
+            return function(structure.unflatten(inputs)), read
+
+        # The barrier keeps JAX from pruning that read.
+        return lax.optimization_barrier(kernel([leaf if leaf.size else None for leaf in leaves]))[0]
+
+    return call
 
 
 def if_needed(needed: jax.Array, compute: Callable[[], T], otherwise: T | None = None) -> T:

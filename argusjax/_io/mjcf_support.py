@@ -1,0 +1,121 @@
+"""What a compiled MuJoCo model has that argusjax does not simulate."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from argusjax._io.mujoco_model import Names, import_mujoco
+
+_NAMES_SHOWN = 4
+# Flags that switch off something which argusjax simulates regardless.
+_DISABLE_FLAGS = ("CONSTRAINT", "FRICTIONLOSS", "LIMIT", "SPRING", "DAMPER", "PASSIVE", "ACTUATION")
+
+
+def simulated_actuator(model: Any, index: int) -> bool:
+    """Whether it is a motor, position or velocity actuator on a hinge or a slide."""
+    mujoco = import_mujoco()
+    on_joint = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
+    with_axis = (int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE))
+    bias = model.actuator_biasprm[index, :3]
+    affine = model.actuator_biastype[index] == int(mujoco.mjtBias.mjBIAS_AFFINE)
+    return bool(
+        model.actuator_trntype[index] in on_joint
+        and model.jnt_type[model.actuator_trnid[index, 0]] in with_axis
+        and model.actuator_dyntype[index] == int(mujoco.mjtDyn.mjDYN_NONE)
+        and model.actuator_gaintype[index] == int(mujoco.mjtGain.mjGAIN_FIXED)
+        and (model.actuator_biastype[index] == 0 or (affine and bias[0] == 0 and bias.max() <= 0))
+    )
+
+
+def unsimulated(model: Any, names: Names) -> list[str]:
+    """One phrase for each kind of thing."""
+    found = [
+        "contacts" if _can_touch(model) else "",
+        *_counted(model),
+        *_of_joints(model, names),
+        *_of_actuators(model, names),
+        _listed("gravity compensation of", np.compress(model.body_gravcomp != 0, names.bodies)),
+        "fluid drag" if model.opt.density > 0 or model.opt.viscosity > 0 else "",
+        _listed("the flags that disable", _disabled(model)),
+        "disabled actuator groups" if model.opt.disableactuator else "",
+    ]
+    return [phrase for phrase in found if phrase]
+
+
+def _listed(phrase: str, names: Iterable[str]) -> str:
+    names = [repr(str(name)) for name in names]
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return f"{phrase} {', '.join(names[:_NAMES_SHOWN])}{more}" if names else ""
+
+
+def _can_touch(model: Any) -> bool:
+    if model.opt.disableflags & int(import_mujoco().mjtDisableBit.mjDSBL_CONTACT):
+        return False
+    welds = model.body_weldid[model.geom_bodyid]
+    groups = set(zip(welds, model.geom_contype, model.geom_conaffinity, strict=True))
+    return bool(model.npair) or any(a[0] != b[0] and a[1] & b[2] for a in groups for b in groups)
+
+
+def _counted(model: Any) -> list[str]:
+    counts = {
+        "equality constraints": model.neq,
+        "tendons": model.ntendon,
+        "sensors": model.nsensor,
+        "flexes": model.nflex,
+        "plugins": model.nplugin,
+    }
+    return [f"{kind} ({count})" for kind, count in counts.items() if count]
+
+
+def _of_joints(model: Any, names: Names) -> list[str]:
+    types = import_mujoco().mjtJoint
+    free, ball = (model.jnt_type == int(kind) for kind in (types.mjJNT_FREE, types.mjJNT_BALL))
+    dofs = (model.dof_damping, model.dof_armature, model.dof_frictionloss)
+    passive = np.array([*(terms[model.jnt_dofadr] for terms in dofs), model.jnt_stiffness])
+    nonlinear = np.zeros(model.njnt, bool)
+    for field, rows in (("jnt_stiffnesspoly", np.arange(model.njnt)), ("dof_dampingpoly", model.jnt_dofadr)):
+        if hasattr(model, field):
+            nonlinear |= getattr(model, field)[rows].any(axis=1)
+    masks = {
+        "the range of ball joint": ball & (model.jnt_limited != 0),
+        "damping, armature, friction or stiffness of free joint": free & passive.any(axis=0),
+        "negative damping or stiffness of joint": (passive < 0).any(axis=0),
+        "nonlinear damping or stiffness of joint": nonlinear,
+    }
+    return [_listed(phrase, np.compress(mask, names.joints)) for phrase, mask in masks.items()]
+
+
+def _of_actuators(model: Any, names: Names) -> list[str]:
+    simulated = np.array([simulated_actuator(model, index) for index in range(model.nu)], bool)
+    joints = model.actuator_trnid[:, 0]
+    inexact = np.zeros(model.nu, bool)
+    for index in np.flatnonzero(simulated):
+        # A joint's servos share one symmetric cap, and its other actuators one each.
+        joint = joints[index]
+        sharing = simulated & (joints == joint)
+        is_servo = model.actuator_biastype[index] != 0
+        if model.actuator_forcelimited[index] and is_servo:
+            servos = np.sum(sharing & (model.actuator_biastype != 0))
+            inexact[index] = servos > 1 or model.actuator_forcerange[index].sum() != 0
+        if model.jnt_actfrclimited[joint]:
+            inexact[index] |= sharing.sum() > 1 or (is_servo and model.jnt_actfrcrange[joint].sum())
+    extras = np.zeros(model.nu, bool)
+    for field in ("actuator_delay", "actuator_damping", "actuator_armature"):
+        if hasattr(model, field):
+            extras |= getattr(model, field) != 0
+    masks = {
+        "actuator": ~simulated,
+        "the uneven or shared force range of actuator": inexact,
+        "the delay, damping or armature of actuator": extras,
+    }
+    return [_listed(phrase, np.compress(mask, names.actuators)) for phrase, mask in masks.items()]
+
+
+def _disabled(model: Any) -> list[str]:
+    bits = import_mujoco().mjtDisableBit
+    return [
+        flag.lower()
+        for flag in _DISABLE_FLAGS
+        if model.opt.disableflags & int(getattr(bits, f"mjDSBL_{flag}", 0))
+    ]
