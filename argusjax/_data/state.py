@@ -111,7 +111,9 @@ class WarmStart:
 
     joint_changes: jax.Array  # (..., 2): the last two changes of joint velocity
     spin_changes: jax.Array  # (..., 6): those of a free root's angular velocity
-    drag: jax.Array  # the impulse along each joint that came from its parent's motion
+    inertia: jax.Array  # what each joint felt along its axis
+    impulse: jax.Array
+    tension: jax.Array
 
 
 @record

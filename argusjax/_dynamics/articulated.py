@@ -10,13 +10,13 @@ of `I` and `P` goes to the parent. A free root solves all six of its equations. 
 parent's change of velocity gives its children's.
 """
 
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.links import Links
 from argusjax._dynamics.sweep import sweep_down, sweep_up
@@ -26,9 +26,15 @@ from argusjax._math.solve import TINY
 from argusjax._math.spatial import FactoredInertia, Inertia, Spatial
 from argusjax._math.vector import Sym3
 
-# (the link's own inputs, D, Sᵀ P, tension) -> (x with the parent still, dx / d(impulse), anything
-# to keep). Tension is the children's outward pull on the link times their distance, as an impulse.
-JointLaw = Callable[[Any, jax.Array, jax.Array, jax.Array], tuple[jax.Array, jax.Array, Any]]
+
+@record
+class Row:
+    """A joint's own part: it gives the impulse `impulse - inertia x`, or else holds `x`."""
+
+    sliding: jax.Array  # one, or zero for a joint that is held
+    inertia: jax.Array
+    impulse: jax.Array
+    held: jax.Array  # zero for a joint that slides
 
 
 @record
@@ -46,6 +52,7 @@ class Gathered:
     along: jax.Array  # Sᵀ P
     change: jax.Array  # x, were the parent's velocity not to change
     root: Spatial  # a free root's change of velocity; zero for other links
+    pull: jax.Array  # the impulse passed to the parent, dotted with the arm: its tension
 
 
 @record
@@ -56,49 +63,43 @@ class Response:
 
 
 def factor(
-    tree: Topology, links: Links, frames: Frames, impulses: Spatial, law: JointLaw, inputs: Any
-) -> tuple[Factors, Gathered, Any]:
+    tree: Topology, links: Links, frames: Frames, impulses: Spatial, rows: Row
+) -> tuple[Factors, Gathered]:
     """The way up, for inertias and impulses together."""
 
-    Below = tuple[Inertia, Spatial, jax.Array]
-
-    def visit(below: Below, row: Any) -> tuple[Below, Any]:
-        link, frame, own, any_free, weld, rigid, inputs = row
-        inertia = below[0].with_body(link.mass, frame.center * link.mass, frame.inertia)
+    def visit(below: tuple[Inertia, Spatial], inputs: Any) -> tuple[tuple[Inertia, Spatial], Any]:
+        link, frame, own, row, any_free = inputs
+        inertia = below[0].with_body(link.mass, frame.moment, frame.inertia)
         impulse = below[1] + own
         coupling = once(inertia.momentum(frame.axis))
-        felt = once(jnp.maximum(frame.axis.component(coupling), TINY))
+        felt = once(frame.axis.component(coupling))
         along = once(frame.axis.component(impulse))
-        pull = once(jnp.where(link.inherits & ~weld, impulse.linear.dot(frame.arm), 0))
-        tension = jnp.maximum(jnp.where(rigid, below[2], jnp.minimum(below[2], pull)), 0)
-        change, mobility, kept = law(inputs, felt, along, tension)
+        mobility = row.sliding / (jnp.maximum(felt, TINY) + row.inertia)
+        change = once((along + row.impulse) * mobility + row.held)
 
         def solve_root() -> tuple[FactoredInertia, Spatial]:
             # Other links get a unit mass on top, which keeps their unused result finite.
             spare = jnp.where(link.free, 0, jnp.ones_like(link.mass))
             whole = below[0].with_body(
                 link.mass + spare,
-                frame.center * link.mass,
+                frame.moment,
                 frame.inertia + Sym3(spare, spare, spare, 0.0, 0.0, 0.0),
             )
             factored = whole.factored()
             return factored, masked(link.free, factored.solve(below[1] + own))
 
         factored, root = if_needed(any_free, solve_root)
-        left = inertia.minus_outer(coupling, once(coupling * mobility))
-        left, passed = once(masked(link.inherits, (left, impulse - coupling * change)))
-        pull += jnp.where(link.inherits & rigid, below[2], 0)
-        return (left.shifted_from(frame.arm), passed.force_from(frame.arm), pull), (
+        left = inertia.minus_outer(coupling, coupling * mobility)
+        left, passed = masked(link.inherits, (left, impulse - coupling * change))
+        left, pull = replace(left, linear=once(left.linear)), once(passed.linear)
+        return (left.shifted_from(frame.arm), replace(passed, linear=pull).force_from(frame.arm)), (
             Factors(coupling, felt, mobility, factored),
-            Gathered(along, change, root),
-            kept,
+            Gathered(along, change, root, pull.dot(frame.arm)),
         )
 
     zero = jnp.zeros_like(links.mass[0])
-    # Across a weld, or within a ball joint or a stack, tension belongs to the joint further up.
-    rigid = tree.links_are("fixed") | (tree.of_links("body")[tree.of_links("parent")] == NONE)
-    rows = (links, frames, impulses, links.free.any(axis=1), tree.links_are("fixed"), rigid, inputs)
-    return sweep_up(tree, visit, (Inertia.zero(zero), Spatial.full(zero), zero), rows)
+    inputs = (links, frames, impulses, rows, links.free.any(axis=1))
+    return sweep_up(tree, visit, (Inertia.zero(zero), Spatial.full(zero)), inputs)
 
 
 def gather_impulses(
@@ -113,7 +114,7 @@ def gather_impulses(
         change = along * factor.mobility
         root = masked(link.free, factor.root.solve(impulse))
         passed = once(masked(link.inherits, impulse - factor.coupling * change))
-        return passed.force_from(frame.arm), Gathered(along, change, root)
+        return passed.force_from(frame.arm), Gathered(along, change, root, passed.linear.dot(frame.arm))
 
     zero = Spatial.full(jnp.zeros_like(links.mass[0]))
     return sweep_up(tree, visit, zero, (links, frames, factors, impulses))

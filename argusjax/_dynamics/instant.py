@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from argusjax._data.state import State
 from argusjax._data.topology import Topology
-from argusjax._dynamics.articulated import factor, spread
+from argusjax._dynamics.articulated import Row, factor, spread
 from argusjax._dynamics.drives import read_drives
 from argusjax._dynamics.kinematics import link_velocities, momentum, place, write_bodies
 from argusjax._dynamics.layout import gather
@@ -52,12 +52,10 @@ def struck(
     impulses = momentum(links.mass, frames, excess)
     impulses = impulses + (per_link(angular, linear) * links.share).force_from(frames.center)
 
-    def unresisted(drive: Any, felt: jax.Array, along: jax.Array, _: jax.Array) -> Any:
-        mobility = jnp.where(drive.movable, 1 / (felt + drive.armature), 0)
-        return along * mobility, mobility, None
-
     drives = read_drives(tree, state, links)
-    factors, gathered, _ = factor(tree, links, frames, impulses, unresisted, drives)
+    zero = jnp.zeros_like(links.mass)
+    unresisted = Row(drives.movable.astype(zero.dtype), drives.armature, zero, zero)
+    factors, gathered = factor(tree, links, frames, impulses, unresisted)
     response = spread(tree, links, frames, factors, gathered)
     if tree.twins.size:
         target = relative_velocity(tree, frames, allowed) * -1.0

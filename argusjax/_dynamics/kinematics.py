@@ -28,6 +28,7 @@ class Frames:
     arm: Vec3  # from the parent's pivot to this one
     axis: Axis
     center: Vec3  # of mass, from the pivot
+    moment: Vec3  # that, times the mass
     inertia: Sym3  # about the pivot
 
 
@@ -52,7 +53,8 @@ def place(tree: Topology, links: Links, placement: Placement) -> Frames:
         else:
             axis = Axis(direction * turn, None)
         inertia = rotated_inertia(matrix, link.inertia)
-        frames = Frames(orientation, start + arm, arm, axis, matrix @ link.center, inertia)
+        center = matrix @ link.center
+        frames = Frames(orientation, start + arm, arm, axis, center, center * link.mass, inertia)
         return (orientation, frames.position), frames
 
     origin = Vec3(zero, zero, zero)
@@ -125,7 +127,7 @@ def bias(
             angular = angular - frame.axis.turn * lag
         angular, linear = once((angular, linear))
 
-        moment = frame.center * link.mass
+        moment = frame.moment
         force = linear * link.mass + angular.cross(moment) + spin.cross(once(spin.cross(moment)))
         # A lone body's gyroscopic torque is left to `integrate.free_spin`.
         gyroscopic = spin.cross(once(masked(~link.lone, frame.inertia @ spin)))
@@ -139,7 +141,7 @@ def bias(
 
 def momentum(mass: jax.Array, frames: Frames, twist: Spatial) -> Spatial:
     """The momentum of each link, about its pivot."""
-    moment = frames.center * mass
+    moment = frames.moment
     return Spatial(
         frames.inertia @ twist.angular + moment.cross(twist.linear),
         twist.linear * mass + twist.angular.cross(moment),

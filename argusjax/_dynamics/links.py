@@ -39,6 +39,8 @@ class Links:
     mass: jax.Array
     center: Vec3  # of mass, from the pivot
     inertia: Sym3  # about the pivot
+    least_inertia: jax.Array  # its own, along the joint: what hangs on it can only add to that
+    zigzag_inertia: jax.Array  # its parent's, about the point half way to this link
     load: Spatial  # world frame: what the user applied, at the centre of mass
 
 
@@ -96,6 +98,9 @@ def read_links(tree: Topology, state: State) -> tuple[Links, Placement, Velocity
     share = _shares(tree, jointed).astype(rate.dtype)
     mass = once(gather(parameters.mass, body) * share)
     center = center - pivot
+    inertia = Sym3.of(gather(parameters.inertia, body)) * share
+    inertia = once(inertia + Sym3.point_inertia(center * mass, center))
+    offset = once(masked(inherits, attachment - pick(pivot, parent)))
     load = Spatial(Vec3.of(gather(bodies.torque, body)), Vec3.of(gather(bodies.force, body)))
 
     links = Links(
@@ -111,14 +116,16 @@ def read_links(tree: Topology, state: State) -> tuple[Links, Placement, Velocity
         share=share,
         mass=mass,
         center=center,
-        inertia=Sym3.of(gather(parameters.inertia, body)) * share
-        + Sym3.point_inertia(center * mass, center),
+        inertia=inertia,
+        least_inertia=jnp.where(tree.links_are("prismatic")[:, None], mass, axis.dot(inertia @ axis)),
+        zigzag_inertia=rows(inertia.trace(), parent) * 0.5
+        + rows(mass, parent) * offset.dot(offset * 0.25 - pick(center, parent)),
         load=load * share,
     )
     placement = Placement(
         travel=jnp.zeros_like(rate),
         rotation=select(jointed, rotation, orientation),
-        offset=masked(inherits, attachment - pick(pivot, parent)),
+        offset=offset,
     )
     return links, placement, Velocity(rate, masked(~jointed, twist.motion_at(to_pivot)))
 

@@ -62,7 +62,7 @@ def _felt_inertia(tree: Topology, links: Links, frames: Frames) -> jax.Array:
 
 def _subtrees(tree: Topology, links: Links, frames: Frames) -> _Rigid:
     """Each link with all that hangs on it, about its pivot."""
-    own = _Rigid(links.mass, frames.center * links.mass, frames.inertia)
+    own = _Rigid(links.mass, frames.moment, frames.inertia)
     twin_of = tree.of_links("twin_of")
     is_twin = (twin_of != NONE)[:, None]
     if tree.twins.size:

@@ -1,8 +1,7 @@
 """One substep's change of velocity, with every joint on the right piece of its law.
 
-A pass picks each joint's mode on the way up, from the impulse that its subtree gives and a guess
-at the `drag` that its parent's motion and the loops will add, and then solves the tree exactly.
-If the true drag puts some joint on another piece, the pass is repeated with that drag. Most
+Each joint's mode is guessed from what it felt a substep ago, and the tree is solved exactly for
+those modes. If what a joint then feels puts it on another piece, the pass is repeated. Most
 substeps need one pass.
 
 Such a search can cycle. After `_OPEN_PASSES`, a joint may only move to a later regime, which ends
@@ -18,11 +17,13 @@ from jax import lax
 
 from argusjax._data.topology import Topology
 from argusjax._dynamics.articulated import factor, spread
-from argusjax._dynamics.drives import AT_LIMIT, Drives, Law, Mode
 from argusjax._dynamics.kinematics import Frames
+from argusjax._dynamics.law import AT_LIMIT, Felt, Law, Mode
 from argusjax._dynamics.links import Links, Velocity
 from argusjax._dynamics.loops import close_loops
+from argusjax._math.backend import once
 from argusjax._math.records import masked, record, select, zeros_like
+from argusjax._math.solve import TINY
 from argusjax._math.spatial import Spatial
 
 _OPEN_PASSES = 8
@@ -34,9 +35,7 @@ _TOLERANCE = 64
 class Problem:
     links: Links
     frames: Frames
-    drives: Drives
-    velocity: jax.Array  # of the joints
-    travel: jax.Array
+    law: Law
     impulses: Spatial  # on each link, about its pivot
     weld_targets: Spatial | None
 
@@ -44,90 +43,55 @@ class Problem:
 @record
 class Solution:
     change: Velocity
-    motor_impulse: jax.Array
+    felt: Felt
+    tension: jax.Array
     weld_impulses: Spatial | None
-    drag: jax.Array
 
 
-@partial(jax.custom_jvp, nondiff_argnums=(0, 1))
-def solve(tree: Topology, h: float, problem: Problem, drag: jax.Array) -> Solution:
-    """`drag` is the first guess, best taken from the substep before."""
-    return _search(tree, h, problem, drag)[0]
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def solve(tree: Topology, problem: Problem, guess: Felt) -> tuple[Solution, Mode]:
+    law = problem.law
+
+    def repeat(search: tuple[Any, ...]) -> tuple[Any, ...]:
+        count, _, modes, _ = search
+        solution = _pass(tree, problem, modes)
+        felt, change = solution.felt, solution.change.joint
+        better, own_change = law.solution(felt)
+        better = once(better)
+        size = jnp.abs(law.velocity) + jnp.abs(change) + jnp.abs(felt.impulse) / (felt.inertia + law.drag)
+        wrong = law.movable & (jnp.abs(own_change - change) > _TOLERANCE * jnp.finfo(size.dtype).eps * size)
+        later = better.regime > modes.regime
+        other = (better.regime != modes.regime) | (better.side != modes.side) | (better.slip != modes.slip)
+        wrong &= jnp.where(count < _OPEN_PASSES, other, later)
+        # A world without a wrong mode keeps its result, bit for bit, whatever its neighbours need.
+        return count + 1, wrong.any(), select(wrong, better, modes), solution
+
+    def unsettled(search: tuple[Any, ...]) -> jax.Array:
+        return search[1] & (search[0] <= _OPEN_PASSES + AT_LIMIT * len(tree.links))
+
+    zero = jnp.zeros_like(law.velocity)
+    nothing = Solution(
+        Velocity(zero, Spatial.full(zero)), Felt(zero, zero), zero, zeros_like(problem.weld_targets)
+    )
+    modes, solution = lax.while_loop(unsettled, repeat, (0, True, law.solution(guess)[0], nothing))[2:]
+    return solution, modes
 
 
 @solve.defjvp
-def _solve_jvp(tree: Topology, h: float, primals: Any, tangents: Any) -> tuple[Solution, Solution]:
+def _solve_jvp(tree: Topology, primals: Any, tangents: Any) -> Any:
     # The solution is smooth within its modes, so only the last pass is differentiated.
-    modes = _search(tree, h, *lax.stop_gradient(primals))[1]
-
-    def last_pass(problem: Problem) -> Solution:
-        return _pass(tree, h, problem, None, modes, None)[0]
-
-    return jax.jvp(last_pass, primals[:1], tangents[:1])
+    modes = solve(tree, *lax.stop_gradient(primals))[1]
+    solution, slope = jax.jvp(lambda problem: _pass(tree, problem, modes), primals[:1], tangents[:1])
+    return (solution, modes), (slope, zeros_like(modes))
 
 
-def _search(tree: Topology, h: float, problem: Problem, drag: jax.Array) -> tuple[Solution, Mode]:
-    def repeat(search: Any) -> Any:
-        count, settled, solution, modes = search
-        late = count >= _OPEN_PASSES
-        # A settled world keeps its modes, and so its result, whatever its neighbours need.
-        bar = jnp.where(settled, AT_LIMIT + 1, jnp.where(late, 1, -AT_LIMIT)).astype(drag.dtype)
-        solution, modes, better = _pass(tree, h, problem, solution.drag, modes, bar)
-        wrong = better >= jnp.where(count + 1 >= _OPEN_PASSES, 1, -AT_LIMIT)
-        return count + 1, settled | ~wrong.any(axis=0), solution, modes
-
-    def unsettled(search: Any) -> jax.Array:
-        return ~search[1].all() & (search[0] < _OPEN_PASSES + AT_LIMIT * len(tree.links))
-
-    zero = jnp.zeros_like(drag)
-    start = Solution(
-        Velocity(zero, Spatial.full(zero)), zero, zeros_like(problem.weld_targets), drag
-    )
-    search = (0, jnp.zeros(drag.shape[1:], bool), start, Mode(zero, zero, zero))
-    return lax.while_loop(unsettled, repeat, search)[2:]
-
-
-def _pass(
-    tree: Topology,
-    h: float,
-    problem: Problem,
-    drag: jax.Array | None,
-    modes: Mode,
-    bar: jax.Array | None,
-) -> tuple[Solution, Mode, jax.Array]:
-    """Solve the tree once. A joint leaves its mode only for one at least `bar` regimes later.
-
-    Also returns, for each joint whose mode turns out wrong, by how many regimes.
-    """
+def _pass(tree: Topology, problem: Problem, modes: Mode) -> Solution:
     links, frames = problem.links, problem.frames
-
-    def joint_law(inputs: Any, felt: jax.Array, along: jax.Array, tension: jax.Array) -> Any:
-        drives, velocity, travel, drag, mode = inputs
-        law = Law.of(drives, h, velocity, travel, felt, tension)
-        if bar is not None:
-            chosen = law.mode(along - drag)
-            mode = select(chosen.regime - mode.regime >= bar, chosen, mode)
-        return *law.solve(mode, along), (law, mode)
-
-    inputs = (problem.drives, problem.velocity, problem.travel, drag, modes)
-    factors, gathered, (law, modes) = factor(
-        tree, links, frames, problem.impulses, joint_law, inputs
-    )
+    factors, gathered = factor(tree, links, frames, problem.impulses, problem.law.row(modes))
     response = spread(tree, links, frames, factors, gathered)
     root, welds = gathered.root, None
     if problem.weld_targets is not None:
         response, welds = close_loops(tree, links, frames, factors, response, problem.weld_targets)
         root = masked(links.free, response.link)
-
-    right = law.mode(response.outside)
-    error = jnp.abs(law.solve(right, response.outside)[0] - response.joint)
-    size = jnp.abs(law.velocity) + jnp.abs(response.joint) + jnp.abs(response.outside) / law.inertia
-    differs = (right.regime != modes.regime) | (right.side != modes.side) | (right.slip != modes.slip)
-    wrong = differs & (error > _TOLERANCE * jnp.finfo(size.dtype).eps * size)
-    solution = Solution(
-        change=Velocity(response.joint, root),
-        motor_impulse=law.motor_impulse(modes, response.outside, response.joint),
-        weld_impulses=welds,
-        drag=gathered.along - response.outside,
-    )
-    return solution, modes, jnp.where(wrong, right.regime - modes.regime, -AT_LIMIT - 1)
+    felt = Felt(jnp.maximum(factors.inertia, TINY), response.outside)
+    return Solution(Velocity(response.joint, root), felt, gathered.pull, welds)

@@ -4,12 +4,18 @@ This is the leapfrog rule, which is second order and does not drain a pendulum's
 cost of one solve of the tree.
 """
 
+from dataclasses import replace
+
 import jax
+import jax.numpy as jnp
 
 from argusjax._data.topology import Topology
 from argusjax._dynamics.drives import Drives, with_ball_springs
 from argusjax._dynamics.integrate import ball_lag, drift, foreseen, free_spin
 from argusjax._dynamics.kinematics import bias, link_velocities, place
+from argusjax._dynamics.law import Felt, Law
+from argusjax._dynamics.zigzag import steadied
+from argusjax._math.solve import TINY
 from argusjax._dynamics.links import Links, Placement, Velocity
 from argusjax._dynamics.loops import weld_targets
 from argusjax._dynamics.motor_scale import with_scaled_motors
@@ -27,7 +33,8 @@ class Progress:
     velocity: Velocity
     joint_changes: tuple[jax.Array, jax.Array]
     spin_changes: tuple[Vec3, Vec3]
-    drag: jax.Array
+    guess: Felt
+    tension: jax.Array
     motor_impulse: jax.Array  # this and the next are sums over the tick
     weld_impulses: Spatial | None
 
@@ -49,8 +56,11 @@ def substep(
         twist = link_velocities(tree, links, frames, velocity)
         targets = weld_targets(tree, frames, twist, forces.acceleration, twist.angular, h)
     drives = with_ball_springs(tree, with_scaled_motors(tree, drives, links, frames), links, middle)
-    problem = Problem(links, frames, drives, velocity.joint, middle.travel, forces.push * h, targets)
-    solution = solve(tree, h, problem, now.drag)
+    # The inertia only tunes how implicit the gains are, so the last substep's will do.
+    guess = replace(now.guess, inertia=jnp.maximum(now.guess.inertia, links.least_inertia) + TINY)
+    law = Law.of(drives, h, velocity.joint, middle.travel, guess.inertia)
+    law = steadied(tree, law, links, drives, h * now.tension)
+    solution, modes = solve(tree, Problem(links, frames, law, forces.push * h, targets), guess)
 
     change = solution.change
     root = velocity.root + change.root
@@ -61,7 +71,8 @@ def substep(
         velocity=velocity,
         joint_changes=(change.joint, now.joint_changes[0]),
         spin_changes=(change.root.angular, now.spin_changes[0]),
-        drag=solution.drag,
-        motor_impulse=now.motor_impulse + solution.motor_impulse,
+        guess=solution.felt,
+        tension=solution.tension,
+        motor_impulse=now.motor_impulse + law.motor_impulse(modes, solution.felt, change.joint),
         weld_impulses=jax.tree.map(jax.lax.add, now.weld_impulses, solution.weld_impulses),
     )

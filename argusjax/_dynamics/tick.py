@@ -16,6 +16,7 @@ from argusjax._dynamics.drives import read_drives
 from argusjax._dynamics.integrate import move_kinematic
 from argusjax._dynamics.kinematics import write_bodies
 from argusjax._dynamics.layout import in_blocks, rows, world_first
+from argusjax._dynamics.law import Felt
 from argusjax._dynamics.links import read_links, write_joints
 from argusjax._dynamics.loops import weld_loads
 from argusjax._dynamics.reactions import overloaded, with_reactions
@@ -76,7 +77,8 @@ def _advance(tree: Topology, dt: float, substeps: int, state: State) -> State:
         velocity,
         joint_changes=(warm.joint_changes[..., 0], warm.joint_changes[..., 1]),
         spin_changes=(Vec3.of(warm.spin_changes[..., :3]), Vec3.of(warm.spin_changes[..., 3:])),
-        drag=warm.drag,
+        guess=Felt(warm.inertia, warm.impulse),
+        tension=warm.tension,
         motor_impulse=zero,
         weld_impulses=Spatial.full(zero[: tree.twins.size]) if tree.twins.size else None,
     )
@@ -87,12 +89,14 @@ def _advance(tree: Topology, dt: float, substeps: int, state: State) -> State:
     motorised = np.where(tree.joints_are("revolute", "prismatic"), tree.joint_links, NONE)
     cap = state.motors.max_force
     motor_force = jnp.clip(world_first(rows(end.motor_impulse, motorised)) / dt, -cap, cap)
+    felt = end.guess
+    remembered = (end.joint_changes, end.spin_changes, felt.inertia, felt.impulse, end.tension)
     after = replace(
         after,
         bodies=write_bodies(tree, bodies, links, end.placement, end.velocity),
         joints=replace(joints, motor_force=motor_force),
         balls=balls,
-        warm_start=WarmStart(*map(world_first, (end.joint_changes, end.spin_changes, end.drag))),
+        warm_start=WarmStart(*map(world_first, remembered)),
     )
     if not tree.joints:
         return after

@@ -162,7 +162,7 @@ def _declared_state(scene: Declarations, tree: Topology, seed: int) -> State:
         ),
         controls=zeros(len(scene.actuators)),
         memory=jax.tree.map(np.array, scene.memory),
-        warm_start=data.WarmStart(zeros(links, 2), zeros(links, 6), zeros(links)),
+        warm_start=data.WarmStart(zeros(links, 2), zeros(links, 6), *zeros(3, links)),
         parameters=data.Parameters(
             gravity=zeros(3) + scene.gravity,
             mass=of_bodies("mass"),
