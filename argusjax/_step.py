@@ -7,9 +7,7 @@ from argusjax._data.model import Model
 from argusjax._data.state import State
 from argusjax._dynamics.tick import physics
 from argusjax._handles.behavior import run_behaviors
-from argusjax._math.records import changes, with_changes
-
-Changes = list[jax.Array | None]
+from argusjax._math.records import Changes, changes, with_changes
 
 
 @jax.jit

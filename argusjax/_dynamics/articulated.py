@@ -114,7 +114,9 @@ def gather_impulses(
         change = along * factor.mobility
         root = masked(link.free, factor.root.solve(impulse))
         passed = once(masked(link.inherits, impulse - factor.coupling * change))
-        return passed.force_from(frame.arm), Gathered(along, change, root, passed.linear.dot(frame.arm))
+        return passed.force_from(frame.arm), Gathered(
+            along, change, root, passed.linear.dot(frame.arm)
+        )
 
     zero = Spatial.full(jnp.zeros_like(links.mass[0]))
     return sweep_up(tree, visit, zero, (links, frames, factors, impulses))

@@ -18,7 +18,9 @@ import numpy as np
 
 from argusjax._data.state import NO_MOTOR, POSITION, TURN, State
 from argusjax._data.topology import Topology
-from argusjax._dynamics.layout import gather
+from argusjax._dynamics.layout import (
+    rows,
+)
 from argusjax._dynamics.links import Links, Placement
 from argusjax._math.backend import once
 from argusjax._math.records import record
@@ -45,7 +47,10 @@ class Gains:
         theta = (inertia + damper) / (2 * inertia + damper)
         pull = spring * ((self.target - travel) * (1 / h) - beta * velocity)
         return once(
-            (pull + damper * (self.speed - velocity), spring * (0.25 + 0.75 * beta) + damper * theta)
+            (
+                pull + damper * (self.speed - velocity),
+                spring * (0.25 + 0.75 * beta) + damper * theta,
+            )
         )
 
 
@@ -67,20 +72,20 @@ class Drives:
 def read_drives(tree: Topology, state: State, links: Links) -> Drives:
     motors, limits, parameters = state.motors, state.limits, state.parameters
     joint = tree.of_links("joint")
-    whole_turns = gather(state.joints.turns, joint).astype(links.mass.dtype) * TURN
+    whole_turns = rows(state.joints.turns, joint).astype(links.mass.dtype) * TURN
 
     def ahead(position: jax.Array) -> jax.Array:
-        distance = (gather(position, joint) - whole_turns) - links.coordinate
+        distance = (rows(position, joint) - whole_turns) - links.coordinate
         return jnp.clip(distance, -_FARTHEST, _FARTHEST)
 
     def gains(stiffness: jax.Array, damping: jax.Array) -> tuple[jax.Array, jax.Array]:
-        stiffness, damping = gather(stiffness, joint), gather(damping, joint)
+        stiffness, damping = rows(stiffness, joint), rows(damping, joint)
         scale = _STIFFEST / jnp.maximum(jnp.maximum(stiffness, damping), _STIFFEST)
         return stiffness * scale, damping * scale
 
-    to_place = gather(motors.mode, joint) == POSITION
-    max_speed = jnp.minimum(gather(motors.max_speed, joint), _FARTHEST)
-    speed = jnp.clip(gather(motors.target, joint), -max_speed, max_speed)
+    to_place = rows(motors.mode, joint) == POSITION
+    max_speed = jnp.minimum(rows(motors.max_speed, joint), _FARTHEST)
+    speed = jnp.clip(rows(motors.target, joint), -max_speed, max_speed)
     stiffness, damping = gains(motors.stiffness, motors.damping)
     return Drives(
         movable=links.jointed & tree.links_are("revolute", "prismatic", "ball")[:, None],
@@ -90,17 +95,17 @@ def read_drives(tree: Topology, state: State, links: Links) -> Drives:
             ahead(motors.target),
             jnp.where(to_place, 0, speed),
         ),
-        by_inertia=gather((motors.mode != NO_MOTOR) & ~motors.force_scaled, joint),
-        max_force=gather(motors.max_force, joint),
+        by_inertia=rows((motors.mode != NO_MOTOR) & ~motors.force_scaled, joint),
+        max_force=rows(motors.max_force, joint),
         max_speed=max_speed,
         passive=Gains(
             *gains(parameters.stiffness, parameters.damping),
             ahead(parameters.spring_position),
             jnp.zeros_like(speed),
         ),
-        force=gather(motors.direct_force, joint),
-        armature=gather(parameters.armature, joint),
-        friction=gather(parameters.friction, joint),
+        force=rows(motors.direct_force, joint),
+        armature=rows(parameters.armature, joint),
+        friction=rows(parameters.friction, joint),
         low=ahead(limits.low),
         high=ahead(limits.high),
     )

@@ -12,17 +12,20 @@ from argusjax._data.topology import Topology
 from argusjax._dynamics.articulated import Row, factor, spread
 from argusjax._dynamics.drives import read_drives
 from argusjax._dynamics.kinematics import link_velocities, momentum, place, write_bodies
-from argusjax._dynamics.layout import gather
+from argusjax._dynamics.layout import (
+    transposed,
+    vectors,
+)
 from argusjax._dynamics.links import Velocity, read_links, write_joints
 from argusjax._dynamics.loops import close_loops, relative_velocity
 from argusjax._math.records import masked, select_worlds
 from argusjax._math.spatial import Spatial
-from argusjax._math.vector import Vec3
 
 
 @partial(jax.jit, static_argnums=0)
 def _placed_bodies(tree: Topology, state: State) -> Any:
-    return write_bodies(tree, state.bodies, *read_links(tree, state))
+    state = transposed(state)
+    return transposed(write_bodies(tree, state.bodies, *read_links(tree, state)))
 
 
 def placed_by_joints(tree: Topology, state: State, worlds: jax.Array) -> State:
@@ -39,12 +42,13 @@ def struck(
     Whatever of their velocities the joints forbid is shared out too, as in a plastic collision.
     Motors, friction and limits have no time to act; they do from the next substep.
     """
+    original, (state, linear, angular) = state, transposed((state, linear, angular))
     links, placement, velocity = read_links(tree, state)
     frames = place(tree, links, placement)
     body = tree.of_links("body")
 
     def per_link(angular: jax.Array, linear: jax.Array) -> Spatial:
-        return Spatial(Vec3.of(gather(angular, body)), Vec3.of(gather(linear, body)))
+        return Spatial(vectors(angular, body), vectors(linear, body))
 
     actual = per_link(state.bodies.angular_velocity, state.bodies.velocity)
     allowed = link_velocities(tree, links, frames, velocity)
@@ -63,14 +67,14 @@ def struck(
     root = velocity.root + masked(links.free, response.link)
     velocity = Velocity(velocity.joint + response.joint, root)
 
-    joints, balls = write_joints(tree, state, placement, velocity)
-    moved = write_bodies(tree, state.bodies, links, placement, velocity)
+    joints, balls = transposed(write_joints(tree, state, placement, velocity))
+    bodies = transposed(write_bodies(tree, state.bodies, links, placement, velocity))
     after = replace(
-        state,
-        joints=replace(state.joints, velocity=joints.velocity),
-        balls=replace(state.balls, angular_velocity=balls.angular_velocity),
+        original,
+        joints=replace(original.joints, velocity=joints.velocity),
+        balls=replace(original.balls, angular_velocity=balls.angular_velocity),
         bodies=replace(
-            state.bodies, velocity=moved.velocity, angular_velocity=moved.angular_velocity
+            original.bodies, velocity=bodies.velocity, angular_velocity=bodies.angular_velocity
         ),
     )
-    return select_worlds(worlds, after, state)
+    return select_worlds(worlds, after, original)

@@ -1,6 +1,5 @@
 """Advancing positions, and the parts of the velocity update that need no solve."""
 
-from dataclasses import replace
 from typing import TypeVar
 
 import jax
@@ -8,16 +7,18 @@ import jax.numpy as jnp
 
 from argusjax._data.state import Bodies
 from argusjax._data.topology import Topology
-from argusjax._dynamics.kinematics import Frames
+from argusjax._dynamics.kinematics import Frames, moved
+from argusjax._dynamics.layout import stacked
 from argusjax._dynamics.links import Links, Placement, Velocity, ball_spin
 from argusjax._math.backend import if_needed, once
 from argusjax._math.quaternion import Quat
-from argusjax._math.records import masked, select, select_worlds
+from argusjax._math.records import masked, select
 from argusjax._math.solve import TINY, Factored3
 from argusjax._math.vector import Sym3, Vec3
 
 Rate = TypeVar("Rate", jax.Array, Vec3)
 
+_RESOLVED_TURN = 0.05  # rad: a change of velocity times the substep
 _SPIN_ITERATIONS = 4
 
 
@@ -38,19 +39,18 @@ def drift(tree: Topology, links: Links, at: Placement, velocity: Velocity, h: fl
     return Placement(travel, *if_needed(~links.jointed.all(), move_roots, (rotation, at.offset)))
 
 
-def foreseen(velocity: Rate, last_change: Rate, change_before: Rate) -> Rate:
+def foreseen(velocity: Rate, last_change: Rate, change_before: Rate, h: float) -> Rate:
     """The velocity at mid-step, which the velocity-dependent forces need.
 
     Any two weights that sum to 1/2 are second order. (1/2, 0) slowly feeds a precessing body, and
-    these leave it slightly damped. Two unlike changes mean an impact, which foretells nothing.
+    these leave it slightly damped. Changes too violent for the substep foretell nothing.
     """
 
     def square(value: Rate) -> jax.Array:
         return value.dot(value) if isinstance(value, Vec3) else value * value
 
-    alike = square(last_change + change_before)
-    smooth = alike / (alike + 4 * square(last_change - change_before) + TINY)
-    return velocity + (last_change * 0.75 - change_before * 0.25) * (smooth**2 * (3 - 2 * smooth))
+    wild = (square(last_change) + square(change_before)) * (h / _RESOLVED_TURN) ** 2
+    return velocity + (last_change * 0.75 - change_before * 0.25) * (1 / (1 + wild))
 
 
 def ball_lag(tree: Topology, links: Links, rates: jax.Array) -> jax.Array | None:
@@ -89,13 +89,12 @@ def move_kinematic(tree: Topology, bodies: Bodies, h: float, substeps: int) -> B
     kinematic = tree.bodies_are("kinematic")
     if not kinematic.any():
         return bodies
-    half = once(Quat.small_turn(Vec3.of(bodies.angular_velocity) * (h / 2)).normalized())
-    turned = jax.lax.scan(
-        lambda turned, _: (half * turned, None), Quat.of(bodies.orientation), length=2 * substeps
-    )[0]
-    moved = replace(
+    half = once(Quat.small_turn(Vec3(*bodies.angular_velocity) * (h / 2)).normalized())
+    start = Quat(bodies.orientation[0], Vec3(*bodies.orientation[1:]))
+    turned = jax.lax.scan(lambda turned, _: (half * turned, None), start, length=2 * substeps)[0]
+    return moved(
         bodies,
+        kinematic,
         position=bodies.position + bodies.velocity * (h * substeps),
-        orientation=once(turned.normalized()).array(),
+        orientation=stacked(turned.normalized()),
     )
-    return select_worlds(bodies.alive & kinematic, moved, bodies)

@@ -9,12 +9,15 @@ import numpy as np
 
 from argusjax._data.state import Bodies
 from argusjax._data.topology import NONE, Topology
-from argusjax._dynamics.layout import pick, world_first
+from argusjax._dynamics.layout import (
+    pick,
+    stacked,
+)
 from argusjax._dynamics.links import Links, Placement, Velocity
 from argusjax._dynamics.sweep import sweep_down
 from argusjax._math.backend import once
 from argusjax._math.quaternion import IDENTITY, Quat
-from argusjax._math.records import masked, record, select, select_worlds
+from argusjax._math.records import masked, record, select
 from argusjax._math.spatial import Axis, Spatial, rotated_inertia
 from argusjax._math.vector import Sym3, Vec3
 
@@ -84,14 +87,21 @@ def write_bodies(
     twist = twist.motion_at(to_origin)
     dynamic = tree.bodies_are("dynamic")
     own = np.where(dynamic, tree.body_links, NONE)
-    moved = replace(
+    return moved(
         bodies,
-        position=world_first(once(pick(frames.position + to_origin, own))),
-        orientation=world_first(pick(frames.orientation, own)),
-        velocity=world_first(once(pick(twist.linear, own))),
-        angular_velocity=world_first(pick(twist.angular, own)),
+        dynamic,
+        position=stacked(pick(frames.position + to_origin, own)),
+        orientation=stacked(pick(frames.orientation, own)),
+        velocity=stacked(pick(twist.linear, own)),
+        angular_velocity=stacked(pick(twist.angular, own)),
     )
-    return select_worlds(bodies.alive & dynamic, moved, bodies)
+
+
+def moved(bodies: Bodies, chosen: np.ndarray, **fields: jax.Array) -> Bodies:
+    """The bodies, with new fields for the chosen ones that are alive."""
+    mask = bodies.alive & chosen[:, None]
+    new = {name: jnp.where(mask, value, getattr(bodies, name)) for name, value in fields.items()}
+    return replace(bodies, **new)
 
 
 @record

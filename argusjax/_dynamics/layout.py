@@ -1,43 +1,26 @@
-"""Between the state's world-first arrays and the step's world-last ones."""
+"""The step's layout: the state with the axes of every array reversed, so that worlds come last."""
 
-from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from numpy.typing import NDArray
 
 from argusjax._data.topology import NONE
-from argusjax._math.backend import on_cpu
+from argusjax._math.quaternion import Quat
+from argusjax._math.vector import Sym3, Vec3
 
 T = TypeVar("T")
-R = TypeVar("R")
-
-# Worlds are stepped in blocks whose working arrays stay in the cache.
-BLOCK = 128
-_LANES = 8
+Index = NDArray[np.int_]
 
 
-def in_blocks(function: Callable[[T], R], worlds: T) -> R:
-    """Apply a function of world-first arrays block by block on CPU, and at once elsewhere."""
-    count = len(jax.tree.leaves(worlds)[0])
-    if count <= BLOCK or not on_cpu():
-        return function(worlds)
-    blocks = -(-count // BLOCK)
-    size = -(-count // (blocks * _LANES)) * _LANES
-
-    def split(array: jax.Array) -> jax.Array:
-        spare = jnp.broadcast_to(array[-1:], (blocks * size - count, *array.shape[1:]))
-        whole = jnp.concatenate([array, spare]) if len(spare) else array
-        return whole.reshape(blocks, size, *array.shape[1:])
-
-    results = lax.map(function, jax.tree.map(split, worlds))
-    return jax.tree.map(lambda a: a.reshape(blocks * size, *a.shape[2:])[:count], results)
+def transposed(value: T) -> T:
+    """From the state's layout to the step's, or back."""
+    return jax.tree.map(jnp.transpose, value)
 
 
-def rows(array: jax.Array, index: NDArray[np.int_], fill: Any = 0) -> jax.Array:
+def rows(array: jax.Array, index: Index, fill: Any = 0) -> jax.Array:
     """`array[index]` for a fixed index, with `fill` where that is `NONE`."""
     missing = index == NONE
     filler = np.asarray(fill, array.dtype)
@@ -51,17 +34,26 @@ def rows(array: jax.Array, index: NDArray[np.int_], fill: Any = 0) -> jax.Array:
     return taken
 
 
-def gather(array: jax.Array, index: NDArray[np.int_], fill: Any = 0) -> jax.Array:
-    """From `(worlds, items, ...)` to `(len(index), worlds, ...)`."""
-    return rows(array.swapaxes(0, 1), index, fill)
-
-
-def pick(value: T, index: NDArray[np.int_]) -> T:
+def pick(value: T, index: Index) -> T:
     """Rows of every array of a record."""
     return jax.tree.map(lambda array: rows(array, index), value)
 
 
-def world_first(value: Any) -> jax.Array:
-    """From `(items, worlds)`, or a vector or quaternion of those, to `(worlds, items, ...)`."""
-    parts = [part.T for part in jax.tree.leaves(value)]
-    return parts[0] if len(parts) == 1 else jnp.stack(parts, axis=-1)
+def vectors(array: jax.Array, index: Index) -> Vec3:
+    """Rows of a `(3, items, worlds)` array."""
+    return pick(Vec3(*array), index)
+
+
+def quaternions(array: jax.Array, index: Index) -> Quat:
+    """Rows of a `(4, items, worlds)` array, with no rotation where the index is `NONE`."""
+    return Quat(rows(array[0], index, 1), vectors(array[1:], index))
+
+
+def symmetric(array: jax.Array, index: Index) -> Sym3:
+    """Rows of a `(6, items, worlds)` array."""
+    return pick(Sym3(*array), index)
+
+
+def stacked(value: Any) -> jax.Array:
+    """The arrays of a record, along a new first axis."""
+    return jnp.stack(jax.tree.leaves(value))

@@ -1,4 +1,4 @@
-"""The state seen as a tree of links, and the way back.
+"""The state, in the step's layout, seen as a tree of links, and the way back.
 
 Each link has a *pivot*, the point that its quantities refer to: its joint's anchor, or its centre
 of mass where it has no live joint. There it is a root, with a pose and a velocity of its own.
@@ -12,14 +12,19 @@ import numpy as np
 
 from argusjax._data.state import TURN, Balls, Joints, State
 from argusjax._data.topology import NONE, Topology
-from argusjax._dynamics.layout import gather, pick, rows, world_first
+from argusjax._dynamics.layout import (
+    pick,
+    quaternions,
+    rows,
+    stacked,
+    symmetric,
+    vectors,
+)
 from argusjax._math.backend import once
 from argusjax._math.quaternion import IDENTITY, Quat
 from argusjax._math.records import masked, record, select
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Sym3, Vec3
-
-_UPRIGHT = (1, 0, 0, 0)
 
 
 @record
@@ -64,22 +69,22 @@ def read_links(tree: Topology, state: State) -> tuple[Links, Placement, Velocity
     is_twin = tree.of_links("twin_of") != NONE
     movable = np.append(tree.bodies_are("dynamic"), False)[body] & ~is_twin
 
-    jointed = gather(state.joints.alive, joint)
+    jointed = rows(state.joints.alive, joint)
     inherits = jointed & (parent != NONE)[:, None]
-    free = ~jointed & gather(bodies.alive, body) & movable[:, None]
+    free = ~jointed & rows(bodies.alive, body) & movable[:, None]
 
     # A reversed link sees the same joint from its other end.
-    anchor = Vec3.of(gather(mounts.anchor, joint))
-    attachment = Vec3.of(gather(mounts.connected_anchor, joint))
-    axis = Vec3.of(gather(mounts.axis, joint))
-    neutral = Quat.of(gather(mounts.orientation, joint, _UPRIGHT))
+    anchor = vectors(mounts.anchor, joint)
+    attachment = vectors(mounts.connected_anchor, joint)
+    axis = vectors(mounts.axis, joint)
+    neutral = quaternions(mounts.orientation, joint)
     if reverse.any():
         anchor, attachment, axis, neutral = select(
             reverse,
             (attachment, anchor, -neutral.rotate(axis), neutral.inverse()),
             (anchor, attachment, axis, neutral),
         )
-    rotation, rate = neutral, gather(state.joints.velocity, joint)
+    rotation, rate = neutral, rows(state.joints.velocity, joint)
     if tree.balls.size:
         ball = tree.links_are("ball")[:, None]
         turned, spin = _read_balls(tree, state.balls)
@@ -88,20 +93,18 @@ def read_links(tree: Topology, state: State) -> tuple[Links, Placement, Velocity
         rotation = select(ball, select(part == 0, turned, IDENTITY), rotation)
         attachment = select(part > 0, anchor, attachment)
 
-    center = once(Vec3.of(gather(parameters.center_of_mass, body)))
+    center = once(vectors(parameters.center_of_mass, body))
     pivot = once(select(jointed, anchor, center))
-    orientation = once(Quat.of(gather(bodies.orientation, body, _UPRIGHT)))
+    orientation = once(quaternions(bodies.orientation, body))
     to_pivot = once(orientation.rotate(pivot))
-    twist = Spatial(
-        Vec3.of(gather(bodies.angular_velocity, body)), Vec3.of(gather(bodies.velocity, body))
-    )
+    twist = Spatial(vectors(bodies.angular_velocity, body), vectors(bodies.velocity, body))
     share = _shares(tree, jointed).astype(rate.dtype)
-    mass = once(gather(parameters.mass, body) * share)
+    mass = once(rows(parameters.mass, body) * share)
     center = center - pivot
-    inertia = Sym3.of(gather(parameters.inertia, body)) * share
+    inertia = symmetric(parameters.inertia, body) * share
     inertia = once(inertia + Sym3.point_inertia(center * mass, center))
     offset = once(masked(inherits, attachment - pick(pivot, parent)))
-    load = Spatial(Vec3.of(gather(bodies.torque, body)), Vec3.of(gather(bodies.force, body)))
+    load = Spatial(vectors(bodies.torque, body), vectors(bodies.force, body))
 
     links = Links(
         jointed=jointed,
@@ -109,15 +112,17 @@ def read_links(tree: Topology, state: State) -> tuple[Links, Placement, Velocity
         free=free,
         lone=free & ~_has_live_joint(tree, state.joints.alive),
         pivot=pivot,
-        base=select(jointed, attachment, Vec3.of(gather(bodies.position, body)) + to_pivot),
+        base=select(jointed, attachment, vectors(bodies.position, body) + to_pivot),
         axis=axis,
-        coordinate=gather(state.joints.coordinate, joint),
+        coordinate=rows(state.joints.coordinate, joint),
         neutral=neutral,
         share=share,
         mass=mass,
         center=center,
         inertia=inertia,
-        least_inertia=jnp.where(tree.links_are("prismatic")[:, None], mass, axis.dot(inertia @ axis)),
+        least_inertia=jnp.where(
+            tree.links_are("prismatic")[:, None], mass, axis.dot(inertia @ axis)
+        ),
         zigzag_inertia=rows(inertia.trace(), parent) * 0.5
         + rows(mass, parent) * offset.dot(offset * 0.25 - pick(center, parent)),
         load=load * share,
@@ -135,8 +140,8 @@ def _read_balls(tree: Topology, balls: Balls) -> tuple[Quat, Vec3]:
     index = np.array([slots.get(link.joint, NONE) for link in tree.links])
     return _from_other_end(
         tree.of_links("reverse")[:, None],
-        Quat.of(gather(balls.orientation, index, _UPRIGHT)),
-        Vec3.of(gather(balls.angular_velocity, index)),
+        quaternions(balls.orientation, index),
+        vectors(balls.angular_velocity, index),
     )
 
 
@@ -164,7 +169,7 @@ def _has_live_joint(tree: Topology, alive: jax.Array) -> jax.Array:
     lists = [ends[link.body] for link in tree.links]
     width = max(1, *map(len, lists))
     table = np.array([joints + [NONE] * (width - len(joints)) for joints in lists])
-    return gather(alive, table.ravel()).reshape(*table.shape, -1).any(axis=1)
+    return rows(alive, table.ravel()).reshape(*table.shape, -1).any(axis=1)
 
 
 def ball_spin(tree: Topology, rates: jax.Array) -> Vec3:
@@ -178,14 +183,14 @@ def write_joints(
 ) -> tuple[Joints, Balls]:
     joints, balls = state.joints, state.balls
     moving = np.where(tree.joints_are("revolute", "prismatic"), tree.joint_links, NONE)
-    coordinate = joints.coordinate + world_first(rows(placement.travel, moving))
+    coordinate = joints.coordinate + rows(placement.travel, moving)
     # Turns are taken out in pairs, which leave the sign of a quaternion as it is.
-    turns = 2 * jnp.round(coordinate * (0.5 / TURN)) * tree.joints_are("revolute")
+    turns = 2 * jnp.round(coordinate * (0.5 / TURN)) * tree.joints_are("revolute")[:, None]
     joints = replace(
         joints,
         turns=joints.turns + turns.astype(joints.turns.dtype),
         coordinate=coordinate - turns * TURN,
-        velocity=world_first(rows(velocity.joint, moving)),
+        velocity=rows(velocity.joint, moving),
     )
     if tree.balls.size:
         first = tree.joint_links[tree.balls]
@@ -194,5 +199,5 @@ def write_joints(
             pick(placement.rotation, first),
             pick(ball_spin(tree, velocity.joint), first),
         )
-        balls = Balls(world_first(rotation), world_first(spin))
+        balls = Balls(stacked(rotation), stacked(spin))
     return joints, balls

@@ -58,10 +58,20 @@ def solve(tree: Topology, problem: Problem, guess: Felt) -> tuple[Solution, Mode
         felt, change = solution.felt, solution.change.joint
         better, own_change = law.solution(felt)
         better = once(better)
-        size = jnp.abs(law.velocity) + jnp.abs(change) + jnp.abs(felt.impulse) / (felt.inertia + law.drag)
-        wrong = law.movable & (jnp.abs(own_change - change) > _TOLERANCE * jnp.finfo(size.dtype).eps * size)
+        size = (
+            jnp.abs(law.velocity)
+            + jnp.abs(change)
+            + jnp.abs(felt.impulse) / (felt.inertia + law.drag)
+        )
+        wrong = law.movable & (
+            jnp.abs(own_change - change) > _TOLERANCE * jnp.finfo(size.dtype).eps * size
+        )
         later = better.regime > modes.regime
-        other = (better.regime != modes.regime) | (better.side != modes.side) | (better.slip != modes.slip)
+        other = (
+            (better.regime != modes.regime)
+            | (better.side != modes.side)
+            | (better.slip != modes.slip)
+        )
         wrong &= jnp.where(count < _OPEN_PASSES, other, later)
         # A world without a wrong mode keeps its result, bit for bit, whatever its neighbours need.
         return count + 1, wrong.any(), select(wrong, better, modes), solution
@@ -73,7 +83,9 @@ def solve(tree: Topology, problem: Problem, guess: Felt) -> tuple[Solution, Mode
     nothing = Solution(
         Velocity(zero, Spatial.full(zero)), Felt(zero, zero), zero, zeros_like(problem.weld_targets)
     )
-    modes, solution = lax.while_loop(unsettled, repeat, (0, True, law.solution(guess)[0], nothing))[2:]
+    modes, solution = lax.while_loop(unsettled, repeat, (0, True, law.solution(guess)[0], nothing))[
+        2:
+    ]
     return solution, modes
 
 
@@ -81,7 +93,9 @@ def solve(tree: Topology, problem: Problem, guess: Felt) -> tuple[Solution, Mode
 def _solve_jvp(tree: Topology, primals: Any, tangents: Any) -> Any:
     # The solution is smooth within its modes, so only the last pass is differentiated.
     modes = solve(tree, *lax.stop_gradient(primals))[1]
-    solution, slope = jax.jvp(lambda problem: _pass(tree, problem, modes), primals[:1], tangents[:1])
+    solution, slope = jax.jvp(
+        lambda problem: _pass(tree, problem, modes), primals[:1], tangents[:1]
+    )
     return (solution, modes), (slope, zeros_like(modes))
 
 

@@ -14,13 +14,13 @@ from argusjax._dynamics.drives import Drives, with_ball_springs
 from argusjax._dynamics.integrate import ball_lag, drift, foreseen, free_spin
 from argusjax._dynamics.kinematics import bias, link_velocities, place
 from argusjax._dynamics.law import Felt, Law
-from argusjax._dynamics.zigzag import steadied
-from argusjax._math.solve import TINY
 from argusjax._dynamics.links import Links, Placement, Velocity
 from argusjax._dynamics.loops import weld_targets
 from argusjax._dynamics.motor_scale import with_scaled_motors
 from argusjax._dynamics.solver import Problem, solve
+from argusjax._dynamics.zigzag import steadied
 from argusjax._math.records import record
+from argusjax._math.solve import TINY
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
@@ -33,7 +33,7 @@ class Progress:
     velocity: Velocity
     joint_changes: tuple[jax.Array, jax.Array]
     spin_changes: tuple[Vec3, Vec3]
-    guess: Felt
+    felt: Felt
     tension: jax.Array
     motor_impulse: jax.Array  # this and the next are sums over the tick
     weld_impulses: Spatial | None
@@ -46,8 +46,8 @@ def substep(
     middle = drift(tree, links, now.placement, velocity, h / 2)
     frames = place(tree, links, middle)
 
-    rates = foreseen(velocity.joint, *now.joint_changes)
-    spin = foreseen(velocity.root.angular, *now.spin_changes)
+    rates = foreseen(velocity.joint, *now.joint_changes, h)
+    spin = foreseen(velocity.root.angular, *now.spin_changes, h)
     midway = Velocity(rates, Spatial(spin, velocity.root.linear))
     forces = bias(tree, links, frames, midway, ball_lag(tree, links, rates), gravity)
 
@@ -57,7 +57,7 @@ def substep(
         targets = weld_targets(tree, frames, twist, forces.acceleration, twist.angular, h)
     drives = with_ball_springs(tree, with_scaled_motors(tree, drives, links, frames), links, middle)
     # The inertia only tunes how implicit the gains are, so the last substep's will do.
-    guess = replace(now.guess, inertia=jnp.maximum(now.guess.inertia, links.least_inertia) + TINY)
+    guess = replace(now.felt, inertia=jnp.maximum(now.felt.inertia, links.least_inertia) + TINY)
     law = Law.of(drives, h, velocity.joint, middle.travel, guess.inertia)
     law = steadied(tree, law, links, drives, h * now.tension)
     solution, modes = solve(tree, Problem(links, frames, law, forces.push * h, targets), guess)
@@ -71,7 +71,7 @@ def substep(
         velocity=velocity,
         joint_changes=(change.joint, now.joint_changes[0]),
         spin_changes=(change.root.angular, now.spin_changes[0]),
-        guess=solution.felt,
+        felt=solution.felt,
         tension=solution.tension,
         motor_impulse=now.motor_impulse + law.motor_impulse(modes, solution.felt, change.joint),
         weld_impulses=jax.tree.map(jax.lax.add, now.weld_impulses, solution.weld_impulses),

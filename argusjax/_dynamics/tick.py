@@ -1,28 +1,28 @@
-"""The physics of one tick, for all worlds."""
+"""The physics of one tick."""
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from argusjax._data.removal import whole_stacks, without_joints
+from argusjax._data.removal import whole_stacks, without
 from argusjax._data.state import State, WarmStart
 from argusjax._data.topology import NONE, Topology
+from argusjax._dynamics.blocks import in_blocks
 from argusjax._dynamics.drives import read_drives
 from argusjax._dynamics.integrate import move_kinematic
 from argusjax._dynamics.kinematics import write_bodies
-from argusjax._dynamics.layout import in_blocks, rows, world_first
 from argusjax._dynamics.law import Felt
+from argusjax._dynamics.layout import rows, stacked
 from argusjax._dynamics.links import read_links, write_joints
 from argusjax._dynamics.loops import weld_loads
-from argusjax._dynamics.reactions import overloaded, with_reactions
+from argusjax._dynamics.reactions import reactions
 from argusjax._dynamics.substep import Progress, substep
-from argusjax._math.backend import single_kernel
-from argusjax._math.records import changes, select_worlds, with_changes, zeros_like
+from argusjax._math.records import Changes, changes, with_changes, zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
@@ -30,35 +30,25 @@ from argusjax._math.vector import Vec3
 MAX_SPEED, MAX_DISTANCE = 1e6, 1e12
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2), inline=True)
-def _changes_of_tick(tree: Topology, dt: float, substeps: int, state: State) -> Any:
-    def run(block: State) -> tuple[Any, jax.Array]:
-        after = _unless_diverged(block, _advance(tree, dt, substeps, block))
-        return changes(after, block), after.diverged
-
-    kernel = single_kernel(run)
-    guarded = jax.custom_jvp(kernel)
-
-    @guarded.defjvp
-    def _(primals: tuple[State], tangents: tuple[State]) -> Any:
-        # Zero times a diverged world's NaN is NaN, so its inputs are cut off by a selection.
-        # The checkpoint has a block's backward pass recompute its substeps, in the cache.
-        result = kernel(*primals)
-
-        def cut(tangent: jax.Array) -> jax.Array:
-            if tangent.dtype == jax.dtypes.float0:
-                return tangent
-            return select_worlds(result[1], jnp.zeros_like(tangent), tangent)
-
-        return result, jax.jvp(jax.checkpoint(run), primals, jax.tree.map(cut, tangents))[1]
-
-    return in_blocks(guarded, state)[0]
-
-
 def physics(tree: Topology, dt: float, substeps: int, state: State) -> State:
-    unused: dict[str, Any] = {name: getattr(state, name) for name in ("memory", "controls", "log")}
-    needed = replace(state, **dict.fromkeys(unused, cast(Any, None)))
-    return replace(with_changes(needed, _changes_of_tick(tree, dt, substeps, needed)), **unused)
+    """Advance all worlds by a tick."""
+    blank: dict[str, Any] = dict.fromkeys(("memory", "controls", "log"))
+    needed = replace(state, **blank)
+    after = with_changes(needed, _changes_of_tick(tree, dt, substeps, needed))
+    force, torque = zeros_like((state.bodies.force, state.bodies.torque))
+    return replace(
+        after,
+        bodies=replace(after.bodies, force=force, torque=torque),
+        **{name: getattr(state, name) for name in blank},
+    )
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _changes_of_tick(tree: Topology, dt: float, substeps: int, state: State) -> Changes:
+    def advance(block: State) -> State:
+        return _unless_diverged(block, _advance(tree, dt, substeps, block))
+
+    return changes(in_blocks(advance, state), state)
 
 
 def _advance(tree: Topology, dt: float, substeps: int, state: State) -> State:
@@ -69,34 +59,28 @@ def _advance(tree: Topology, dt: float, substeps: int, state: State) -> State:
         return after
 
     links, placement, velocity = read_links(tree, state)
-    drives = read_drives(tree, state, links)
-    warm = jax.tree.map(lambda array: array.swapaxes(0, 1), state.warm_start)
-    zero = jnp.zeros_like(links.mass)
+    warm, zero = state.warm_start, jnp.zeros_like(links.mass)
     start = Progress(
         placement,
         velocity,
-        joint_changes=(warm.joint_changes[..., 0], warm.joint_changes[..., 1]),
-        spin_changes=(Vec3.of(warm.spin_changes[..., :3]), Vec3.of(warm.spin_changes[..., 3:])),
-        guess=Felt(warm.inertia, warm.impulse),
+        joint_changes=(warm.joint_changes[0], warm.joint_changes[1]),
+        spin_changes=(Vec3(*warm.spin_changes[:3]), Vec3(*warm.spin_changes[3:])),
+        felt=Felt(warm.inertia, warm.impulse),
         tension=warm.tension,
         motor_impulse=zero,
         weld_impulses=Spatial.full(zero[: tree.twins.size]) if tree.twins.size else None,
     )
-    step = partial(substep, tree, h, links, drives, Vec3.of(state.parameters.gravity))
+    drives = read_drives(tree, state, links)
+    step = partial(substep, tree, h, links, drives, Vec3(*state.parameters.gravity))
     end = lax.scan(lambda now, _: (step(now), None), start, length=substeps)[0]
 
     joints, balls = write_joints(tree, state, end.placement, end.velocity)
-    motorised = np.where(tree.joints_are("revolute", "prismatic"), tree.joint_links, NONE)
-    cap = state.motors.max_force
-    motor_force = jnp.clip(world_first(rows(end.motor_impulse, motorised)) / dt, -cap, cap)
-    felt = end.guess
-    remembered = (end.joint_changes, end.spin_changes, felt.inertia, felt.impulse, end.tension)
+    history = stacked(end.joint_changes), stacked(end.spin_changes)
     after = replace(
         after,
         bodies=write_bodies(tree, bodies, links, end.placement, end.velocity),
-        joints=replace(joints, motor_force=motor_force),
         balls=balls,
-        warm_start=WarmStart(*map(world_first, remembered)),
+        warm_start=WarmStart(*history, end.felt.inertia, end.felt.impulse, end.tension),
     )
     if not tree.joints:
         return after
@@ -104,14 +88,24 @@ def _advance(tree: Topology, dt: float, substeps: int, state: State) -> State:
     outside = links.load
     if end.weld_impulses is not None:
         outside = outside + weld_loads(tree, end.weld_impulses) * (1 / dt)
-    after = replace(after, joints=with_reactions(tree, state, after, links, outside, dt))
-    broke = whole_stacks(tree, overloaded(after))
-    joints = replace(after.joints, just_broke=broke, break_count=after.joints.break_count + broke)
-    return without_joints(tree, replace(after, joints=joints), broke)
+    reaction = reactions(tree, state, after.bodies, links, outside, dt)
+    broke = reaction.linear.norm() > state.parameters.break_force
+    broke = whole_stacks(tree, broke | (reaction.angular.norm() > state.parameters.break_torque), 0)
+    motorised = np.where(tree.joints_are("revolute", "prismatic"), tree.joint_links, NONE)
+    cap = state.motors.max_force
+    joints = replace(
+        joints,
+        motor_force=jnp.clip(rows(end.motor_impulse, motorised) / dt, -cap, cap),
+        reaction_force=stacked(reaction.linear),
+        reaction_torque=stacked(reaction.angular),
+        just_broke=broke,
+        break_count=joints.break_count + broke,
+    )
+    return replace(after, joints=without(joints, broke))
 
 
 def _unless_diverged(before: State, after: State) -> State:
-    """Freeze each world that has blown up at its last sound values, and spend one-tick forces."""
+    """Freeze each world that has blown up at its last sound pose and velocity."""
     bodies, joints = after.bodies, after.joints
     bounded = (
         (bodies.position, MAX_DISTANCE),
@@ -123,18 +117,22 @@ def _unless_diverged(before: State, after: State) -> State:
     )
     diverged = before.diverged
     for array, bound in bounded:
-        diverged |= ~jnp.all(jnp.abs(array) < bound, axis=(1, 2))
+        diverged |= ~jnp.all(jnp.abs(array) < bound, axis=(0, 1))
 
-    def finite(old: jax.Array, new: jax.Array) -> jax.Array:
-        if old is new or not jnp.issubdtype(old.dtype, jnp.floating):
+    def freeze(new: jax.Array, old: jax.Array) -> jax.Array:
+        if new is old:
             return old
-        return jnp.where(jnp.isfinite(old), old, 0)
+        if jnp.issubdtype(old.dtype, jnp.floating):
+            old = jnp.where(jnp.isfinite(old), old, 0)
+        return jnp.where(diverged, old, new)
 
-    after = select_worlds(diverged, jax.tree.map(finite, before, after), after)
-    force, torque = zeros_like((bodies.force, bodies.torque))
-    return replace(
-        after,
-        diverged=diverged,
-        bodies=replace(after.bodies, force=force, torque=torque),
-        joints=replace(after.joints, just_broke=joints.just_broke & ~diverged[:, None]),
+    # What only describes the last tick is blanked, which spares reading it.
+    passing = ("motor_force", "reaction_force", "reaction_torque", "just_broke")
+    frozen = replace(
+        before,
+        joints=replace(
+            before.joints, **{name: zeros_like(getattr(joints, name)) for name in passing}
+        ),
+        warm_start=zeros_like(before.warm_start),
     )
+    return replace(jax.tree.map(freeze, after, frozen), diverged=diverged)

@@ -13,7 +13,7 @@ import numpy as np
 from argusjax._data.model import Actuator
 from argusjax._data.state import POSITION, UNLIMITED, VELOCITY, State
 from argusjax._data.topology import NONE, Topology
-from argusjax._dynamics.layout import gather
+from argusjax._dynamics.layout import rows
 from argusjax._math.records import select_worlds
 
 
@@ -45,7 +45,9 @@ def with_controls(
         pushes = jnp.clip(controls, *column("control_range").T) * column("gain")
     if any(direct):
         force = _per_joint(jnp.clip(pushes, *column("force_range").T), direct)
-        motors = replace(motors, direct_force=jnp.where(addressed(direct), force, motors.direct_force))
+        motors = replace(
+            motors, direct_force=jnp.where(addressed(direct), force, motors.direct_force)
+        )
     if any(servos):
         caps = np.abs(column("force_range")).max(axis=1)
         stiffness, damping, cap = (
@@ -72,7 +74,7 @@ def with_controls(
 def _per_joint(values: jax.Array, members: list[list[int]]) -> jax.Array:
     """Sum `(worlds, actuators)` values into `(worlds, joints)`."""
     layers = [
-        gather(values, np.array([group[k] if k < len(group) else NONE for group in members]))
+        rows(values.T, np.array([group[k] if k < len(group) else NONE for group in members]))
         for k in range(max(map(len, members)))
     ]
     return sum(layers[1:], layers[0]).T

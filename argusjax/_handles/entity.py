@@ -158,7 +158,9 @@ class Entity(_EntityHandle):
         return {key: self._subjects.view.present(array) for key, array in memory.items()}
 
     def _declared_joints(self) -> list[int]:
-        return [k for k, joint in enumerate(self._subjects.tree.joints) if joint.body == self._index]
+        return [
+            k for k, joint in enumerate(self._subjects.tree.joints) if joint.body == self._index
+        ]
 
     def _present(self, indices: list[int]) -> list[Joint]:
         view = self._subjects.view

@@ -5,11 +5,11 @@ from dataclasses import replace
 import jax
 import jax.numpy as jnp
 
-from argusjax._data.removal import without_joints
+from argusjax._data.removal import without
 from argusjax._data.state import State
 from argusjax._data.topology import NONE
 from argusjax._dynamics.instant import placed_by_joints, struck
-from argusjax._dynamics.layout import gather
+from argusjax._dynamics.layout import rows
 from argusjax._handles.assemblies import assemblies, carried_along
 from argusjax._handles.write import Write
 from argusjax._math.quaternion import Quat
@@ -29,7 +29,10 @@ def _judged_motion(write: Write, motion: dict[str, Optional]) -> dict[str, Optio
     square = jnp.sum(orientation * orientation, axis=2)
     usable = (square > 1e-12) & jnp.isfinite(square)
     write.refuse(~usable, "rotation", "orientation", jnp.sqrt(jax.lax.stop_gradient(square)))
-    return {**motion, "orientation": orientation / jnp.sqrt(jnp.where(usable, square, 1))[..., None]}
+    return {
+        **motion,
+        "orientation": orientation / jnp.sqrt(jnp.where(usable, square, 1))[..., None],
+    }
 
 
 def move(write: Write, state: State, *, jointed: bool, bases: bool, **motion: Optional) -> State:
@@ -59,8 +62,8 @@ def despawn(write: Write, state: State) -> State:
     tree = write.tree
     write.skip(~state.bodies.alive)
     bodies = write.put(state.bodies, alive=False, velocity=0, angular_velocity=0, force=0, torque=0)
-    ends = (gather(write.mask, tree.of_joints(end)) for end in ("body", "connected_to"))
-    return without_joints(tree, replace(state, bodies=bodies), jnp.logical_or(*ends).T)
+    ends = (rows(write.mask.T, tree.of_joints(end)) for end in ("body", "connected_to"))
+    return replace(state, bodies=bodies, joints=without(state.joints, jnp.logical_or(*ends).T))
 
 
 def set_mass(write: Write, state: State, *, mass: jax.Array) -> State:
@@ -94,7 +97,9 @@ def apply_force(write: Write, state: State, *, force: jax.Array, at: Optional) -
     _address_movable(write, state, force=force, at=at)
     force, torque = _about_center(write, state, force, at)
     old = state.bodies
-    return replace(state, bodies=write.put(old, force=old.force + force, torque=old.torque + torque))
+    return replace(
+        state, bodies=write.put(old, force=old.force + force, torque=old.torque + torque)
+    )
 
 
 def apply_torque(write: Write, state: State, *, torque: jax.Array) -> State:

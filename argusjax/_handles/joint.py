@@ -233,7 +233,9 @@ class _JointHandle:
     def _load(self, array: jax.Array) -> Reading:
         """A joint that is gone carries nothing, but shows for one tick the load that broke it."""
         joints = self._subjects.state.joints
-        shown = (joints.alive | joints.just_broke).reshape(array.shape[:2] + (1,) * (array.ndim - 2))
+        shown = (joints.alive | joints.just_broke).reshape(
+            array.shape[:2] + (1,) * (array.ndim - 2)
+        )
         return self._subjects.read(jnp.where(shown, array, 0))
 
     def _set(self, name: str, value: Value, where: Value) -> None:

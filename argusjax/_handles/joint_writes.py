@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from argusjax._data.removal import whole_stacks, without_joints
+from argusjax._data.removal import whole_stacks, without
 from argusjax._data.state import NO_MOTOR, POSITION, TURN, UNLIMITED, VELOCITY, Balls, Motors, State
 from argusjax._data.topology import NONE
 from argusjax._dynamics.instant import placed_by_joints, struck
-from argusjax._dynamics.layout import gather
+from argusjax._dynamics.layout import rows
 from argusjax._handles.write import Write
 from argusjax._math.quaternion import IDENTITY, Quat
 from argusjax._math.records import select, select_worlds, zeros_like
@@ -135,18 +135,18 @@ def set_passive(write: Write, state: State, *, quiet: bool, **terms: Optional) -
 
 
 def detach(write: Write, state: State) -> State:
-    return without_joints(write.tree, state, write.mask)
+    return replace(state, joints=without(state.joints, whole_stacks(write.tree, write.mask, 1)))
 
 
 def attach(write: Write, state: State) -> State:
     tree, bodies = write.tree, state.bodies
     body, other = tree.of_joints("body"), tree.of_joints("connected_to")
-    write.ignore(~(gather(bodies.alive, body) & gather(bodies.alive, other, True)).T)
-    built = whole_stacks(tree, write.mask & ~state.joints.alive)
+    write.ignore(~(rows(bodies.alive.T, body) & rows(bodies.alive.T, other, True)).T)
+    built = whole_stacks(tree, write.mask & ~state.joints.alive, 1)
 
     def pose(index: np.ndarray) -> tuple[Vec3, Quat]:
-        position = gather(bodies.position, index).swapaxes(0, 1)
-        orientation = gather(bodies.orientation, index, (1, 0, 0, 0)).swapaxes(0, 1)
+        position = rows(bodies.position.swapaxes(0, 1), index).swapaxes(0, 1)
+        orientation = rows(bodies.orientation.swapaxes(0, 1), index, (1, 0, 0, 0)).swapaxes(0, 1)
         return Vec3.of(position), Quat.of(orientation)
 
     # The first joint of a stack takes up the whole of the present pose.

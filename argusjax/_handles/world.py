@@ -78,7 +78,9 @@ class World:
     def set_gravity(self, gravity: Value, *, where: Value = None) -> None:
         """Set the acceleration of gravity. A reset keeps it."""
         whole = Subjects(self._view, "world", 0, 1)
-        whole.write("set_gravity", _set_gravity, where, {"gravity": whole.value("gravity", gravity, 3)})
+        whole.write(
+            "set_gravity", _set_gravity, where, {"gravity": whole.value("gravity", gravity, 3)}
+        )
 
     def set_controls(self, controls: Value, *, where: Value = None) -> None:
         """Set the model file's actuators, in the file's order, until the next `set_controls`."""

@@ -13,7 +13,7 @@ from argusjax._data.state import Log, State
 from argusjax._data.topology import Topology
 from argusjax._handles import refusals
 from argusjax._handles.cell import Reading, Value, View, tracing
-from argusjax._math.records import changes, select_worlds, with_changes
+from argusjax._math.records import Changes, changes, select_worlds, with_changes
 
 T = TypeVar("T")
 
@@ -39,7 +39,9 @@ class Write:
         self.skip(where)
 
     def refuse(self, where: Any, rule: str, argument: str = "", value: Any = 0) -> None:
-        self._faults.append((refusals.code(self._call, rule, argument), self._addressed & where, value))
+        self._faults.append(
+            (refusals.code(self._call, rule, argument), self._addressed & where, value)
+        )
 
     def require_finite(self, **values: jax.Array | None) -> None:
         for name, value in values.items():
@@ -111,7 +113,7 @@ def _apply(
     order: jax.Array,
     worlds: jax.Array,
     values: dict[str, Any],
-) -> tuple[list[jax.Array | None], jax.Array]:
+) -> tuple[Changes, jax.Array]:
     def spread(value: jax.Array) -> jax.Array:
         return value if value.shape[1] == 1 else value[:, jnp.maximum(order, 0)]
 

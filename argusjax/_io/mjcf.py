@@ -33,7 +33,10 @@ def load_mjcf(
     """
     mujoco = import_mujoco()
     model = compile_file(Path(path))
-    for count, kind, most in ((model.nbody, "bodies", MAX_BODIES), (model.njnt, "joints", MAX_JOINTS)):
+    for count, kind, most in (
+        (model.nbody, "bodies", MAX_BODIES),
+        (model.njnt, "joints", MAX_JOINTS),
+    ):
         if count > most:
             raise ValueError(f"{path} has {count:,} {kind}, past the limit of {most:,}; split it")
     weightless = model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_GRAVITY)
@@ -139,12 +142,15 @@ def _welds(model: Any, data: Any, names: Names) -> Iterator[tuple[str, JointDecl
     """A fixed joint for each moving body that has no joint of its own."""
     for body in range(1, model.nbody):
         if model.body_jntnum[body] == 0 and _motion(model, body) == "dynamic":
-            yield names.welds[body], JointDeclaration(
-                kind="fixed",
-                body=names.bodies[body],
-                connected_to=_parent(model, names, body),
-                anchor=data.xpos[body].copy(),
-                axis=np.array([0.0, 0, 1]),
+            yield (
+                names.welds[body],
+                JointDeclaration(
+                    kind="fixed",
+                    body=names.bodies[body],
+                    connected_to=_parent(model, names, body),
+                    anchor=data.xpos[body].copy(),
+                    axis=np.array([0.0, 0, 1]),
+                ),
             )
 
 

@@ -74,7 +74,10 @@ def _of_joints(model: Any, names: Names) -> list[str]:
     dofs = (model.dof_damping, model.dof_armature, model.dof_frictionloss)
     passive = np.array([*(terms[model.jnt_dofadr] for terms in dofs), model.jnt_stiffness])
     nonlinear = np.zeros(model.njnt, bool)
-    for field, rows in (("jnt_stiffnesspoly", np.arange(model.njnt)), ("dof_dampingpoly", model.jnt_dofadr)):
+    for field, rows in (
+        ("jnt_stiffnesspoly", np.arange(model.njnt)),
+        ("dof_dampingpoly", model.jnt_dofadr),
+    ):
         if hasattr(model, field):
             nonlinear |= getattr(model, field)[rows].any(axis=1)
     masks = {

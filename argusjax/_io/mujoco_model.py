@@ -26,7 +26,9 @@ def compile_file(path: Path) -> Any:
     try:
         return mujoco.MjModel.from_xml_path(str(path))
     except (ValueError, mujoco.FatalError) as error:
-        raise ValueError(f"{path} is not a valid MJCF model: {' '.join(str(error).split())}") from None
+        raise ValueError(
+            f"{path} is not a valid MJCF model: {' '.join(str(error).split())}"
+        ) from None
 
 
 class Names:

@@ -52,7 +52,9 @@ def single_kernel(function: Callable[[T], R]) -> Callable[[T], R]:
         def kernel(filled: list[jax.Array | None]) -> tuple[R, jax.Array]:
             pairs = zip(filled, leaves, strict=True)
             inputs = [zeros_like(empty) if leaf is None else leaf for leaf, empty in pairs]
-            read = sum(leaf[(0,) * leaf.ndim].astype(jnp.float32) for leaf in jax.tree.leaves(filled))
+            read = sum(
+                leaf[(0,) * leaf.ndim].astype(jnp.float32) for leaf in jax.tree.leaves(filled)
+            )
             return function(structure.unflatten(inputs)), read
 
         # The barrier keeps JAX from pruning that read.

@@ -10,6 +10,8 @@ T = TypeVar("T")
 
 # One number per world (and per link, outside a sweep), or a constant that broadcasts to that.
 Scalar: TypeAlias = Any
+# See `changes`.
+Changes: TypeAlias = list[jax.Array | None]
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
@@ -38,12 +40,14 @@ def select_worlds(condition: jax.Array, chosen: T, otherwise: T) -> T:
     def choose(a: jax.Array, b: jax.Array) -> jax.Array:
         if a is b:
             return a
-        return jnp.where(condition.reshape(condition.shape + (1,) * (b.ndim - condition.ndim)), a, b)
+        return jnp.where(
+            condition.reshape(condition.shape + (1,) * (b.ndim - condition.ndim)), a, b
+        )
 
     return jax.tree.map(choose, chosen, otherwise)
 
 
-def changes(new: T, old: T) -> list[jax.Array | None]:
+def changes(new: T, old: T) -> Changes:
     """The arrays of `new`, with `None` for each that is the very array that `old` has.
 
     A jitted function copies whatever it passes through, so ours return only their changes.
@@ -52,7 +56,7 @@ def changes(new: T, old: T) -> list[jax.Array | None]:
     return [None if after is before else after for after, before in pairs]
 
 
-def with_changes(old: T, changed: list[jax.Array | None]) -> T:
+def with_changes(old: T, changed: Changes) -> T:
     """The inverse of `changes`."""
     leaves, structure = jax.tree.flatten(old)
     pairs = zip(changed, leaves, strict=True)

@@ -115,7 +115,9 @@ class Scene:
             raise ValueError(f"{what} ties {body!r} to itself; connect it to another body or None")
         if all(end.motion != "dynamic" for end in ends):
             other = "the world" if connected_to is None else repr(connected_to)
-            raise ValueError(f"{what} ties {body!r} to {other}, and neither is dynamic; make one so")
+            raise ValueError(
+                f"{what} ties {body!r} to {other}, and neither is dynamic; make one so"
+            )
 
         def amount(option: str, value: float | None) -> float:
             return UNLIMITED if value is None else checks.not_negative(f"{what}: {option}", value)
@@ -182,7 +184,9 @@ def _new_name(kind: str, name: str, taken: Mapping[str, Any], most: int) -> str:
     if name in taken:
         raise ValueError(f"there is already a {kind} named {name!r}; give each its own name")
     if len(taken) >= most:
-        raise ValueError(f"{kind} {name!r} is past the limit of {most:,} in a scene; split the scene")
+        raise ValueError(
+            f"{kind} {name!r} is past the limit of {most:,} in a scene; split the scene"
+        )
     return f"{kind} {name!r}"
 
 

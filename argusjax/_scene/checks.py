@@ -27,7 +27,9 @@ def numbers(what: str, value: Any, *shapes: tuple[int, ...]) -> Array:
         raise ValueError(f"{what} is {value!r}; expected {expected}")
     array = array.astype(np.float64)
     if not (np.abs(array) <= _LARGEST).all():
-        raise ValueError(f"{what} is {value!r}; give finite numbers ({UNLIMITED} stands for no limit)")
+        raise ValueError(
+            f"{what} is {value!r}; give finite numbers ({UNLIMITED} stands for no limit)"
+        )
     return array
 
 

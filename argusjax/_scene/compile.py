@@ -37,7 +37,9 @@ def compile_scene(scene: Declarations, seed: int) -> Model:
         topology=tree,
         dt=scene.dt,
         substeps=scene.substeps,
-        behaviors=tuple(Behavior(tree.body_index(name), update) for name, update in scene.behaviors),
+        behaviors=tuple(
+            Behavior(tree.body_index(name), update) for name, update in scene.behaviors
+        ),
         actuators=actuators,
         keyframes=tuple(scene.keyframes),
     )
@@ -74,7 +76,9 @@ def _topology(scene: Declarations) -> Topology:
     joints: list[JointInfo] = []
     for name, joint in scene.joints.items():
         stack = joints[-1].stack if joint.in_series else len(joints)
-        joints.append(JointInfo(name, joint.kind, index[joint.body], index[joint.connected_to], stack))
+        joints.append(
+            JointInfo(name, joint.kind, index[joint.body], index[joint.connected_to], stack)
+        )
     alive = [_starts_alive(scene, joint) for joint in scene.joints.values()]
     return Topology(bodies, tuple(joints), span(bodies, tuple(joints), alive))
 
