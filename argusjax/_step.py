@@ -1,22 +1,14 @@
 """The pure step."""
 
+from functools import partial
+
 import jax
-from jax import lax
 
 from argusjax._data.model import Model
 from argusjax._data.state import State
 from argusjax._dynamics.tick import physics
 from argusjax._handles.behavior import run_behaviors
-from argusjax._math.records import Changes, changes, with_changes
-
-
-@jax.jit
-def _tick(model: Model, state: State) -> Changes:
-    with jax.named_scope("physics"):
-        after = physics(model.topology, model.dt, model.substeps, state)
-    with jax.named_scope("behaviors"):
-        after = run_behaviors(model, after)
-    return changes(after, state)
+from argusjax._math.records import Changes, changes, repeated, with_changes
 
 
 def step(model: Model, state: State) -> State:
@@ -24,22 +16,25 @@ def step(model: Model, state: State) -> State:
     return with_changes(state, _tick(model, state))
 
 
-@jax.jit
-def _ticks(model: Model, state: State, count: jax.Array) -> Changes:
-    return _repeated(model, state, count)
-
-
-def _repeated(model: Model, state: State, count: int | jax.Array) -> Changes:
-    pairs = zip(jax.tree.leaves(state), _tick.eval_shape(model, state), strict=True)
-    changing = [None if shape is None else array for array, shape in pairs]
-    return lax.fori_loop(0, count, lambda _, now: _tick(model, with_changes(state, now)), changing)
-
-
 def advance(model: Model, state: State, count: int | jax.Array, *, traced: bool) -> State:
-    """Take several ticks. Outside a trace, one compiled loop serves every count.
+    """Take several ticks. Outside a trace, one compiled loop serves every count."""
+    return with_changes(state, (_ticks if traced else _compiled_ticks)(model, state, count))
 
-    Inside one, a Python count makes a scan, which reverse mode can differentiate.
-    """
-    if traced and isinstance(count, int) and count == 1:
-        return step(model, state)
-    return with_changes(state, (_repeated if traced else _ticks)(model, state, count))
+
+@jax.jit
+def _tick(model: Model, state: State) -> Changes:
+    with jax.named_scope("physics"):
+        after = physics(model.topology, model.dt, model.substeps, state, 1)
+    with jax.named_scope("behaviors"):
+        after = run_behaviors(model, after)
+    return changes(after, state)
+
+
+def _ticks(model: Model, state: State, count: int | jax.Array) -> Changes:
+    if model.behaviors:
+        return repeated(partial(_tick, model), state, count)
+    # With nothing to do between ticks, each block of worlds takes them all while it is in cache.
+    return changes(physics(model.topology, model.dt, model.substeps, state, count), state)
+
+
+_compiled_ticks = jax.jit(_ticks)

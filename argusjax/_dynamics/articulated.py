@@ -15,11 +15,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from argusjax._data.topology import Topology
 from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.links import Links
-from argusjax._dynamics.sweep import sweep_down, sweep_up
+from argusjax._dynamics.sweep import row_at, sweep_down, sweep_up
 from argusjax._math.backend import if_needed, once
 from argusjax._math.records import masked, record, select
 from argusjax._math.solve import TINY
@@ -67,8 +68,17 @@ def factor(
 ) -> tuple[Factors, Gathered]:
     """The way up, for inertias and impulses together."""
 
+    def solve_root(below: tuple[Inertia, Spatial], index: jax.Array) -> tuple[Any, Spatial]:
+        # It fetches its own inputs, so that links which are no root do not pay to hand them over.
+        link, frame, own = jax.tree.map(lambda a: row_at(a, index), (links, frames, impulses))
+        # Other worlds get a unit mass on top, which keeps their unused result finite.
+        spare = jnp.where(link.free, 0, jnp.ones_like(link.mass))
+        angular = frame.inertia + Sym3(spare, spare, spare, 0.0, 0.0, 0.0)
+        factored = below[0].with_body(link.mass + spare, frame.moment, angular).factored()
+        return factored, masked(link.free, factored.solve(below[1] + own))
+
     def visit(below: tuple[Inertia, Spatial], inputs: Any) -> tuple[tuple[Inertia, Spatial], Any]:
-        link, frame, own, row, any_free = inputs
+        link, frame, own, row, any_free, index = inputs
         inertia = below[0].with_body(link.mass, frame.moment, frame.inertia)
         impulse = below[1] + own
         coupling = once(inertia.momentum(frame.axis))
@@ -77,18 +87,7 @@ def factor(
         mobility = row.sliding / (jnp.maximum(felt, TINY) + row.inertia)
         change = once((along + row.impulse) * mobility + row.held)
 
-        def solve_root() -> tuple[FactoredInertia, Spatial]:
-            # Other links get a unit mass on top, which keeps their unused result finite.
-            spare = jnp.where(link.free, 0, jnp.ones_like(link.mass))
-            whole = below[0].with_body(
-                link.mass + spare,
-                frame.moment,
-                frame.inertia + Sym3(spare, spare, spare, 0.0, 0.0, 0.0),
-            )
-            factored = whole.factored()
-            return factored, masked(link.free, factored.solve(below[1] + own))
-
-        factored, root = if_needed(any_free, solve_root)
+        factored, root = if_needed(any_free, lambda: solve_root(below, index))
         left = inertia.minus_outer(coupling, coupling * mobility)
         left, passed = masked(link.inherits, (left, impulse - coupling * change))
         left, pull = replace(left, linear=once(left.linear)), once(passed.linear)
@@ -98,7 +97,7 @@ def factor(
         )
 
     zero = jnp.zeros_like(links.mass[0])
-    inputs = (links, frames, impulses, rows, links.free.any(axis=1))
+    inputs = (links, frames, impulses, rows, links.free.any(axis=1), np.arange(len(tree.links)))
     return sweep_up(tree, visit, (Inertia.zero(zero), Spatial.full(zero)), inputs)
 
 

@@ -10,29 +10,29 @@ from jax import lax
 from argusjax._data.state import State
 from argusjax._dynamics.layout import transposed
 from argusjax._math.backend import on_cpu, single_kernel
-from argusjax._math.records import Changes, changes, select_worlds, with_changes
+from argusjax._math.records import Changes, changes, changing, select_worlds, with_changes
 
-BLOCK = 64
+# The most worlds in a block. Measured: below about 100, LLVM unrolls copies into scalar code, and
+# larger blocks spill the cache and wait longer for their slowest world's modes.
+BLOCK = 112
+_LANES = 8
 
-# Takes and returns a state in the step's layout.
-Advance = Callable[[State], State]
+# From a block in the step's layout and any further input, to what changes in the block.
+Advance = Callable[[State, Any], Changes]
 
 
-def in_blocks(advance: Advance, state: State) -> State:
+def in_blocks(advance: Advance, state: State, extra: Any) -> Changes:
     """Apply `advance` to all worlds. No gradient flows through a world that ends up diverged."""
 
-    @jax.jit
-    def changes_of(block: State) -> Changes:
-        return changes(advance(block), block)
-
     @jax.custom_jvp
-    def run(state: State) -> Changes:
-        return _in_place(single_kernel(changes_of), state)
+    def run(state: State, extra: Any) -> Changes:
+        kernel = single_kernel(lambda inputs: advance(*inputs))
+        return _in_place(lambda block: kernel((block, extra)), state)
 
     @run.defjvp
-    def _(primals: tuple[State], tangents: tuple[State]) -> tuple[Changes, Changes]:
-        result = run(*primals)
-        diverged = with_changes(primals[0], result).diverged
+    def _(primals: tuple[State, Any], tangents: tuple[State, Any]) -> tuple[Changes, Changes]:
+        (state, extra), result = primals, run(*primals)
+        diverged = with_changes(state, result).diverged
 
         def cut(tangent: jax.Array) -> jax.Array:
             # Zero times a diverged world's NaN is NaN, so this must be a selection.
@@ -40,35 +40,42 @@ def in_blocks(advance: Advance, state: State) -> State:
                 return tangent
             return select_worlds(diverged, jnp.zeros_like(tangent), tangent)
 
-        # The checkpoint has the backward pass recompute each block's substeps, in the cache.
-        mapped = jax.checkpoint(lambda state: _mapped(jax.checkpoint(changes_of), state))
-        return result, jax.jvp(mapped, primals, jax.tree.map(cut, tangents))[1]
+        # With the checkpoints, the backward pass keeps only the state, and recomputes each
+        # block's substeps in the cache.
+        recomputed = jax.checkpoint(lambda block: advance(block, extra))
+        mapped = jax.checkpoint(lambda state: _mapped(recomputed, state))
+        return result, jax.jvp(mapped, (state,), (jax.tree.map(cut, tangents[0]),))[1]
 
-    return with_changes(state, run(state))
-
-
-def _is_one_block(state: State) -> bool:
-    return len(state.ticks) <= BLOCK or not on_cpu()
+    return run(state, extra)
 
 
-def _in_place(changes_of: Callable[[State], Changes], state: State) -> Changes:
-    if _is_one_block(state):
-        return transposed(changes_of(transposed(state)))
+def _division(worlds: int) -> tuple[int, int]:
+    """The number of blocks, and their size."""
+    if worlds <= BLOCK or not on_cpu():
+        return 1, worlds
+    blocks = -(-worlds // BLOCK)
+    return blocks, -(-worlds // (blocks * _LANES)) * _LANES
+
+
+def _in_place(advance: Callable[[State], Changes], state: State) -> Changes:
     worlds = len(state.ticks)
+    blocks, size = _division(worlds)
+    if blocks == 1:
+        return transposed(advance(transposed(state)))
 
     def block_at(state: State, start: Any) -> State:
         def cut(array: jax.Array) -> jax.Array:
-            return lax.dynamic_slice_in_dim(array, start, BLOCK, allow_negative_indices=False)
+            return lax.dynamic_slice_in_dim(array, start, size, allow_negative_indices=False)
 
         return jax.tree.map(cut, state)
 
     def advance_block(index: jax.Array, changed: Changes) -> Changes:
         # The last block may overlap the one before, whose worlds it then leaves alone.
-        start = jnp.minimum(index * BLOCK, worlds - BLOCK)
+        start = jnp.minimum(index * size, worlds - size)
         block = block_at(with_changes(state, changed), start)
-        results = transposed(changes_of(transposed(block)))
-        if worlds % BLOCK:
-            fresh = start + jnp.arange(BLOCK) >= index * BLOCK
+        results = transposed(advance(transposed(block)))
+        if worlds % size:
+            fresh = start + jnp.arange(size) >= index * size
             results = changes(select_worlds(fresh, with_changes(block, results), block), block)
 
         def put(array: jax.Array, part: jax.Array) -> jax.Array:
@@ -78,24 +85,20 @@ def _in_place(changes_of: Callable[[State], Changes], state: State) -> Changes:
 
         return jax.tree.map(put, changed, results)
 
-    shapes = jax.eval_shape(lambda: changes_of(transposed(block_at(state, 0))))
-    pairs = zip(jax.tree.leaves(state), shapes, strict=True)
-    changing: Changes = [None if shape is None else array for array, shape in pairs]
-    return lax.fori_loop(0, -(-worlds // BLOCK), advance_block, changing)
+    shapes = jax.eval_shape(lambda: advance(transposed(block_at(state, 0))))
+    return lax.fori_loop(0, blocks, advance_block, changing(state, shapes))
 
 
-def _mapped(changes_of: Callable[[State], Changes], state: State) -> Changes:
+def _mapped(advance: Callable[[State], Changes], state: State) -> Changes:
     """Like `_in_place`, whose gradient would cost a pass over all worlds for each block."""
-    if _is_one_block(state):
-        return transposed(changes_of(transposed(state)))
     worlds = len(state.ticks)
-    blocks = -(-worlds // BLOCK)
+    blocks, size = _division(worlds)
+    if blocks == 1:
+        return _in_place(advance, state)
 
     def split(array: jax.Array) -> jax.Array:
-        spare = jnp.broadcast_to(array[-1:], (blocks * BLOCK - worlds, *array.shape[1:]))
-        return jnp.concatenate([array, spare]).reshape(blocks, BLOCK, *array.shape[1:])
+        spare = jnp.broadcast_to(array[-1:], (blocks * size - worlds, *array.shape[1:]))
+        return jnp.concatenate([array, spare]).reshape(blocks, size, *array.shape[1:])
 
-    results = lax.map(
-        lambda block: transposed(changes_of(transposed(block))), jax.tree.map(split, state)
-    )
-    return jax.tree.map(lambda a: a.reshape(blocks * BLOCK, *a.shape[2:])[:worlds], results)
+    results = lax.map(lambda block: _in_place(advance, block), jax.tree.map(split, state))
+    return jax.tree.map(lambda a: a.reshape(blocks * size, *a.shape[2:])[:worlds], results)

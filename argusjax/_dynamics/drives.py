@@ -57,6 +57,7 @@ class Gains:
 @record
 class Drives:
     movable: jax.Array
+    has_motor: jax.Array
     motor: Gains
     by_inertia: jax.Array  # the motor's gains are accelerations, still to be scaled
     max_force: jax.Array
@@ -89,6 +90,7 @@ def read_drives(tree: Topology, state: State, links: Links) -> Drives:
     stiffness, damping = gains(motors.stiffness, motors.damping)
     return Drives(
         movable=links.jointed & tree.links_are("revolute", "prismatic", "ball")[:, None],
+        has_motor=rows(motors.mode, joint) != NO_MOTOR,
         motor=Gains(
             jnp.where(to_place, stiffness, 0),
             damping,

@@ -59,7 +59,9 @@ class Law:
     ) -> Law:
         inertia = inertia + drives.armature
         push, drag = drives.passive.impulse(h, velocity, travel, inertia)
-        drive, grip = drives.motor.impulse(h, velocity, travel, inertia)
+        drive, grip = if_needed(
+            drives.has_motor.any(), lambda: drives.motor.impulse(h, velocity, travel, inertia)
+        )
         least, most = _speed_bounds(drives.low - travel, drives.high - travel, h)
         return Law(
             movable=drives.movable,

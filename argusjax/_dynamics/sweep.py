@@ -52,7 +52,7 @@ def sweep_up(tree: Topology, visit: Visit[Value, Result], zero: Value, inputs: A
     def step(slots: Value, link: Any) -> tuple[Value, Result]:
         own, above, has_children, inputs = link
         value, result = visit(_read(slots, own, has_children), inputs)
-        siblings = masked(own != above, jax.tree.map(lambda slot: _row(slot, above), slots))
+        siblings = masked(own != above, jax.tree.map(lambda slot: row_at(slot, above), slots))
         return _write(slots, above, jax.tree.map(jnp.add, value, siblings)), result
 
     return lax.scan(step, _empty(zero, own), (own, above, has_children, inputs), reverse=True)[1]
@@ -73,12 +73,12 @@ def _empty(zero: Value, slots: NDArray[np.int32]) -> Value:
     return jax.tree.map(lambda a: jnp.broadcast_to(a, (slots.max() + 1, *a.shape)), zero)
 
 
-def _row(slots: jax.Array, index: jax.Array) -> jax.Array:
+def row_at(slots: jax.Array, index: jax.Array) -> jax.Array:
     return lax.dynamic_index_in_dim(slots, index, keepdims=False, allow_negative_indices=False)
 
 
 def _read(slots: Value, index: jax.Array, filled: jax.Array | None = None) -> Value:
-    value = jax.tree.map(lambda slot: _row(slot, index), slots)
+    value = jax.tree.map(lambda slot: row_at(slot, index), slots)
     return once(value if filled is None else masked(filled, value))
 
 

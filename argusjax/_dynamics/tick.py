@@ -22,7 +22,8 @@ from argusjax._dynamics.links import read_links, write_joints
 from argusjax._dynamics.loops import weld_loads
 from argusjax._dynamics.reactions import reactions
 from argusjax._dynamics.substep import Progress, substep
-from argusjax._math.records import Changes, changes, with_changes, zeros_like
+from argusjax._math.backend import if_needed
+from argusjax._math.records import Changes, changes, repeated, with_changes, zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
@@ -30,25 +31,36 @@ from argusjax._math.vector import Vec3
 MAX_SPEED, MAX_DISTANCE = 1e6, 1e12
 
 
-def physics(tree: Topology, dt: float, substeps: int, state: State) -> State:
-    """Advance all worlds by a tick."""
+def physics(
+    tree: Topology, dt: float, substeps: int, state: State, ticks: int | jax.Array
+) -> State:
+    """Advance all worlds."""
     blank: dict[str, Any] = dict.fromkeys(("memory", "controls", "log"))
     needed = replace(state, **blank)
-    after = with_changes(needed, _changes_of_tick(tree, dt, substeps, needed))
-    force, torque = zeros_like((state.bodies.force, state.bodies.torque))
-    return replace(
-        after,
-        bodies=replace(after.bodies, force=force, torque=torque),
-        **{name: getattr(state, name) for name in blank},
-    )
+    fixed, variable = (ticks, None) if isinstance(ticks, int) else (None, ticks)
+    after = with_changes(needed, _all_worlds(tree, dt, substeps, fixed, needed, variable))
+    return replace(after, **{name: getattr(state, name) for name in blank})
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2, 3))
+def _all_worlds(
+    tree: Topology, dt: float, substeps: int, fixed: Any, state: State, variable: Any
+) -> Changes:
+    tick = partial(_one_block, tree, dt, substeps)
+    if fixed != 1:
+        tick = jax.checkpoint(tick)
+
+    def advance(block: State, variable: Any) -> Changes:
+        return repeated(tick, block, fixed if variable is None else variable)
+
+    return in_blocks(advance, state, variable)
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
-def _changes_of_tick(tree: Topology, dt: float, substeps: int, state: State) -> Changes:
-    def advance(block: State) -> State:
-        return _unless_diverged(block, _advance(tree, dt, substeps, block))
-
-    return changes(in_blocks(advance, state), state)
+def _one_block(tree: Topology, dt: float, substeps: int, block: State) -> Changes:
+    after = _unless_diverged(block, _advance(tree, dt, substeps, block))
+    force, torque = zeros_like((block.bodies.force, block.bodies.torque))
+    return changes(replace(after, bodies=replace(after.bodies, force=force, torque=torque)), block)
 
 
 def _advance(tree: Topology, dt: float, substeps: int, state: State) -> State:
@@ -107,32 +119,29 @@ def _advance(tree: Topology, dt: float, substeps: int, state: State) -> State:
 def _unless_diverged(before: State, after: State) -> State:
     """Freeze each world that has blown up at its last sound pose and velocity."""
     bodies, joints = after.bodies, after.joints
-    bounded = (
-        (bodies.position, MAX_DISTANCE),
-        (bodies.orientation, 2),
-        (bodies.velocity, MAX_SPEED),
-        (bodies.angular_velocity, MAX_SPEED),
-        (joints.reaction_force, jnp.inf),
-        (joints.reaction_torque, jnp.inf),
-    )
-    diverged = before.diverged
-    for array, bound in bounded:
-        diverged |= ~jnp.all(jnp.abs(array) < bound, axis=(0, 1))
+    sound = ~before.diverged
+    for arrays, bound in (
+        ((bodies.position,), MAX_DISTANCE),
+        ((bodies.orientation, bodies.velocity, bodies.angular_velocity), MAX_SPEED),
+        ((joints.reaction_force, joints.reaction_torque), jnp.inf),
+    ):
+        size = sum(jnp.abs(part) for array in arrays for part in array)
+        sound &= jnp.all(size < bound, axis=0)
 
     def freeze(new: jax.Array, old: jax.Array) -> jax.Array:
-        if new is old:
-            return old
         if jnp.issubdtype(old.dtype, jnp.floating):
             old = jnp.where(jnp.isfinite(old), old, 0)
-        return jnp.where(diverged, old, new)
+        return jnp.where(sound, new, old)
 
-    # What only describes the last tick is blanked, which spares reading it.
-    passing = ("motor_force", "reaction_force", "reaction_torque", "just_broke")
-    frozen = replace(
-        before,
-        joints=replace(
-            before.joints, **{name: zeros_like(getattr(joints, name)) for name in passing}
-        ),
-        warm_start=zeros_like(before.warm_start),
-    )
-    return replace(jax.tree.map(freeze, after, frozen), diverged=diverged)
+    def frozen() -> Changes:
+        # What only describes the last tick is blanked, which spares reading it.
+        passing = ("motor_force", "reaction_force", "reaction_torque", "just_broke")
+        blank = {name: zeros_like(getattr(joints, name)) for name in passing}
+        last = replace(
+            before, joints=replace(before.joints, **blank), warm_start=zeros_like(after.warm_start)
+        )
+        pairs = zip(changed, jax.tree.leaves(last), strict=True)
+        return [None if new is None else freeze(new, old) for new, old in pairs]
+
+    changed = changes(after, before)
+    return replace(with_changes(before, if_needed(~sound.all(), frozen, changed)), diverged=~sound)

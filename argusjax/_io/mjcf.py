@@ -12,7 +12,7 @@ from argusjax._data.model import Actuator
 from argusjax._data.state import UNLIMITED
 from argusjax._data.topology import JointKind, Motion
 from argusjax._io.mjcf_support import simulated_actuator, unsimulated
-from argusjax._io.mujoco_model import Names, compile_file, import_mujoco
+from argusjax._io.mujoco_model import Names, address, compile_file, control_count, import_mujoco
 from argusjax._scene import poses
 from argusjax._scene.builder import MAX_BODIES, MAX_JOINTS, Scene
 from argusjax._scene.declarations import BodyDeclaration, JointDeclaration, Keyframe
@@ -57,7 +57,8 @@ def load_mjcf(
         if model.jnt_type[joint] != _FREE:
             declared.joints[names.joints[joint]] = _joint(model, data, names, joint)
     declared.joints.update(_welds(model, data, names))
-    declared.actuators.extend(_actuator(model, names, index) for index in range(model.nu))
+    for index in range(len(names.actuators)):
+        declared.actuators.extend([_actuator(model, names, index)] * control_count(model, index))
     declared.keyframes.update(
         (name, _keyframe(model, names, index)) for index, name in enumerate(names.keyframes)
     )
@@ -158,7 +159,8 @@ def _actuator(model: Any, names: Names, index: int) -> Actuator:
     if not simulated_actuator(model, index):
         return Actuator(names.actuators[index], None)
     mujoco = import_mujoco()
-    gear, joint = float(model.actuator_gear[index, 0]), model.actuator_trnid[index, 0]
+    control, output = address(model, "ctrl", index), address(model, "out", index)
+    gear, joint = float(model.actuator_gear[output, 0]), model.actuator_trnid[index, 0]
     _, stiffness, damping = -model.actuator_biasprm[index, :3] * model.actuator_biastype[index]
     low, high = -UNLIMITED, UNLIMITED
     if model.actuator_forcelimited[index]:
@@ -166,8 +168,8 @@ def _actuator(model: Any, names: Names, index: int) -> Actuator:
     if model.jnt_actfrclimited[joint]:
         low, high = np.clip((low, high), *model.jnt_actfrcrange[joint])
     unclamped = model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_CLAMPCTRL)
-    clamped = model.actuator_ctrllimited[index] and not unclamped
-    least, most = model.actuator_ctrlrange[index].tolist() if clamped else (-UNLIMITED, UNLIMITED)
+    clamped = model.actuator_ctrllimited[control] and not unclamped
+    least, most = model.actuator_ctrlrange[control].tolist() if clamped else (-UNLIMITED, UNLIMITED)
     return Actuator(
         name=names.actuators[index],
         joint=names.joints[joint],

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from argusjax._io.mujoco_model import Names, import_mujoco
+from argusjax._io.mujoco_model import Names, control_count, import_mujoco
 
 _NAMES_SHOWN = 4
 # Flags that switch off something which argusjax simulates regardless.
@@ -20,7 +20,8 @@ def simulated_actuator(model: Any, index: int) -> bool:
     bias = model.actuator_biasprm[index, :3]
     affine = model.actuator_biastype[index] == int(mujoco.mjtBias.mjBIAS_AFFINE)
     return bool(
-        model.actuator_trntype[index] in on_joint
+        control_count(model, index) == 1
+        and model.actuator_trntype[index] in on_joint
         and model.jnt_type[model.actuator_trnid[index, 0]] in with_axis
         and model.actuator_dyntype[index] == int(mujoco.mjtDyn.mjDYN_NONE)
         and model.actuator_gaintype[index] == int(mujoco.mjtGain.mjGAIN_FIXED)
@@ -90,9 +91,10 @@ def _of_joints(model: Any, names: Names) -> list[str]:
 
 
 def _of_actuators(model: Any, names: Names) -> list[str]:
-    simulated = np.array([simulated_actuator(model, index) for index in range(model.nu)], bool)
+    count = len(names.actuators)
+    simulated = np.array([simulated_actuator(model, index) for index in range(count)], bool)
     joints = model.actuator_trnid[:, 0]
-    inexact = np.zeros(model.nu, bool)
+    inexact = np.zeros(count, bool)
     for index in np.flatnonzero(simulated):
         # A joint's servos share one symmetric cap, and its other actuators one each.
         joint = joints[index]
@@ -103,7 +105,7 @@ def _of_actuators(model: Any, names: Names) -> list[str]:
             inexact[index] = servos > 1 or model.actuator_forcerange[index].sum() != 0
         if model.jnt_actfrclimited[joint]:
             inexact[index] |= sharing.sum() > 1 or (is_servo and model.jnt_actfrcrange[joint].sum())
-    extras = np.zeros(model.nu, bool)
+    extras = np.zeros(count, bool)
     for field in ("actuator_delay", "actuator_damping", "actuator_armature"):
         if hasattr(model, field):
             extras |= getattr(model, field) != 0

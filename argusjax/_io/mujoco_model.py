@@ -31,13 +31,25 @@ def compile_file(path: Path) -> Any:
         ) from None
 
 
+def control_count(model: Any, actuator: int) -> int:
+    """Since MuJoCo 4, an actuator may take several controls and give several forces."""
+    return int(model.actuator_ctrlnum[actuator]) if hasattr(model, "actuator_ctrlnum") else 1
+
+
+def address(model: Any, kind: str, actuator: int) -> int:
+    """The row of an actuator's first control (`"ctrl"`) or force (`"out"`)."""
+    table = getattr(model, f"actuator_{kind}adr", None)
+    return actuator if table is None else int(table[actuator])
+
+
 class Names:
     """The file's names, with one made up for each part that has none: `body3`, `joint0`."""
 
     def __init__(self, model: Any) -> None:
         self.bodies = _completed([model.body(k).name for k in range(model.nbody)], "body")
         self.joints = _completed([model.joint(k).name for k in range(model.njnt)], "joint")
-        self.actuators = _completed([model.actuator(k).name for k in range(model.nu)], "actuator")
+        actuators = range(len(model.actuator_trntype))
+        self.actuators = _completed([model.actuator(k).name for k in actuators], "actuator")
         self.keyframes = _completed([model.key(k).name for k in range(model.nkey)], "key")
         taken = set(self.joints)
         self.welds = [_unused(f"{body}_weld", taken) for body in self.bodies]

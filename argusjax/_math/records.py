@@ -1,6 +1,7 @@
 """Frozen records of arrays that JAX can carry, and operations on whole records."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
 import jax
@@ -61,3 +62,20 @@ def with_changes(old: T, changed: Changes) -> T:
     leaves, structure = jax.tree.flatten(old)
     pairs = zip(changed, leaves, strict=True)
     return structure.unflatten([before if after is None else after for after, before in pairs])
+
+
+def changing(value: Any, pattern: list[Any]) -> Changes:
+    """The arrays of `value` at the places where other `changes` have one."""
+    pairs = zip(jax.tree.leaves(value), pattern, strict=True)
+    return [None if other is None else array for array, other in pairs]
+
+
+def repeated(change: Callable[[T], Changes], value: T, count: int | jax.Array) -> Changes:
+    """Apply a function `count` times, carrying only what it changes.
+
+    A Python count makes a scan, which reverse mode can differentiate.
+    """
+    if isinstance(count, int) and count == 1:
+        return change(value)
+    start = changing(value, jax.eval_shape(change, value))
+    return jax.lax.fori_loop(0, count, lambda _, now: change(with_changes(value, now)), start)

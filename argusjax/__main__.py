@@ -1,0 +1,5 @@
+"""`python -m argusjax`."""
+
+from argusjax._cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,168 @@
+"""The `argusjax` command."""
+
+import argparse
+import math
+import sys
+import time
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+import jax
+import numpy as np
+
+from argusjax._demos import DEMOS
+from argusjax._io.mjcf import load_mjcf
+from argusjax._simulation import Simulation
+
+_JOINTS_SHOWN = 24
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        options.command(options)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130)
+    except (ValueError, KeyError, OSError, ImportError, MemoryError) as error:
+        return _fail(str(error), 1)
+    except jax.errors.JaxRuntimeError as error:
+        return _fail(f"{str(error).splitlines()[0]} (if memory ran out, use fewer --worlds)", 1)
+    return 0
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise SystemExit(_fail(f"{message}; see `{self.prog} --help`", 2))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="argusjax", description="Simulate thousands of worlds at once.")
+    commands = parser.add_subparsers(required=True, metavar="{demo,run}")
+
+    demo = commands.add_parser("demo", help="run a built-in scene", allow_abbrev=False)
+    scenes = "; ".join(f"{name}: {entry.description}" for name, entry in DEMOS.items())
+    demo.add_argument("name", choices=DEMOS, help=scenes)
+    demo.set_defaults(command=_demo)
+
+    run = commands.add_parser("run", help="run an MJCF model file", allow_abbrev=False)
+    run.add_argument("model", metavar="MODEL", help="path of the file")
+    run.add_argument("--dt", type=float, help="seconds in a tick (default: the file's timestep)")
+    run.add_argument("--substeps", type=int, help="solver steps in a tick (default: 4)")
+    run.add_argument("--keyframe", metavar="NAME", help="start from this keyframe of the file")
+    run.add_argument(
+        "--controls",
+        choices=("hold", "random"),
+        default="hold",
+        help="keep the starting controls (default), or draw constant ones for each world",
+    )
+    run.set_defaults(command=_run)
+
+    for command in (demo, run):
+        command.add_argument("--worlds", type=int, default=4096, metavar="N", help="default: 4096")
+        command.add_argument("--seconds", type=_duration, metavar="T", help="simulated time")
+        command.add_argument("--seed", type=int, default=0, help="for what differs between worlds")
+    return parser
+
+
+def _duration(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds <= 1e6:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time above 0 and up to 1e6 seconds")
+    return seconds
+
+
+def _demo(options: argparse.Namespace) -> None:
+    demo = DEMOS[options.name]
+    sim = demo.build(options.worlds, options.seed)
+    timing = _simulate(sim, options.seconds or demo.seconds)
+    _print(f"{options.name}: {demo.description}", demo.summary(sim) | timing)
+
+
+def _run(options: argparse.Namespace) -> None:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        scene = load_mjcf(options.model, dt=options.dt, substeps=options.substeps)
+    sim = Simulation(scene, worlds=options.worlds, seed=options.seed)
+    if options.keyframe is not None:
+        sim.reset(keyframe=options.keyframe)
+    for warning in caught:
+        print(f"argusjax: warning: {warning.message}", file=sys.stderr)
+    if options.controls == "random":
+        ranges = np.reshape([actuator.control_range for actuator in sim.model.actuators], (-1, 2))
+        low, high = np.where(np.abs(ranges) < 1e29, ranges, np.sign(ranges)).T
+        draws = np.random.default_rng(options.seed).uniform(low, high, (sim.worlds, len(ranges)))
+        sim.set_controls(draws)
+
+    timing = _simulate(sim, options.seconds or 1.0)
+    tree = sim.model.topology
+    parts = f"{len(tree.bodies)} bodies, {len(tree.joints)} joints, {len(sim.actuators)} actuators"
+    _print(f"{options.model}: {parts}", timing)
+    names = [joint.name for joint in tree.joints if joint.kind in ("revolute", "prismatic")]
+    if names:
+        final = np.asarray(sim.joints(names).position)
+        rows = {
+            name: f"{column.mean():8.3f}  ({column.min():.3f} to {column.max():.3f})"
+            for name, column in zip(names[:_JOINTS_SHOWN], final.T, strict=False)
+        }
+        if len(names) > _JOINTS_SHOWN:
+            rows["..."] = f"and {len(names) - _JOINTS_SHOWN} more"
+        _print("final joint positions, rad or m: mean (range over the worlds)", rows)
+
+
+def _simulate(sim: Simulation, seconds: float) -> dict[str, str]:
+    """Step in chunks of about half a second of work, and report progress between them."""
+    ticks = max(1, round(seconds / sim.dt))
+    _progress("compiling the step")
+    start = time.perf_counter()
+    sim.step(0)
+    jax.block_until_ready(sim.state)
+    compiled = shown = time.perf_counter()
+
+    done, chunk = 0, 1
+    while done < ticks:
+        chunk = min(chunk, ticks - done)
+        sim.step(chunk)
+        jax.block_until_ready(sim.state)
+        done, now = done + chunk, time.perf_counter()
+        per_tick = (now - compiled) / done
+        chunk = max(1, min(8 * chunk, int(0.5 / per_tick)))
+        if done < ticks and now - shown > (0.4 if sys.stderr.isatty() else 5):
+            _progress(f"stepping: {done / ticks:.0%}, {per_tick * (ticks - done):.0f} s left")
+            shown = now
+    elapsed = time.perf_counter() - compiled
+    _progress("")
+
+    simulated = ticks * sim.dt
+    return {
+        "worlds": f"{sim.worlds:,} on {jax.devices()[0].device_kind}",
+        "simulated": f"{simulated:g} s: {ticks:,} ticks of {sim.model.substeps} substeps",
+        "diverged": f"{sim.perf()['diverged']:,} worlds",
+        "compile time": f"{compiled - start:.1f} s",
+        "run time": f"{elapsed:.2f} s",
+        "throughput": f"{sim.worlds * simulated / elapsed:,.0f} world-seconds per second",
+    }
+
+
+def _progress(text: str) -> None:
+    """One line that is rewritten on a terminal, and a line each time elsewhere."""
+    if sys.stderr.isatty():
+        print(f"\r\033[K{text}", end="", file=sys.stderr, flush=True)
+    elif text:
+        print(text, file=sys.stderr, flush=True)
+
+
+def _print(title: str, rows: dict[str, str]) -> None:
+    print(title)
+    width = max(map(len, rows))
+    for label, value in rows.items():
+        print(f"  {label:{width}}  {value}")
+
+
+def _fail(message: str, status: int) -> int:
+    _progress("")
+    print(f"argusjax: error: {' '.join(message.split())}", file=sys.stderr)
+    return status
