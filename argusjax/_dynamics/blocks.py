@@ -9,7 +9,7 @@ from jax import lax
 
 from argusjax._data.state import State
 from argusjax._dynamics.layout import transposed
-from argusjax._math.backend import on_cpu, single_kernel
+from argusjax._math.backend import on_cpu
 from argusjax._math.records import Changes, changes, changing, select_worlds, with_changes
 
 # The most worlds in a block. Measured: below about 100, LLVM unrolls copies into scalar code, and
@@ -26,8 +26,7 @@ def in_blocks(advance: Advance, state: State, extra: Any) -> Changes:
 
     @jax.custom_jvp
     def run(state: State, extra: Any) -> Changes:
-        kernel = single_kernel(lambda inputs: advance(*inputs))
-        return _in_place(lambda block: kernel((block, extra)), state)
+        return _in_place(lambda block: advance(block, extra), state)
 
     @run.defjvp
     def _(primals: tuple[State, Any], tangents: tuple[State, Any]) -> tuple[Changes, Changes]:

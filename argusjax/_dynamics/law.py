@@ -39,7 +39,7 @@ class Mode:
 
 @record
 class Law:
-    """The joint's own impulse is `push - drag x + clip(drive - grip x, ±cap) + friction + limit`."""
+    """The joint's impulse: `push - drag x + clip(drive - grip x, ±cap) + friction + limit`."""
 
     movable: jax.Array
     velocity: jax.Array

@@ -71,7 +71,7 @@ def close_loops(
         return jnp.concatenate(jax.tree.leaves(masked(live, value)))
 
     def unflat(array: jax.Array) -> Spatial:
-        return masked(live, structure.unflatten(jnp.split(array, 6)))
+        return masked(live, jax.tree.unflatten(structure, jnp.split(array, 6)))
 
     def respond(row: jax.Array) -> tuple[jax.Array, Response]:
         loads = weld_loads(tree, unflat(row)).force_from(frames.center)

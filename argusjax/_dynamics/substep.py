@@ -40,7 +40,7 @@ class Progress:
 
 
 def substep(
-    tree: Topology, h: float, links: Links, drives: Drives, gravity: Vec3, now: Progress
+    tree: Topology, h: float, links: Links, drives: Drives, gravity: jax.Array, now: Progress
 ) -> Progress:
     velocity = now.velocity
     middle = drift(tree, links, now.placement, velocity, h / 2)
@@ -49,7 +49,7 @@ def substep(
     rates = foreseen(velocity.joint, *now.joint_changes, h)
     spin = foreseen(velocity.root.angular, *now.spin_changes, h)
     midway = Velocity(rates, Spatial(spin, velocity.root.linear))
-    forces = bias(tree, links, frames, midway, ball_lag(tree, links, rates), gravity)
+    forces = bias(tree, links, frames, midway, ball_lag(tree, links, rates), Vec3(*gravity))
 
     targets = None
     if tree.twins.size:

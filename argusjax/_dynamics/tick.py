@@ -1,5 +1,6 @@
 """The physics of one tick."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,19 +11,19 @@ import numpy as np
 from jax import lax
 
 from argusjax._data.removal import whole_stacks, without
-from argusjax._data.state import State, WarmStart
+from argusjax._data.state import Joints, State, WarmStart
 from argusjax._data.topology import NONE, Topology
 from argusjax._dynamics.blocks import in_blocks
-from argusjax._dynamics.drives import read_drives
+from argusjax._dynamics.drives import Drives, read_drives
 from argusjax._dynamics.integrate import move_kinematic
 from argusjax._dynamics.kinematics import write_bodies
 from argusjax._dynamics.law import Felt
 from argusjax._dynamics.layout import rows, stacked
-from argusjax._dynamics.links import read_links, write_joints
+from argusjax._dynamics.links import Links, read_links, write_joints
 from argusjax._dynamics.loops import weld_loads
 from argusjax._dynamics.reactions import reactions
 from argusjax._dynamics.substep import Progress, substep
-from argusjax._math.backend import if_needed
+from argusjax._math.backend import if_needed, in_one_kernel
 from argusjax._math.records import Changes, changes, repeated, with_changes, zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
@@ -46,7 +47,7 @@ def physics(
 def _all_worlds(
     tree: Topology, dt: float, substeps: int, fixed: Any, state: State, variable: Any
 ) -> Changes:
-    tick = partial(_one_block, tree, dt, substeps)
+    tick: Callable[[State], Changes] = partial(_one_block, tree, dt, substeps)
     if fixed != 1:
         tick = jax.checkpoint(tick)
 
@@ -58,18 +59,20 @@ def _all_worlds(
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
 def _one_block(tree: Topology, dt: float, substeps: int, block: State) -> Changes:
-    after = _unless_diverged(block, _advance(tree, dt, substeps, block))
-    force, torque = zeros_like((block.bodies.force, block.bodies.torque))
-    return changes(replace(after, bodies=replace(after.bodies, force=force, torque=torque)), block)
+    # Three kernels, not one: LLVM's time grows with the square of what one loop contains.
+    links = end = None
+    if tree.links:
+        links, drives, start = in_one_kernel(partial(_prepare, tree), block)
+        step = partial(substep, tree, dt / substeps)
+
+        def advance(now: Progress, _: None) -> tuple[Progress, None]:
+            return in_one_kernel(step, links, drives, block.parameters.gravity, now), None
+
+        end = lax.scan(advance, start, length=substeps)[0]
+    return in_one_kernel(partial(_finish, tree, dt, substeps), block, links, end)
 
 
-def _advance(tree: Topology, dt: float, substeps: int, state: State) -> State:
-    h = dt / substeps
-    bodies = move_kinematic(tree, state.bodies, h, substeps)
-    after = replace(state, ticks=state.ticks + 1, bodies=bodies)
-    if not tree.links:
-        return after
-
+def _prepare(tree: Topology, state: State) -> tuple[Links, Drives, Progress]:
     links, placement, velocity = read_links(tree, state)
     warm, zero = state.warm_start, jnp.zeros_like(links.mass)
     start = Progress(
@@ -82,38 +85,58 @@ def _advance(tree: Topology, dt: float, substeps: int, state: State) -> State:
         motor_impulse=zero,
         weld_impulses=Spatial.full(zero[: tree.twins.size]) if tree.twins.size else None,
     )
-    drives = read_drives(tree, state, links)
-    step = partial(substep, tree, h, links, drives, Vec3(*state.parameters.gravity))
-    end = lax.scan(lambda now, _: (step(now), None), start, length=substeps)[0]
+    return links, read_drives(tree, state, links), start
 
-    joints, balls = write_joints(tree, state, end.placement, end.velocity)
-    history = stacked(end.joint_changes), stacked(end.spin_changes)
-    after = replace(
-        after,
-        bodies=write_bodies(tree, bodies, links, end.placement, end.velocity),
-        balls=balls,
-        warm_start=WarmStart(*history, end.felt.inertia, end.felt.impulse, end.tension),
-    )
-    if not tree.joints:
-        return after
 
+def _finish(
+    tree: Topology,
+    dt: float,
+    substeps: int,
+    state: State,
+    links: Links | None,
+    end: Progress | None,
+) -> Changes:
+    bodies = move_kinematic(tree, state.bodies, dt / substeps, substeps)
+    after = replace(state, ticks=state.ticks + 1, bodies=bodies)
+    if links is not None and end is not None:
+        joints, balls = write_joints(tree, state, end.placement, end.velocity)
+        history = stacked(end.joint_changes), stacked(end.spin_changes)
+        after = replace(
+            after,
+            bodies=write_bodies(tree, bodies, links, end.placement, end.velocity),
+            joints=joints,
+            balls=balls,
+            warm_start=WarmStart(*history, end.felt.inertia, end.felt.impulse, end.tension),
+        )
+        if tree.joints:
+            after = replace(after, joints=_loaded_joints(tree, dt, state, after, links, end))
+    after = _unless_diverged(state, after)
+    force, torque = zeros_like((bodies.force, bodies.torque))
+    return changes(replace(after, bodies=replace(after.bodies, force=force, torque=torque)), state)
+
+
+def _loaded_joints(
+    tree: Topology, dt: float, before: State, after: State, links: Links, end: Progress
+) -> Joints:
+    """The joints with the tick's average loads, less those that the loads break."""
     outside = links.load
     if end.weld_impulses is not None:
         outside = outside + weld_loads(tree, end.weld_impulses) * (1 / dt)
-    reaction = reactions(tree, state, after.bodies, links, outside, dt)
-    broke = reaction.linear.norm() > state.parameters.break_force
-    broke = whole_stacks(tree, broke | (reaction.angular.norm() > state.parameters.break_torque), 0)
+    reaction = reactions(tree, before, after.bodies, links, outside, dt)
+    by_force = reaction.linear.norm() > before.parameters.break_force
+    by_torque = reaction.angular.norm() > before.parameters.break_torque
+    broke = whole_stacks(tree, by_force | by_torque, 0)
     motorised = np.where(tree.joints_are("revolute", "prismatic"), tree.joint_links, NONE)
-    cap = state.motors.max_force
+    cap = before.motors.max_force
     joints = replace(
-        joints,
+        after.joints,
         motor_force=jnp.clip(rows(end.motor_impulse, motorised) / dt, -cap, cap),
         reaction_force=stacked(reaction.linear),
         reaction_torque=stacked(reaction.angular),
         just_broke=broke,
-        break_count=joints.break_count + broke,
+        break_count=after.joints.break_count + broke,
     )
-    return replace(after, joints=without(joints, broke))
+    return without(joints, broke)
 
 
 def _unless_diverged(before: State, after: State) -> State:

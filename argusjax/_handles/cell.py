@@ -71,7 +71,7 @@ class View:
         mask = np.True_ if where is None else _as_array(where, "where")
         if mask.dtype != bool:
             raise TypeError(
-                f"where has dtype {mask.dtype}; give a boolean mask of worlds, not numbers or indices"
+                f"where has dtype {mask.dtype}; give a boolean mask of worlds, not indices"
             )
         self._check_shape("where", mask.shape, [()], ())
         if self.world is not None:

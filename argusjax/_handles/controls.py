@@ -61,11 +61,11 @@ def with_controls(
         foreign = addressed(servos) & ~((motors.mode == mode) & motors.force_scaled)
         from_file = replace(
             motors,
-            mode=mode,
-            stiffness=stiffness,
-            damping=damping,
-            max_force=np.minimum(cap, UNLIMITED),
-            force_scaled=np.True_,
+            mode=jnp.asarray(mode),
+            stiffness=jnp.asarray(stiffness),
+            damping=jnp.asarray(damping),
+            max_force=jnp.minimum(cap, UNLIMITED),
+            force_scaled=jnp.asarray(True),
         )
         motors = replace(select_worlds(foreign, from_file, motors), target=target)
     return replace(state, motors=motors)

@@ -1,7 +1,7 @@
 """The choices that differ between backends. None of them changes the physics."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -35,32 +35,34 @@ def once(value: T) -> T:
     return jax.tree.map(lambda array: lax.div(array, one), value)
 
 
-def single_kernel(function: Callable[[T], R]) -> Callable[[T], R]:
-    """Compile a function, loops included, to one native routine on CPU.
+def in_one_kernel(function: Callable[..., R], *arguments: Any) -> R:
+    """Call a function that on CPU is compiled, loops included, to one native routine.
 
-    Otherwise each of its thousands of tiny loops is dispatched by XLA's runtime, which costs more
-    than the arithmetic. The function may not scatter or sort. Do not differentiate the result:
-    jax 0.10 aborts on such a routine if it leaves an input unused, so this one reads them all.
+    Otherwise each of its hundreds of tiny loops is dispatched by XLA's runtime, which costs more
+    than the arithmetic. The function may not scatter or sort, nor close over traced values.
     """
     if not on_cpu():
-        return function
+        return function(*arguments)
 
-    def call(argument: T) -> R:
-        leaves, structure = jax.tree.flatten(argument)
+    @jax.custom_jvp
+    def call(arguments: tuple[Any, ...]) -> R:
+        leaves, structure = jax.tree.flatten(arguments)
+        shapes = [jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves]
 
+        # jax 0.10 aborts on such a routine if an input is empty or unused. So empty ones stay
+        # out, the others are all read, and the barrier keeps JAX from pruning that read.
         @xla_metadata_call(xla_cpu_small_call="true", inlineable="false")
-        def kernel(filled: list[jax.Array | None]) -> tuple[R, jax.Array]:
-            pairs = zip(filled, leaves, strict=True)
-            inputs = [zeros_like(empty) if leaf is None else leaf for leaf, empty in pairs]
-            read = sum(
-                leaf[(0,) * leaf.ndim].astype(jnp.float32) for leaf in jax.tree.leaves(filled)
-            )
-            return function(structure.unflatten(inputs)), read
+        def kernel(filled: list[Any]) -> tuple[R, jax.Array]:
+            pairs = zip(filled, shapes, strict=True)
+            inputs = [zeros_like(shape) if leaf is None else leaf for leaf, shape in pairs]
+            firsts = [leaf[(0,) * leaf.ndim] for leaf in filled if leaf is not None]
+            return function(*jax.tree.unflatten(structure, inputs)), sum(map(jnp.float32, firsts))
 
-        # The barrier keeps JAX from pruning that read.
         return lax.optimization_barrier(kernel([leaf if leaf.size else None for leaf in leaves]))[0]
 
-    return call
+    # A derivative's inputs are out of our hands, so it takes the plain function.
+    call.defjvp(lambda primals, tangents: jax.jvp(function, primals[0], tangents[0]))
+    return call(arguments)
 
 
 def if_needed(needed: jax.Array, compute: Callable[[], T], otherwise: T | None = None) -> T:

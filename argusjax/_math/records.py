@@ -61,7 +61,9 @@ def with_changes(old: T, changed: Changes) -> T:
     """The inverse of `changes`."""
     leaves, structure = jax.tree.flatten(old)
     pairs = zip(changed, leaves, strict=True)
-    return structure.unflatten([before if after is None else after for after, before in pairs])
+    return jax.tree.unflatten(
+        structure, [before if after is None else after for after, before in pairs]
+    )
 
 
 def changing(value: Any, pattern: list[Any]) -> Changes:

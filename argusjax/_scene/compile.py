@@ -61,7 +61,12 @@ def _made_consistent(
 
 def _typed(array: np.ndarray) -> np.ndarray:
     """Floats follow JAX's x64 setting; counters are always 32 bits wide."""
-    kinds = {"f": jnp.result_type(float), "i": np.int32, "u": np.uint32, "b": np.bool_}
+    kinds: dict[str, Any] = {
+        "f": jnp.result_type(float),
+        "i": np.int32,
+        "u": np.uint32,
+        "b": np.bool_,
+    }
     return array.astype(kinds[array.dtype.kind])
 
 
