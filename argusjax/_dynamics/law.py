@@ -11,14 +11,14 @@ import jax.numpy as jnp
 from argusjax._dynamics.articulated import Row
 from argusjax._dynamics.drives import Drives
 from argusjax._math.backend import if_needed, once
-from argusjax._math.records import record
+from argusjax._math.records import Scalar, record
 
 # A joint outside its limits returns at this speed at most, in rad/s or m/s.
 RETURN_SPEED = 2.0
 # An overshoot below this is rounding, and is only kept from growing.
 _SLOP = 1e-5
 
-# `Mode.regime`. The order matters: see `solver`.
+# `Mode.regime`. The order matters: each overrides those before it.
 TRACKING, AT_MAX_SPEED, SATURATED, STUCK, AT_LIMIT = 0.0, 1.0, 2.0, 3.0, 4.0
 
 
@@ -32,7 +32,7 @@ class Felt:
 
 @record
 class Mode:
-    regime: jax.Array
+    regime: Scalar
     side: jax.Array  # the sign of a saturated motor's force, or which bound is reached
     slip: jax.Array  # the sign of the friction force
 
@@ -127,14 +127,18 @@ class Law:
             held=jnp.where(self.movable & ~sliding, held, 0),
         )
 
-    def motor_impulse(self, mode: Mode, felt: Felt, change: jax.Array) -> jax.Array:
+    def needed_impulse(self, mode: Mode, felt: Felt, change: jax.Array) -> jax.Array:
+        """What the motor gives if it is not saturated."""
         # A stiff motor's own formula is a difference of huge numbers, and the balance is not.
         inertia = felt.inertia + self.drag
         balance = inertia * change - felt.impulse - self.push - mode.slip * self.friction
         by_balance = (mode.regime < STUCK) & ((self.grip > inertia) | (mode.regime > TRACKING))
-        impulse = jnp.where(by_balance, balance, self.drive - self.grip * change)
+        return jnp.where(by_balance, balance, self.drive - self.grip * change)
+
+    def motor_impulse(self, mode: Mode, felt: Felt, change: jax.Array) -> jax.Array:
+        impulse = jnp.clip(self.needed_impulse(mode, felt, change), -self.cap, self.cap)
         impulse = jnp.where(mode.regime == SATURATED, mode.side * self.cap, impulse)
-        return jnp.where(self.movable, jnp.clip(impulse, -self.cap, self.cap), 0)
+        return jnp.where(self.movable, impulse, 0)
 
 
 def _speed_bounds(to_low: jax.Array, to_high: jax.Array, h: float) -> tuple[jax.Array, jax.Array]:

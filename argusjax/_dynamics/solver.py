@@ -4,10 +4,12 @@ Each joint's mode is guessed from what it felt a substep ago, and the tree is so
 those modes. If what a joint then feels puts it on another piece, the pass is repeated. Most
 substeps need one pass.
 
-Such a search can cycle. After `_OPEN_PASSES`, a joint may only move to a later regime, which ends
-the search with every cap and limit respected, at worst with a joint held a substep too long.
+Such a search can cycle. After `_OPEN_PASSES`, a mode only changes to keep a cap or a limit, and
+never back. That ends the search with all of those respected, and some joint on a neighbouring
+piece of its law for one substep.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,7 +20,7 @@ from jax import lax
 from argusjax._data.topology import Topology
 from argusjax._dynamics.articulated import factor, spread
 from argusjax._dynamics.kinematics import Frames
-from argusjax._dynamics.law import AT_LIMIT, Felt, Law, Mode
+from argusjax._dynamics.law import AT_LIMIT, SATURATED, STUCK, TRACKING, Felt, Law, Mode
 from argusjax._dynamics.links import Links, Velocity
 from argusjax._dynamics.loops import close_loops
 from argusjax._math.backend import once
@@ -26,7 +28,7 @@ from argusjax._math.records import masked, record, select, zeros_like
 from argusjax._math.solve import TINY
 from argusjax._math.spatial import Spatial
 
-_OPEN_PASSES = 8
+_OPEN_PASSES = 12
 # Two pieces whose velocities differ by fewer rounding errors than this are as good as each other.
 _TOLERANCE = 64
 
@@ -49,6 +51,7 @@ class Solution:
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
+@partial(jax.jit, static_argnums=0, inline=True)
 def solve(tree: Topology, problem: Problem, guess: Felt) -> tuple[Solution, Mode]:
     law = problem.law
 
@@ -56,28 +59,13 @@ def solve(tree: Topology, problem: Problem, guess: Felt) -> tuple[Solution, Mode
         count, _, modes, _ = search
         solution = _pass(tree, problem, modes)
         felt, change = solution.felt, solution.change.joint
-        better, own_change = law.solution(felt)
-        better = once(better)
-        size = (
-            jnp.abs(law.velocity)
-            + jnp.abs(change)
-            + jnp.abs(felt.impulse) / (felt.inertia + law.drag)
-        )
-        wrong = law.movable & (
-            jnp.abs(own_change - change) > _TOLERANCE * jnp.finfo(size.dtype).eps * size
-        )
-        later = better.regime > modes.regime
-        other = (
-            (better.regime != modes.regime)
-            | (better.side != modes.side)
-            | (better.slip != modes.slip)
-        )
-        wrong &= jnp.where(count < _OPEN_PASSES, other, later)
         # A world without a wrong mode keeps its result, bit for bit, whatever its neighbours need.
-        return count + 1, wrong.any(), select(wrong, better, modes), solution
+        better = lax.cond(count < _OPEN_PASSES, _improved, _made_safe, law, modes, felt, change)
+        moved = (better.regime != modes.regime) | (better.side != modes.side)
+        return count + 1, (moved | (better.slip != modes.slip)).any(), better, solution
 
     def unsettled(search: tuple[Any, ...]) -> jax.Array:
-        return search[1] & (search[0] <= _OPEN_PASSES + AT_LIMIT * len(tree.links))
+        return search[1] & (search[0] <= _OPEN_PASSES + 2 * len(tree.links))
 
     zero = jnp.zeros_like(law.velocity)
     nothing = Solution(
@@ -99,6 +87,46 @@ def _solve_jvp(tree: Topology, primals: Any, tangents: Any) -> Any:
     return (solution, modes), (slope, zeros_like(modes))
 
 
+def _improved(law: Law, modes: Mode, felt: Felt, change: jax.Array) -> Mode:
+    """For each joint that is on the wrong piece, the next piece towards the right one."""
+    right, own_change = law.solution(felt)
+    right = once(right)
+    size = (
+        jnp.abs(law.velocity) + jnp.abs(change) + jnp.abs(felt.impulse) / (felt.inertia + law.drag)
+    )
+    wrong = jnp.abs(own_change - change) > _TOLERANCE * jnp.finfo(size.dtype).eps * size
+    # A force that jumps from one extreme to the other tends to jump back, so stop half way.
+    reverses = (
+        (modes.regime == SATURATED) & (right.regime == SATURATED) & (right.side != modes.side)
+    )
+    regime = jnp.where(reverses & (law.cap > 0), TRACKING, right.regime)
+    slides = (modes.regime < STUCK) & (right.regime < STUCK)
+    sticks = (
+        slides
+        & (right.slip * modes.slip < 0)
+        & (law.least <= -law.velocity)
+        & (-law.velocity <= law.most)
+    )
+    return select(
+        law.movable & wrong, replace(right, regime=jnp.where(sticks, STUCK, regime)), modes
+    )
+
+
+def _made_safe(law: Law, modes: Mode, felt: Felt, change: jax.Array) -> Mode:
+    """Change only the modes that break a cap or a limit, and only to a later regime."""
+    needed = law.needed_impulse(modes, felt, change)
+    over = (modes.regime < SATURATED) & (jnp.abs(needed) > law.cap)
+    past = change - jnp.clip(change, law.least, law.most)
+    out = (modes.regime < AT_LIMIT) & (past != 0)
+    safe = select(
+        out,
+        Mode(AT_LIMIT, jnp.sign(past), modes.slip),
+        Mode(SATURATED, jnp.sign(needed), modes.slip),
+    )
+    return select(law.movable & (over | out), safe, modes)
+
+
+@partial(jax.jit, static_argnums=0, inline=True)
 def _pass(tree: Topology, problem: Problem, modes: Mode) -> Solution:
     links, frames = problem.links, problem.frames
     factors, gathered = factor(tree, links, frames, problem.impulses, problem.law.row(modes))

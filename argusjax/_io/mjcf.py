@@ -32,7 +32,7 @@ def load_mjcf(
     that is not simulated. Needs the `mjcf` extra.
     """
     mujoco = import_mujoco()
-    model = compile_file(Path(path))
+    model, remarks = compile_file(Path(path))
     for count, kind, most in (
         (model.nbody, "bodies", MAX_BODIES),
         (model.njnt, "joints", MAX_JOINTS),
@@ -63,7 +63,9 @@ def load_mjcf(
         (name, _keyframe(model, names, index)) for index, name in enumerate(names.keyframes)
     )
     if missing := unsimulated(model, names):
-        warnings.warn(f"{path}: not simulated: {'; '.join(missing)}", stacklevel=2)
+        remarks.insert(0, f"not simulated: {'; '.join(missing)}")
+    if remarks:
+        warnings.warn(f"{path}: {'. '.join(remarks)}", stacklevel=2)
     return scene
 
 

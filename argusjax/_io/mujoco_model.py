@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-MAX_FILE_BYTES = 64 * 2**20
+from argusjax._io.xml_text import read_xml
 
 
 def import_mujoco() -> Any:
@@ -16,19 +16,27 @@ def import_mujoco() -> Any:
     return mujoco
 
 
-def compile_file(path: Path) -> Any:
+def compile_file(path: Path) -> tuple[Any, list[str]]:
+    """The model, and what MuJoCo's compiler had to say about it."""
     mujoco = import_mujoco()
-    if not path.is_file():
-        problem = "is a folder" if path.is_dir() else "does not exist"
-        raise FileNotFoundError(f"{path} {problem}; give the path of an MJCF file")
-    if (size := path.stat().st_size) > MAX_FILE_BYTES:
-        raise ValueError(f"{path} has {size:,} bytes, past the limit of {MAX_FILE_BYTES:,}")
+    text = read_xml(path)
+    if "<mujoco" not in text or ("<robot" in text and "<worldbody" not in text):
+        raise ValueError(f"{path} is not a valid MJCF model: its root element must be <mujoco>")
+    # Left alone, MuJoCo prints its warnings and writes them to a file in the working folder.
+    remarks: list[str] = []
+    handler = mujoco.get_mju_user_warning()
+    mujoco.set_mju_user_warning(remarks.append)
     try:
-        return mujoco.MjModel.from_xml_path(str(path))
+        # MuJoCo reads this text in place of the file, and finds includes and assets beside it.
+        model = mujoco.MjModel.from_xml_path(str(path), {path.name: text.encode()})
     except (ValueError, mujoco.FatalError) as error:
-        raise ValueError(
-            f"{path} is not a valid MJCF model: {' '.join(str(error).split())}"
-        ) from None
+        reason = " ".join(str(error).split())
+        raise ValueError(f"{path} is not a valid MJCF model: {reason}") from None
+    finally:
+        mujoco.set_mju_user_warning(handler)
+    if any("NaN" in remark for remark in remarks):
+        raise ValueError(f"{path} has a NaN among its numbers; replace it with a finite one")
+    return model, [" ".join(remark.split()) for remark in remarks]
 
 
 def control_count(model: Any, actuator: int) -> int:

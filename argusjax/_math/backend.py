@@ -43,6 +43,7 @@ def in_one_kernel(function: Callable[..., R], *arguments: Any) -> R:
     """
     if not on_cpu():
         return function(*arguments)
+    function = jax.jit(function, inline=True)  # so that it is traced once, not by every derivative
 
     @jax.custom_jvp
     def call(arguments: tuple[Any, ...]) -> R:

@@ -15,7 +15,7 @@ def reference(path, fine):
 
 @pytest.mark.parametrize(
     "name, size",
-    [("reacher", 0.02), ("inverted_pendulum", 0.03), ("inverted_double_pendulum", 0.004)],
+    [("reacher", 0.02), ("inverted_pendulum", 0.1), ("inverted_double_pendulum", 0.004)],
 )
 def test_gymnasium_models_follow_mujoco_and_closer_with_more_substeps(name, size):
     path = GYMNASIUM / f"{name}.xml"

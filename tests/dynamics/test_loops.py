@@ -9,8 +9,8 @@ from tests.support import DT, G, history, mechanics, rotations, trace
 A, B, C, D = np.array([(0, 0, 0), (0, 0, 0.3), (1, 0, 0.8), (1.2, 0, 0)])
 
 
-def four_bar(worlds=4):
-    scene = aj.Scene()
+def four_bar(**options):
+    scene = aj.Scene(**options)
     for name, start, end in (("crank", A, B), ("coupler", B, C), ("rocker", C, D)):
         scene.add_body(name, aj.Box(size=(0.4, 0.05, 0.4)), mass=1, position=(start + end) / 2)
     pins = {
@@ -23,7 +23,7 @@ def four_bar(worlds=4):
         scene.add_joint(
             name, "revolute", body=body, connected_to=other, anchor=anchor, axis=(0, 1, 0)
         )
-    return aj.Simulation(scene, worlds=worlds)
+    return aj.Simulation(scene, worlds=4)
 
 
 def gap_at_d(sim, ticks):
@@ -84,10 +84,10 @@ def test_the_ground_pins_carry_a_locked_linkage_between_them():
 
 @pytest.mark.parametrize("cut", ["a", "b", "d"])
 def test_a_linkage_opened_anywhere_swings_on_its_other_joints(cut):
-    sim = four_bar()
+    sim = four_bar(substeps=16)  # its free end whips round
     sim.joint(cut).detach()
     start, later = mechanics(sim)[0].sum(-1), history(sim, 60)[0].sum(-1)
-    assert np.abs(later - start).max() < 0.2
+    assert np.abs(later - start).max() < 0.02
     if cut != "d":
         assert gap_at_d(sim, 30).max() < 1e-3
     assert np.abs(sim.joint("c").position).min() > 0.05

@@ -1,0 +1,52 @@
+import re
+
+import pytest
+
+from argusjax._cli import main
+from tests.support import GYMNASIUM
+
+REACHER = str(GYMNASIUM / "reacher.xml")
+
+
+def number(label, text):
+    return float(re.search(rf"{label} +([\d,.]+)", text)[1].replace(",", ""))
+
+
+def test_the_door_demo_opens_the_doors_that_players_pass(capsys):
+    assert main(["demo", "door"]) == 0
+    out, err = capsys.readouterr()
+    assert number("  worlds", out) == 4096 and number("diverged", out) == 0
+    # Players pass at 0.5 to 2.5 m, evenly spread, so three in four come within 2 m.
+    assert number("within 2 m", out) == pytest.approx(0.75 * 4096, rel=0.04)
+    assert number("within 2 m", out) + number("never opened", out) == 4096
+    assert number("opening there", out) == pytest.approx(90, abs=1)
+    assert number("throughput", out) > 0 and "compiling" in err
+
+
+def test_run_summarises_a_model_file(capsys):
+    assert main(["run", REACHER, "--worlds", "8", "--seconds", "0.5", "--controls", "random"]) == 0
+    out = capsys.readouterr().out
+    assert "0.5 s: 50 ticks" in out and "world-seconds per second" in out
+    assert number("target_x", out) == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        ([], "required"),
+        (["demo", "window"], "'window'"),
+        (["demo", "door", "--worlds", "0"], "worlds is 0"),
+        (["demo", "door", "--seconds", "nan"], "'nan' is not a time"),
+        (["run", "missing.xml"], "missing.xml does not exist"),
+        (["run", __file__], "not a valid MJCF"),
+        (["run", REACHER, "--keyframe", "home", "--worlds", "1"], "no keyframe named 'home'"),
+    ],
+)
+def test_an_error_is_one_line_and_a_failing_status(arguments, message, capfd):
+    try:
+        status = main(arguments)
+    except SystemExit as stop:
+        status = stop.code
+    out, err = capfd.readouterr()
+    assert status != 0 and out == ""
+    assert len(err.splitlines()) == 1 and message in err
