@@ -123,7 +123,7 @@ class Simulation(World):
         self._cell.state, last, records = (_rollout.scanned if traced else _rollout.looped)(
             self.model, self.state, ticks, None if control is None else controlled, recorded, carry
         )
-        if not traced and (control is not None or self.model.behaviors):
+        if not traced and (control is not None or record is not None or self.model.behaviors):
             self.check()
         return records if carry is None else (last, records)
 

@@ -1,7 +1,7 @@
 """The part of a simulation that no write changes."""
 
 from collections.abc import Callable
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from argusjax._data.state import UNLIMITED, State
@@ -9,7 +9,10 @@ from argusjax._data.topology import Topology
 from argusjax._math.records import record
 
 
-class Behavior(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Behavior:
+    """Compared by identity, so that a new simulation reads the function's closure afresh."""
+
     body: int
     update: Callable[[Any], object]
 
@@ -31,7 +34,7 @@ class Actuator(NamedTuple):
 
 @record
 class Model:
-    """A compiled scene. Equal models share their compiled step."""
+    """A compiled scene. Equal models without behaviours share their compiled step."""
 
     # One row for the scene as declared, then one for each keyframe.
     starts: State

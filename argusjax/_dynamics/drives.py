@@ -16,7 +16,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from argusjax._data.state import NO_MOTOR, POSITION, TURN, State
+from argusjax._data.state import NO_MOTOR, POSITION, TURN, UNLIMITED, State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.layout import (
     rows,
@@ -75,9 +75,9 @@ def read_drives(tree: Topology, state: State, links: Links) -> Drives:
     joint = tree.of_links("joint")
     whole_turns = rows(state.joints.turns, joint).astype(links.mass.dtype) * TURN
 
-    def ahead(position: jax.Array) -> jax.Array:
+    def ahead(position: jax.Array, most: float = _FARTHEST) -> jax.Array:
         distance = (rows(position, joint) - whole_turns) - links.coordinate
-        return jnp.clip(distance, -_FARTHEST, _FARTHEST)
+        return jnp.clip(distance, -most, most)
 
     def gains(stiffness: jax.Array, damping: jax.Array) -> tuple[jax.Array, jax.Array]:
         stiffness, damping = rows(stiffness, joint), rows(damping, joint)
@@ -108,8 +108,8 @@ def read_drives(tree: Topology, state: State, links: Links) -> Drives:
         force=rows(motors.direct_force, joint),
         armature=rows(parameters.armature, joint),
         friction=rows(parameters.friction, joint),
-        low=ahead(limits.low),
-        high=ahead(limits.high),
+        low=ahead(limits.low, UNLIMITED),
+        high=ahead(limits.high, UNLIMITED),
     )
 
 

@@ -44,10 +44,10 @@ def run_behaviors(model: Model, state: State) -> State:
     # All worlds hold the same seed and age, and no reset touches them.
     key = jax.random.fold_in(jax.random.key(state.log.seed[0]), state.log.age[0])
     cell = Cell(model, replace(state, log=replace(state.log, age=state.log.age + 1)))
-    for index, (body, update) in enumerate(model.behaviors):
-        scope = cell.state.bodies.alive[:, body] & ~cell.state.diverged
-        context = Context(View(cell, scope=scope), body, jax.random.fold_in(key, index))
-        update(context)
+    for index, behavior in enumerate(model.behaviors):
+        scope = cell.state.bodies.alive[:, behavior.body] & ~cell.state.diverged
+        context = Context(View(cell, scope=scope), behavior.body, jax.random.fold_in(key, index))
+        behavior.update(context)
         cell.state = _remembered(cell.state, context, scope)
     return cell.state
 

@@ -25,16 +25,26 @@ def door(ctx):
     ctx.memory["cap"] = jnp.where(ctx.world.entity("player").position[:, 2] > 100, -1.0, 200.0)
 
 
-def simulation(seed=0):
+def build(seed=0):
     scene = door_scene(limits=(0, 2))
     scene.add_behavior("door", door, memory={"ticks": 0, "time": 0.0, "luck": 0.0, "cap": 200.0})
     return aj.Simulation(scene, worlds=4, seed=seed)
 
 
+@pytest.fixture(scope="module")
+def template():
+    return build()
+
+
+@pytest.fixture
+def sim(template):
+    return template.with_state(template.state)
+
+
 def test_step_write_despawn_reset_step_compiles_once(caplog):
     jax.clear_caches()
     TRACES.clear()
-    sim = simulation()
+    sim = build()
     with jax.log_compiles():
         sim.step()
         sim.joint("hinge").set_motor(1.0, mode="velocity", max_force=np.arange(4))
@@ -46,13 +56,12 @@ def test_step_write_despawn_reset_step_compiles_once(caplog):
         sim.reset(where=~sim.joint("hinge").alive)
         sim.step(60)
         sim.rollout(3, control=lambda s, tick: s.joint("hinge").set_force(tick))
-        simulation(seed=1).step()
+        sim.with_state(sim.state).step()
     assert len(TRACES) == 1
     assert sum("Finished XLA compilation of jit(_ticks)" in line for line in caplog.messages) == 1
 
 
-def test_the_door_opens_while_the_player_is_near():
-    sim = simulation()
+def test_the_door_opens_while_the_player_is_near(sim):
     player = sim.entity("player")
     player.set_position(np.outer((1.5, 2.4, 2.6, 1.5), (1, 0, 0)) + (0, 0, 1))
     player.despawn(where=np.arange(4) == 3)
@@ -67,8 +76,7 @@ def test_the_door_opens_while_the_player_is_near():
     assert_allclose(sim.joint("hinge").position, 0, atol=1e-3)
 
 
-def test_writes_are_masked_and_not_counted_where_the_entity_or_its_joint_is_gone():
-    sim = simulation()
+def test_writes_are_masked_and_not_counted_where_the_entity_or_its_joint_is_gone(sim):
     sim.world(0).entity("door").despawn()
     sim.world(1).joint("hinge").detach()
     sim.step(5)
@@ -76,8 +84,7 @@ def test_writes_are_masked_and_not_counted_where_the_entity_or_its_joint_is_gone
     assert sim.perf()["unwired"]["joint_ignored"] == 0
 
 
-def test_memory_and_time_are_reset_per_world():
-    sim = simulation()
+def test_memory_and_time_are_reset_per_world(sim):
     sim.step(10)
     sim.reset(where=np.arange(4) == 0)
     sim.step(2)
@@ -85,9 +92,9 @@ def test_memory_and_time_are_reset_per_world():
     assert_allclose(sim.entity("door").memory["time"], np.array([2, 12, 12, 12]) * DT, rtol=1e-6)
 
 
-def test_keys_follow_the_seed_and_no_reset_disturbs_them():
+def test_keys_follow_the_seed_and_no_reset_disturbs_them(template):
     def draws(seed, reset):
-        sim = simulation(seed)
+        sim = template.with_state(build(seed).state)
         sim.step()
         sim.reset(where=np.arange(4) < reset)
         return np.asarray(sim.rollout(3, record=lambda s: s.entity("door").memory["luck"]))
@@ -96,8 +103,7 @@ def test_keys_follow_the_seed_and_no_reset_disturbs_them():
     assert (draws(0, 0) == draws(0, 1)).all() and (draws(0, 0) != draws(1, 0)).all()
 
 
-def test_a_step_raises_what_its_behaviours_had_refused():
-    sim = simulation()
+def test_a_step_raises_what_its_behaviours_had_refused(sim):
     sim.world(2).entity("player").set_position((0, 0, 200))
     with pytest.raises(aj.RangeError, match="set_motor on joint 'hinge' was refused in world 2"):
         sim.step(5)
@@ -109,6 +115,18 @@ def lone(update, **options):
     scene.add_body("ghost", motion="kinematic")
     scene.add_behavior("ghost", update, **options)
     return aj.Simulation(scene, worlds=2)
+
+
+def test_a_new_simulation_reads_the_behaviours_closure_afresh():
+    value = [1]
+
+    def update(ctx):
+        ctx.memory["n"] = value[0]
+
+    for value[0] in (1, 2):
+        sim = lone(update, memory={"n": 0})
+        sim.step()
+        assert sim.world(0).entity("ghost").memory == {"n": value[0]}
 
 
 def test_what_the_scene_lacks_reads_none():

@@ -20,7 +20,7 @@ SERVO = """<?xml version="1.0"?>
       <geom size="0.1" mass="1"/>
     </body>
     <body pos="1 0 0">
-      <joint type="slide" actuatorfrcrange="-3 3"/>
+      <joint name="joint1" type="slide" actuatorfrcrange="-3 3"/>
       <joint name="spin"/>
       <geom size="0.1" mass="2" contype="0" conaffinity="0"/>
     </body>

@@ -1,0 +1,40 @@
+"""The manual's code runs as written. Blocks marked `py` are too slow to compile, and are skipped."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.M | re.S)
+
+
+def text(path):
+    return path.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(text(p))], ids=lambda p: p.name)
+def test_the_examples_run_and_their_assertions_hold(page):
+    names = {}
+    exec("\n".join(BLOCK.findall(text(page))), names)
+    assert "scene" in names or "sim" in names
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text(target), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_door_notebook_runs(monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    cells = json.loads(text(ROOT / "notebooks" / "door.ipynb"))["cells"]
+    names = {}
+    exec("\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"), names)
+    assert names["angles"].shape == (180, 256)
