@@ -17,7 +17,7 @@ from argusjax._data.model import Model
 from argusjax._data.state import State
 from argusjax._errors import UnknownName
 from argusjax._handles import refusals
-from argusjax._handles.cell import Cell, Value, View, tracing
+from argusjax._handles.cell import Cell, Value, View
 from argusjax._handles.world import World
 from argusjax._math.records import changes, select_worlds, with_changes
 from argusjax._scene.builder import Scene
@@ -38,8 +38,10 @@ class Simulation(World):
         if not isinstance(scene, Scene):
             raise TypeError(f"scene is {scene!r}; give a Scene, such as load_mjcf(path) returns")
         worlds = whole_number("worlds", worlds, 1, MAX_WORLDS)
-        model = compile_scene(scene._declared, whole_number("seed", seed, 0, 2**32 - 1))
-        super().__init__(View(Cell(model, _repeated_start(model.starts, worlds))))
+        with jax.core.eval_context():  # a scene is plain numbers, even inside a trace
+            model = compile_scene(scene._declared, whole_number("seed", seed, 0, 2**32 - 1))
+            state = _repeated_start(model.starts, worlds)
+        super().__init__(View(Cell(model, state)))
 
     @property
     def model(self) -> Model:
@@ -83,10 +85,9 @@ class Simulation(World):
 
     def step(self, ticks: int | jax.Array = 1) -> None:
         """Advance all worlds."""
-        self._cell.check_writable()
+        traced = self._cell.check_writable()
         if not isinstance(ticks, jax.core.Tracer):
             ticks = whole_number("ticks", ticks, 0, 2**31 - 1)
-        traced = tracing()
         self._cell.state = advance(self.model, self.state, ticks, traced=traced)
         if self.model.behaviors and not traced:
             self.check()
@@ -104,7 +105,7 @@ class Simulation(World):
         `control(sim, tick)` runs before each tick. With a `carry`, it is called as
         `carry = control(sim, tick, carry)`, and the result is `(carry, records)`.
         """
-        self._cell.check_writable()
+        traced = self._cell.check_writable()
         ticks = whole_number("ticks", ticks, 0, 2**31 - 1)
 
         def controlled(state: State, tick: jax.Array, value: Any) -> tuple[State, Any]:
@@ -119,7 +120,6 @@ class Simulation(World):
         def recorded(state: State) -> Any:
             return None if record is None else record(self.with_state(state))
 
-        traced = tracing()
         self._cell.state, last, records = (_rollout.scanned if traced else _rollout.looped)(
             self.model, self.state, ticks, None if control is None else controlled, recorded, carry
         )
@@ -184,9 +184,8 @@ class Simulation(World):
         return state
 
 
-@partial(jax.jit, static_argnums=1)
 def _repeated_start(starts: State, worlds: int) -> State:
-    return jax.tree.map(lambda array: jnp.repeat(array[:1], worlds, axis=0), starts)
+    return jax.tree.map(lambda a: jax.device_put(np.asarray(a)[:1].repeat(worlds, axis=0)), starts)
 
 
 @partial(jax.jit, static_argnums=4)

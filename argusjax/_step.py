@@ -1,6 +1,8 @@
 """The pure step."""
 
+from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import jax
 
@@ -18,6 +20,8 @@ def step(model: Model, state: State) -> State:
 
 def advance(model: Model, state: State, count: int | jax.Array, *, traced: bool) -> State:
     """Take several ticks. Outside a trace, one compiled loop serves every count."""
+    # The starting states are not needed, and each array passed in costs dispatch time.
+    model = replace(model, starts=cast(State, None))
     return with_changes(state, (_ticks if traced else _compiled_ticks)(model, state, count))
 
 

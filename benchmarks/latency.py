@@ -32,8 +32,6 @@ def eager_overhead(worlds: int, iterations: int = 500, warmup: int = 20) -> dict
     hinge = sim.joint("hinge")
     hinge.set_motor(1.0, mode="position", max_force=200)
     step = jax.jit(aj.step)
-    # A copy stays valid even if `sim.step` donates its buffers.
-    state = jax.tree.map(lambda x: x.copy(), sim.state)
 
     eager_times, jitted_times = [], []
     for i in range(warmup + iterations):
@@ -42,7 +40,7 @@ def eager_overhead(worlds: int, iterations: int = 500, warmup: int = 20) -> dict
         sim.step()
         jax.block_until_ready(sim.state)
         middle = perf_counter()
-        state = jax.block_until_ready(step(sim.model, state))
+        jax.block_until_ready(step(sim.model, sim.state))
         jitted_times.append(perf_counter() - middle)
         eager_times.append(middle - start)
     eager, jitted = (statistics.median(times[warmup:]) for times in (eager_times, jitted_times))

@@ -72,7 +72,7 @@ def _in_place(advance: Callable[[State], Changes], state: State) -> Changes:
         # The last block may overlap the one before, whose worlds it then leaves alone.
         start = jnp.minimum(index * size, worlds - size)
         block = block_at(with_changes(state, changed), start)
-        results = transposed(advance(transposed(block)))
+        results = transposed(advance(_laid_out(transposed(block))))
         if worlds % size:
             fresh = start + jnp.arange(size) >= index * size
             results = changes(select_worlds(fresh, with_changes(block, results), block), block)
@@ -86,6 +86,12 @@ def _in_place(advance: Callable[[State], Changes], state: State) -> Changes:
 
     shapes = jax.eval_shape(lambda: advance(transposed(block_at(state, 0))))
     return lax.fori_loop(0, blocks, advance_block, changing(state, shapes))
+
+
+def _laid_out(block: State) -> State:
+    """Have XLA transpose while it slices. It would otherwise do so in a second pass."""
+    flat = lax.optimization_barrier(jax.tree.map(jnp.ravel, block))
+    return jax.tree.map(lambda array, like: array.reshape(like.shape), flat, block)
 
 
 def _mapped(advance: Callable[[State], Changes], state: State) -> Changes:

@@ -35,7 +35,6 @@ _TOLERANCE = 64
 
 @record
 class Problem:
-    links: Links
     frames: Frames
     law: Law
     impulses: Spatial  # on each link, about its pivot
@@ -52,12 +51,12 @@ class Solution:
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
 @partial(jax.jit, static_argnums=0, inline=True)
-def solve(tree: Topology, problem: Problem, guess: Felt) -> tuple[Solution, Mode]:
+def solve(tree: Topology, links: Links, problem: Problem, guess: Felt) -> tuple[Solution, Mode]:
     law = problem.law
 
     def repeat(search: tuple[Any, ...]) -> tuple[Any, ...]:
         count, _, modes, _ = search
-        solution = _pass(tree, problem, modes)
+        solution = _pass(tree, links, problem, modes)
         felt, change = solution.felt, solution.change.joint
         # A world without a wrong mode keeps its result, bit for bit, whatever its neighbours need.
         better = lax.cond(count < _OPEN_PASSES, _improved, _made_safe, law, modes, felt, change)
@@ -81,9 +80,7 @@ def solve(tree: Topology, problem: Problem, guess: Felt) -> tuple[Solution, Mode
 def _solve_jvp(tree: Topology, primals: Any, tangents: Any) -> Any:
     # The solution is smooth within its modes, so only the last pass is differentiated.
     modes = solve(tree, *lax.stop_gradient(primals))[1]
-    solution, slope = jax.jvp(
-        lambda problem: _pass(tree, problem, modes), primals[:1], tangents[:1]
-    )
+    solution, slope = jax.jvp(partial(_pass, tree, modes=modes), primals[:2], tangents[:2])
     return (solution, modes), (slope, zeros_like(modes))
 
 
@@ -127,8 +124,8 @@ def _made_safe(law: Law, modes: Mode, felt: Felt, change: jax.Array) -> Mode:
 
 
 @partial(jax.jit, static_argnums=0, inline=True)
-def _pass(tree: Topology, problem: Problem, modes: Mode) -> Solution:
-    links, frames = problem.links, problem.frames
+def _pass(tree: Topology, links: Links, problem: Problem, modes: Mode) -> Solution:
+    frames = problem.frames
     factors, gathered = factor(tree, links, frames, problem.impulses, problem.law.row(modes))
     response = spread(tree, links, frames, factors, gathered)
     root, welds = gathered.root, None

@@ -5,6 +5,8 @@ cost of one solve of the tree.
 """
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +21,7 @@ from argusjax._dynamics.loops import weld_targets
 from argusjax._dynamics.motor_scale import with_scaled_motors
 from argusjax._dynamics.solver import Problem, solve
 from argusjax._dynamics.zigzag import steadied
+from argusjax._math.backend import in_one_kernel
 from argusjax._math.records import record
 from argusjax._math.solve import TINY
 from argusjax._math.spatial import Spatial
@@ -42,6 +45,14 @@ class Progress:
 def substep(
     tree: Topology, h: float, links: Links, drives: Drives, gravity: jax.Array, now: Progress
 ) -> Progress:
+    problem, middle, guess = in_one_kernel(partial(_pose, tree, h), links, drives, gravity, now)
+    return in_one_kernel(partial(_kick, tree, h), links, problem, middle, guess, now)
+
+
+def _pose(
+    tree: Topology, h: float, links: Links, drives: Drives, gravity: jax.Array, now: Progress
+) -> tuple[Problem, Placement, Felt]:
+    """Drift to mid-step, and gather what acts there."""
     velocity = now.velocity
     middle = drift(tree, links, now.placement, velocity, h / 2)
     frames = place(tree, links, middle)
@@ -51,21 +62,38 @@ def substep(
     midway = Velocity(rates, Spatial(spin, velocity.root.linear))
     forces = bias(tree, links, frames, midway, ball_lag(tree, links, rates), Vec3(*gravity))
 
-    targets = None
-    if tree.twins.size:
-        twist = link_velocities(tree, links, frames, velocity)
-        targets = weld_targets(tree, frames, twist, forces.acceleration, twist.angular, h)
     drives = with_ball_springs(tree, with_scaled_motors(tree, drives, links, frames), links, middle)
     # The inertia only tunes how implicit the gains are, so the last substep's will do.
     guess = replace(now.felt, inertia=jnp.maximum(now.felt.inertia, links.least_inertia) + TINY)
     law = Law.of(drives, h, velocity.joint, middle.travel, guess.inertia)
     law = steadied(tree, law, links, drives, h * now.tension)
-    solution, modes = solve(tree, Problem(links, frames, law, forces.push * h, targets), guess)
 
-    change = solution.change
-    root = velocity.root + change.root
-    root = Spatial(root.angular + free_spin(links, frames, velocity.root.angular, h), root.linear)
-    velocity = Velocity(velocity.joint + change.joint, root)
+    targets = None
+    unused: dict[str, Any] = {"position": None, "orientation": None}
+    if tree.twins.size:
+        twist = link_velocities(tree, links, frames, velocity)
+        targets = weld_targets(tree, frames, twist, forces.acceleration, twist.angular, h)
+    else:
+        unused["center"] = None
+    return Problem(replace(frames, **unused), law, forces.push * h, targets), middle, guess
+
+
+def _kick(
+    tree: Topology,
+    h: float,
+    links: Links,
+    problem: Problem,
+    middle: Placement,
+    guess: Felt,
+    now: Progress,
+) -> Progress:
+    """Change the velocities, and drift to the end."""
+    solution, modes = solve(tree, links, problem, guess)
+    change, root = solution.change, now.velocity.root
+    gyroscopic = free_spin(links, problem.frames, root.angular, h)
+    root = Spatial(root.angular + gyroscopic, root.linear) + change.root
+    velocity = Velocity(now.velocity.joint + change.joint, root)
+    motor_impulse = problem.law.motor_impulse(modes, solution.felt, change.joint)
     return Progress(
         placement=drift(tree, links, middle, velocity, h / 2),
         velocity=velocity,
@@ -73,6 +101,6 @@ def substep(
         spin_changes=(change.root.angular, now.spin_changes[0]),
         felt=solution.felt,
         tension=solution.tension,
-        motor_impulse=now.motor_impulse + law.motor_impulse(modes, solution.felt, change.joint),
-        weld_impulses=jax.tree.map(jax.lax.add, now.weld_impulses, solution.weld_impulses),
+        motor_impulse=now.motor_impulse + motor_impulse,
+        weld_impulses=jax.tree.map(jnp.add, now.weld_impulses, solution.weld_impulses),
     )

@@ -59,16 +59,12 @@ def _all_worlds(
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
 def _one_block(tree: Topology, dt: float, substeps: int, block: State) -> Changes:
-    # Three kernels, not one: LLVM's time grows with the square of what one loop contains.
+    # Several kernels, not one: LLVM's time grows with the square of what one loop contains.
     links = end = None
     if tree.links:
         links, drives, start = in_one_kernel(partial(_prepare, tree), block)
-        step = partial(substep, tree, dt / substeps)
-
-        def advance(now: Progress, _: None) -> tuple[Progress, None]:
-            return in_one_kernel(step, links, drives, block.parameters.gravity, now), None
-
-        end = lax.scan(advance, start, length=substeps)[0]
+        step = partial(substep, tree, dt / substeps, links, drives, block.parameters.gravity)
+        end = lax.scan(lambda now, _: (step(now), None), start, length=substeps)[0]
     return in_one_kernel(partial(_finish, tree, dt, substeps), block, links, end)
 
 

@@ -9,20 +9,17 @@ import numpy as np
 from jax.extend.core import get_opaque_trace_state
 
 from argusjax._data.model import Model
-from argusjax._data.state import State
+from argusjax._data.state import UNLIMITED, State
 
 # An array with the world axis first or, in a single-world view, a Python number, bool or tuple.
 Reading: TypeAlias = Any
 # A number, a sequence or an array: one for all worlds, or one per world.
 Value: TypeAlias = Any
 
+_EVERYWHERE = np.array(True)
+
 with jax.ensure_compile_time_eval():
     _TOP_LEVEL = get_opaque_trace_state()
-
-
-def tracing() -> bool:
-    """Whether we are inside `jit`, `scan`, `vmap`, `grad` or another transformation."""
-    return bool(get_opaque_trace_state() != _TOP_LEVEL)
 
 
 class Cell:
@@ -31,7 +28,8 @@ class Cell:
         self.state = state
         self._trace = get_opaque_trace_state()
 
-    def check_writable(self) -> None:
+    def check_writable(self) -> bool:
+        """Also tells whether we are inside `jit`, `scan`, `vmap`, `grad` or another trace."""
         if get_opaque_trace_state() != self._trace:
             raise RuntimeError(
                 "this simulation was made outside the function that JAX is tracing (jit, scan, "
@@ -39,6 +37,7 @@ class Cell:
                 "that the function is given, or make one with `s = sim.with_state(state)` and "
                 "return `s.state`"
             )
+        return bool(self._trace != _TOP_LEVEL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +67,7 @@ class View:
 
     def mask(self, where: Value) -> Any:
         """The worlds that a write addresses, of shape `()` or `(worlds,)`."""
-        mask = np.True_ if where is None else _as_array(where, "where")
+        mask = _EVERYWHERE if where is None else _as_array(where, "where")
         if mask.dtype != bool:
             raise TypeError(
                 f"where has dtype {mask.dtype}; give a boolean mask of worlds, not indices"
@@ -82,11 +81,13 @@ class View:
         self, name: str, value: Value, shared: list[tuple[int, ...]], per_world: tuple[int, ...]
     ) -> Any:
         """A written value, checked to have a shared shape or `(worlds, *per_world)`."""
+        dtype = self.cell.state.bodies.position.dtype
+        if type(value) in (float, int) and abs(value) <= UNLIMITED and () in shared:
+            return np.array(value, dtype)
         array = _as_array(value, name)
         if not any(jnp.issubdtype(array.dtype, kind) for kind in (jnp.floating, jnp.integer)):
             raise TypeError(f"{name} is {value!r}; give numbers")
         self._check_shape(name, array.shape, shared, per_world)
-        dtype = self.cell.state.bodies.position.dtype
         if array.dtype == dtype and not getattr(array, "weak_type", False):
             return array
         with np.errstate(over="ignore"):

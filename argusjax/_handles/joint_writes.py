@@ -11,7 +11,7 @@ from argusjax._data.state import NO_MOTOR, POSITION, TURN, UNLIMITED, VELOCITY, 
 from argusjax._data.topology import NONE
 from argusjax._dynamics.instant import placed_by_joints, struck
 from argusjax._dynamics.layout import rows
-from argusjax._handles.write import Write
+from argusjax._handles.write import Write, using
 from argusjax._math.quaternion import IDENTITY, Quat
 from argusjax._math.records import select, select_worlds, zeros_like
 from argusjax._math.vector import Vec3
@@ -32,6 +32,7 @@ def _address_axes(write: Write, state: State, quiet: bool) -> None:
     write.ignore(~(state.joints.alive & write.tree.joints_are("revolute", "prismatic")))
 
 
+@using("joints", "motors")
 def set_motor(
     write: Write,
     state: State,
@@ -87,11 +88,13 @@ def _stopped(motors: Motors, where: jax.Array) -> Motors:
     return select_worlds(where, none, motors)
 
 
+@using("joints", "motors")
 def stop_motor(write: Write, state: State, *, quiet: bool) -> State:
     _address_axes(write, state, quiet)
     return replace(state, motors=_stopped(state.motors, write.mask))
 
 
+@using("joints", "limits")
 def set_limits(write: Write, state: State, *, low: Optional, high: Optional, quiet: bool) -> State:
     _address_axes(write, state, quiet)
     if low is None or high is None:
@@ -119,6 +122,7 @@ def set_velocity(write: Write, state: State, *, velocity: jax.Array, quiet: bool
     return placed_by_joints(write.tree, replace(state, joints=joints), write.mask.any(axis=1))
 
 
+@using("joints", "motors")
 def set_force(write: Write, state: State, *, force: jax.Array, quiet: bool) -> State:
     _address_axes(write, state, quiet)
     write.require_finite(force=force)

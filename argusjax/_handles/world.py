@@ -12,7 +12,7 @@ from argusjax._handles.cell import Reading, Value, View
 from argusjax._handles.controls import with_controls
 from argusjax._handles.entity import Entities, Entity
 from argusjax._handles.joint import Joint, Joints
-from argusjax._handles.write import Subjects, Write
+from argusjax._handles.write import Subjects, Write, using
 from argusjax._math.records import select_worlds
 
 
@@ -110,6 +110,7 @@ def _set_gravity(write: Write, state: State, *, gravity: jax.Array) -> State:
     return replace(state, parameters=replace(state.parameters, gravity=gravity))
 
 
+@using("joints", "motors", "controls")
 def _set_controls(
     write: Write, state: State, *, controls: jax.Array, actuators: tuple[Actuator, ...]
 ) -> State:

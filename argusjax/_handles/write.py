@@ -1,5 +1,6 @@
 """How every write works: address, judge, then update, as one small jitted function."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,7 +13,7 @@ import numpy as np
 from argusjax._data.state import Log, State
 from argusjax._data.topology import Topology
 from argusjax._handles import refusals
-from argusjax._handles.cell import Reading, Value, View, tracing
+from argusjax._handles.cell import Reading, Value, View
 from argusjax._math.records import Changes, changes, select_worlds, with_changes
 
 T = TypeVar("T")
@@ -102,6 +103,16 @@ class Write:
 Update = Callable[..., State]  # (write, state, **values and options)
 
 
+def using(*parts: str) -> Callable[[Update], Update]:
+    """Give an update only these fields of the state. Each array passed costs dispatch time."""
+
+    def mark(update: Update) -> Update:
+        update.parts = ("ticks", "log", *parts)  # type: ignore[attr-defined]
+        return update
+
+    return mark
+
+
 @partial(jax.jit, static_argnums=(0, 1, 2, 3, 4))
 def _apply(
     update: Update,
@@ -109,7 +120,7 @@ def _apply(
     tree: Topology,
     options: tuple[tuple[str, Any], ...],
     log_refusals: bool,
-    state: State,
+    parts: dict[str, Any],
     order: jax.Array,
     worlds: jax.Array,
     values: dict[str, Any],
@@ -117,11 +128,12 @@ def _apply(
     def spread(value: jax.Array) -> jax.Array:
         return value if value.shape[1] == 1 else value[:, jnp.maximum(order, 0)]
 
+    state = State(**(dict.fromkeys(State.__annotations__) | parts))
     addressed = jnp.broadcast_to(worlds, state.ticks.shape)[:, None] & (order >= 0)
     write = Write(call, tree, order, addressed)
     after = update(write, state, **jax.tree.map(spread, values), **dict(options))
     after = replace(after, log=write.logged(after.log, log_refusals))
-    return changes(after, state), write.refused.any()
+    return changes({name: getattr(after, name) for name in parts}, parts), write.refused.any()
 
 
 class Subjects:
@@ -156,7 +168,7 @@ class Subjects:
         each = (*self.shape, *item)
         array = self.view.numbers(name, value, list(dict.fromkeys([item, each])), each)
         worlds = len(array) if array.ndim > len(each) else 1
-        subjects = int(np.size(self.index)) if array.ndim >= len(each) else 1
+        subjects = math.prod(self.shape) if array.ndim >= len(each) else 1
         return array.reshape(worlds, subjects, *item)
 
     def optional(self, *item: int, **values: Value) -> dict[str, Any]:
@@ -176,13 +188,14 @@ class Subjects:
     ) -> None:
         """Run `update`. `options` are static; `words` are quoted if the call is refused."""
         cell = self.view.cell
-        cell.check_writable()
+        traced = cell.check_writable()
         call = partial(_apply, update, f"{self.kind}.{method}", self.tree, tuple(options.items()))
         arguments = (self._order, self.view.mask(where), values)
-        traced = tracing()
-        changed, refused = call(traced, cell.state, *arguments)
-        if not traced and refused:
-            probe = replace(cell.state, log=refusals.cleared(cell.state.log))
-            log = with_changes(probe, call(True, probe, *arguments)[0]).log
+        whole = vars(cell.state)
+        parts = {name: whole[name] for name in getattr(update, "parts", whole)}
+        changed, refused = call(traced, parts, *arguments)
+        if not traced and np.asarray(refused):
+            parts["log"] = refusals.cleared(parts["log"])
+            log = with_changes(parts, call(True, parts, *arguments)[0])["log"]
             raise refusals.report(self.tree, log, words) or AssertionError(method)
-        cell.state = with_changes(cell.state, changed)
+        cell.state = State(**(whole | with_changes(parts, changed)))
