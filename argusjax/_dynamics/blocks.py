@@ -1,6 +1,7 @@
 """Running the physics on blocks of worlds whose working arrays stay in the CPU's cache."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -9,7 +10,7 @@ from jax import lax
 
 from argusjax._data.state import State
 from argusjax._dynamics.layout import transposed
-from argusjax._math.backend import on_cpu
+from argusjax._math.backend import in_one_kernel, on_cpu
 from argusjax._math.records import Changes, changes, changing, select_worlds, with_changes
 
 # The most worlds in a block. Measured: below about 100, LLVM unrolls copies into scalar code, and
@@ -21,12 +22,16 @@ _LANES = 8
 Advance = Callable[[State, Any], Changes]
 
 
-def in_blocks(advance: Advance, state: State, extra: Any) -> Changes:
-    """Apply `advance` to all worlds. No gradient flows through a world that ends up diverged."""
+def in_blocks(advance: Advance, state: State, extra: Any, *, brief: bool) -> Changes:
+    """Apply `advance` to all worlds. No gradient flows through a world that ends up diverged.
 
-    @jax.custom_jvp
-    def run(state: State, extra: Any) -> Changes:
+    If its work is `brief`, dispatching it would take longer, so all blocks share one kernel.
+    """
+
+    def plain(state: State, extra: Any) -> Changes:
         return _in_place(lambda block: advance(block, extra), state)
+
+    run = jax.custom_jvp(partial(in_one_kernel, plain) if brief else plain)
 
     @run.defjvp
     def _(primals: tuple[State, Any], tangents: tuple[State, Any]) -> tuple[Changes, Changes]:

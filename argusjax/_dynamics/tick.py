@@ -23,7 +23,7 @@ from argusjax._dynamics.links import Links, read_links, write_joints
 from argusjax._dynamics.loops import weld_loads
 from argusjax._dynamics.reactions import reactions
 from argusjax._dynamics.substep import Progress, substep
-from argusjax._math.backend import if_needed, in_one_kernel
+from argusjax._math.backend import if_needed, in_one_kernel, keep_kernels_apart
 from argusjax._math.records import Changes, changes, repeated, with_changes, zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
@@ -54,7 +54,12 @@ def _all_worlds(
     def advance(block: State, variable: Any) -> Changes:
         return repeated(tick, block, fixed if variable is None else variable)
 
-    return in_blocks(advance, state, variable)
+    return in_blocks(advance, state, variable, brief=_is_brief(tree))
+
+
+def _is_brief(tree: Topology) -> bool:
+    """Without a sweep over links, a tick is little work and compiles quickly as one kernel."""
+    return len(tree.links) <= 1
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
@@ -63,8 +68,13 @@ def _one_block(tree: Topology, dt: float, substeps: int, block: State) -> Change
     links = end = None
     if tree.links:
         links, drives, start = in_one_kernel(partial(_prepare, tree), block)
-        step = partial(substep, tree, dt / substeps, links, drives, block.parameters.gravity)
-        end = lax.scan(lambda now, _: (step(now), None), start, length=substeps)[0]
+
+        def advance(carry: tuple[Progress, jax.Array], _: None) -> tuple[Any, None]:
+            ones = carry[1] if _is_brief(tree) else keep_kernels_apart(carry[1])
+            gravity = block.parameters.gravity * ones[0]
+            return (substep(tree, dt / substeps, links, drives, gravity, carry[0]), ones), None
+
+        end = lax.scan(advance, (start, jnp.ones(2, links.mass.dtype)), length=substeps)[0][0]
     return in_one_kernel(partial(_finish, tree, dt, substeps), block, links, end)
 
 

@@ -66,6 +66,14 @@ def in_one_kernel(function: Callable[..., R], *arguments: Any) -> R:
     return call(arguments)
 
 
+def keep_kernels_apart(ones: jax.Array) -> jax.Array:
+    """Return a loop's carried ones, in a way that stops XLA from making the loop one kernel.
+
+    jax 0.12 does that unasked, which doubles the compile time. It cannot with a sort inside.
+    """
+    return lax.sort(ones) if on_cpu() else ones
+
+
 def if_needed(needed: jax.Array, compute: Callable[[], T], otherwise: T | None = None) -> T:
     """`compute()`, or on CPU `otherwise` (zeros by default) when no world needs it.
 
