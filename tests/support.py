@@ -67,6 +67,11 @@ def history(sim, ticks):
     return mechanics(sim, sim.rollout(ticks, record=lambda s: s.state.bodies))
 
 
+def spaced(numbers):
+    """Numbers as an MJCF attribute."""
+    return " ".join(map(str, numbers))
+
+
 def same_bits(first, second, worlds=slice(None)):
     pairs = zip(jax.tree.leaves(first), jax.tree.leaves(second), strict=True)
     return all(np.asarray(a)[worlds].tobytes() == np.asarray(b)[worlds].tobytes() for a, b in pairs)

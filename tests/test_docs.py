@@ -1,4 +1,4 @@
-"""The manual's code runs as written. Blocks marked `py` are too slow to compile, and are skipped."""
+"""The manual's code runs as written. Blocks marked `py` compile too slowly, and are skipped."""
 
 import json
 import re

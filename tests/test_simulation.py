@@ -193,5 +193,6 @@ def test_float64_follows_the_x64_setting(float64):
 
 def test_an_empty_scene_steps():
     sim = aj.Simulation(aj.Scene(), worlds=2)
+    sim.joints().stop_motor()
     sim.step(3)
     assert sim.world(1).ticks == 3 and sim.joints().position.shape == (2, 0)

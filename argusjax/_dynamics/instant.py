@@ -34,13 +34,18 @@ def placed_by_joints(tree: Topology, state: State, worlds: jax.Array) -> State:
     return replace(state, bodies=select_worlds(worlds, bodies, state.bodies))
 
 
+def reconciled(tree: Topology, state: State, worlds: jax.Array) -> State:
+    """Share out whatever of the bodies' velocities the joints forbid, as in a plastic collision."""
+    nothing = jnp.zeros_like(state.bodies.force)
+    return struck(tree, state, worlds, nothing, nothing)
+
+
 def struck(
     tree: Topology, state: State, worlds: jax.Array, linear: jax.Array, angular: jax.Array
 ) -> State:
     """Give the bodies `(worlds, bodies, 3)` impulses, at their centres of mass.
 
-    Whatever of their velocities the joints forbid is shared out too, as in a plastic collision.
-    Motors, friction and limits have no time to act; they do from the next substep.
+    The result is also `reconciled`. Motors, friction and limits act from the next substep.
     """
     original, (state, linear, angular) = state, transposed((state, linear, angular))
     links, placement, velocity = read_links(tree, state)

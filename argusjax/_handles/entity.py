@@ -66,11 +66,11 @@ class _EntityHandle:
         self._move("orientation", orientation, 4, where)
 
     def set_velocity(self, velocity: Value, *, where: Value = None) -> None:
-        """Set the velocity of the origin. What is jointed to the body keeps its relative motion."""
+        """Set the velocity of the origin. A dynamic body carries along what is jointed to it."""
         self._move("velocity", velocity, 3, where)
 
     def set_angular_velocity(self, angular_velocity: Value, *, where: Value = None) -> None:
-        """Set the spin. What is jointed to the body keeps its relative motion."""
+        """Set the spin. A dynamic body carries along what is jointed to it."""
         self._move("angular_velocity", angular_velocity, 3, where)
 
     def set_mass(self, mass: Value, *, where: Value = None) -> None:

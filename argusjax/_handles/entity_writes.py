@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from argusjax._data.removal import without
 from argusjax._data.state import State
 from argusjax._data.topology import NONE
-from argusjax._dynamics.instant import placed_by_joints, struck
+from argusjax._dynamics.instant import placed_by_joints, reconciled, struck
 from argusjax._dynamics.layout import rows
 from argusjax._handles.assemblies import assemblies, carried_along
 from argusjax._handles.write import Write
@@ -49,7 +49,12 @@ def move(write: Write, state: State, *, jointed: bool, bases: bool, **motion: Op
     if jointed:
         bodies = carried_along(state.bodies, bodies, labels, jnp.where(write.mask, write.order, -1))
     state = replace(state, bodies=bodies)
-    return placed_by_joints(tree, state, write.mask.any(axis=1)) if bases else state
+    if not bases:
+        return state
+    if "position" in motion or "orientation" in motion:
+        return placed_by_joints(tree, state, write.mask.any(axis=1))
+    # What hangs on a kinematic body feels a change of its velocity as a jolt.
+    return reconciled(tree, state, write.mask.any(axis=1))
 
 
 def spawn(write: Write, state: State, **motion: Optional) -> State:

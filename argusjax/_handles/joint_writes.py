@@ -9,7 +9,7 @@ import numpy as np
 from argusjax._data.removal import whole_stacks, without
 from argusjax._data.state import NO_MOTOR, POSITION, TURN, UNLIMITED, VELOCITY, Balls, Motors, State
 from argusjax._data.topology import NONE
-from argusjax._dynamics.instant import placed_by_joints, struck
+from argusjax._dynamics.instant import placed_by_joints, reconciled
 from argusjax._dynamics.layout import rows
 from argusjax._handles.write import Write, using
 from argusjax._math.quaternion import IDENTITY, Quat
@@ -173,5 +173,4 @@ def attach(write: Write, state: State) -> State:
         balls=select_worlds(built[:, tree.balls], balls, state.balls),
         motors=replace(motors, direct_force=jnp.where(built, 0, motors.direct_force)),
     )
-    nothing = jnp.zeros_like(bodies.force)
-    return struck(tree, state, built.any(axis=1), nothing, nothing)
+    return reconciled(tree, state, built.any(axis=1))

@@ -189,6 +189,8 @@ class Subjects:
         """Run `update`. `options` are static; `words` are quoted if the call is refused."""
         cell = self.view.cell
         traced = cell.check_writable()
+        if self.shape == (0,):
+            return
         call = partial(_apply, update, f"{self.kind}.{method}", self.tree, tuple(options.items()))
         arguments = (self._order, self.view.mask(where), values)
         whole = vars(cell.state)

@@ -13,7 +13,7 @@ from argusjax._data import state as data
 from argusjax._data.model import Actuator, Behavior, Model
 from argusjax._data.state import UNLIMITED, State
 from argusjax._data.topology import NONE, BodyInfo, JointInfo, Topology
-from argusjax._dynamics.instant import placed_by_joints, struck
+from argusjax._dynamics.instant import placed_by_joints, reconciled
 from argusjax._handles.controls import with_controls
 from argusjax._scene import poses
 from argusjax._scene.checks import Array
@@ -52,8 +52,7 @@ def _made_consistent(
     """Reconcile declared velocities with the joints, place keyframes, and start the servos."""
     declared = jnp.arange(len(starts.ticks)) == 0
     if moving:
-        nothing = jnp.zeros_like(starts.bodies.force)
-        starts = struck(tree, starts, declared, nothing, nothing)
+        starts = reconciled(tree, starts, declared)
     if len(declared) > 1 and tree.links:
         starts = placed_by_joints(tree, starts, ~declared)
     return with_controls(tree, actuators, starts, starts.controls, jnp.ones_like(declared))

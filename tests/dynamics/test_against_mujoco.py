@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import argusjax as aj
-from tests.support import GYMNASIUM, rotations, trace
+from tests.support import GYMNASIUM, rotations, spaced, trace
 
 
 def reference(path, fine):
@@ -49,45 +49,37 @@ def random_model(rng):
     actuators, names = [], iter(range(100))
 
     def numbers(count, size=1.0):
-        return " ".join(map(str, rng.uniform(-size, size, count)))
+        return spaced(rng.uniform(-size, size, count))
 
     def joint(kind):
         name = f"joint{next(names)}"
-        terms = f'damping="{rng.uniform(0, 0.3)}" armature="{rng.uniform(0.01, 0.05)}" stiffness="{rng.uniform(0, 5)}"'
+        damping, armature, stiffness = rng.uniform((0, 0.01, 0), (0.3, 0.05, 5))
+        terms = f'damping="{damping}" armature="{armature}" stiffness="{stiffness}"'
         if kind != "ball":
             terms += f' axis="{numbers(3)}" ref="{numbers(1, 0.3)}" springref="{numbers(1, 0.3)}"'
-            for actuator in rng.choice(
-                ["motor", 'position kp="8" kv="0.3"', 'velocity kv="0.5"'], 2
-            ):
-                actuators.append(
-                    f'<{actuator} joint="{name}" gear="{rng.uniform(0.5, 1.5)}" ctrlrange="-0.4 0.4"/>'
-                )
+            for tag in rng.choice(["motor", 'position kp="8" kv="0.3"', 'velocity kv="0.5"'], 2):
+                gear = rng.uniform(0.5, 1.5)
+                actuators.append(f'<{tag} joint="{name}" gear="{gear}" ctrlrange="-0.4 0.4"/>')
         return f'<joint name="{name}" type="{kind}" pos="{numbers(3, 0.1)}" {terms}/>'
 
-    stacks = [
-        ["hinge"],
-        ["slide", "hinge"],
-        ["ball"],
-        [],
-        ["hinge", "hinge"],
-        ["slide", "ball"],
-        ["slide"],
-    ]
-    waiting = [stacks[k] for k in rng.permutation(len(stacks))]
+    stacks = ["hinge", "slide hinge", "ball", "", "hinge hinge", "slide ball", "slide"]
+    waiting = [stacks[k].split() for k in rng.permutation(len(stacks))]
 
     def body(joints, children):
-        geom = f'<geom type="box" size="0.1 0.05 0.15" pos="{numbers(3, 0.1)}" quat="{numbers(4)}" contype="0"/>'
+        pose = f'pos="{numbers(3, 0.1)}" quat="{numbers(4)}"'
+        geom = f'<geom type="box" size="0.1 0.05 0.15" {pose} contype="0"/>'
         return f'<body pos="{numbers(3, 0.3)}" quat="{numbers(4)}">{joints}{geom}{children}</body>'
 
     def limb(children=""):
         return body("".join(map(joint, waiting.pop())), children)
 
     trees = body("<freejoint/>", limb(limb() + limb()) + limb()) + limb(limb(limb()))
-    text = f'<mujoco><compiler angle="radian"/><worldbody>{trees}</worldbody><actuator>{"".join(actuators)}</actuator>'
+    text = f'<mujoco><compiler angle="radian"/><worldbody>{trees}</worldbody>'
+    text += f"<actuator>{''.join(actuators)}</actuator>"
     model = mujoco.MjModel.from_xml_string(text + "</mujoco>")
     position = model.qpos0.copy()
     mujoco.mj_integratePos(model, position, rng.uniform(-0.3, 0.3, model.nv), 1)
-    key = f'qpos="{" ".join(map(str, position))}" qvel="{numbers(model.nv, 2)}" ctrl="{numbers(model.nu, 0.5)}"'
+    key = f'qpos="{spaced(position)}" qvel="{numbers(model.nv, 2)}" ctrl="{numbers(model.nu, 0.5)}"'
     return text + f'<keyframe><key name="start" {key}/></keyframe></mujoco>'
 
 

@@ -62,6 +62,19 @@ def test_moving_an_anchored_base_carries_its_arm():
     assert_allclose(sim.entity("arm").position, [(0, 1, 0), (1, 0, 0)], atol=1e-6)
 
 
+def test_a_kinematic_cart_that_starts_leaves_its_pendulum_behind():
+    scene = aj.Scene()
+    scene.add_body("cart", motion="kinematic")
+    scene.add_body("bob", mass=1, inertia=1e-6, position=(0, 0, -2))
+    scene.add_joint(
+        "pin", "revolute", body="bob", connected_to="cart", anchor=(0, 0, 0), axis=(0, 1, 0)
+    )
+    sim = aj.Simulation(scene)
+    sim.entity("cart").set_velocity((1, 0, 3))
+    assert_allclose(sim.entity("bob").velocity[0], (0, 0, 3), atol=1e-5)
+    assert_allclose(sim.joint("pin").velocity, 0.5, rtol=1e-5)
+
+
 def test_forces_and_torques_add_up_and_last_one_tick():
     sim = floating()
     crate = sim.entity("crate")

@@ -115,19 +115,23 @@ def test_one_warning_lists_all_that_is_not_simulated(tmp_path):
     path = tmp_path / "rich.xml"
     path.write_text("""<mujoco><option viscosity="0.1"><flag limit="disable"/></option><worldbody>
       <geom type="plane" size="1 1 1"/>
-      <body name="a" gravcomp="1"><joint name="ball" type="ball" range="0 20"/><geom size="1"/></body>
+      <body name="a" gravcomp="1">
+        <joint name="ball" type="ball" range="0 20"/><geom size="1"/>
+      </body>
       <body name="b"><joint name="hinge"/><geom size="1"/></body>
       <body name="c"><joint name="free" type="free" damping="1"/><geom size="1"/></body>
       </worldbody>
       <equality><connect body1="a" body2="b" anchor="0 0 0"/></equality>
       <tendon><fixed name="t"><joint joint="hinge" coef="1"/></fixed></tendon>
-      <actuator><motor name="pull" tendon="t"/><position name="lopsided" joint="hinge" forcerange="0 1"/></actuator>
+      <actuator>
+        <motor name="pull" tendon="t"/><position name="lopsided" joint="hinge" forcerange="0 1"/>
+      </actuator>
       <sensor><jointpos joint="hinge"/></sensor></mujoco>""")
     with pytest.warns(UserWarning) as caught:
         scene = aj.load_mjcf(path)
     (warning,) = caught
-    expected = "contacts, equality, tendons, sensors, 'ball', 'free', 'pull', 'lopsided', 'a', fluid, 'limit'"
-    assert [word for word in expected.split(", ") if word not in str(warning.message)] == []
+    expected = "contacts equality tendons sensors 'ball' 'free' 'pull' 'lopsided' 'a' fluid 'limit'"
+    assert [word for word in expected.split() if word not in str(warning.message)] == []
     assert aj.Simulation(scene).actuators == ("pull", "lopsided")
 
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import argusjax as aj
 from argusjax._data.topology import NONE, BodyInfo, JointInfo
 from argusjax._scene.spanning import span
-from tests.support import door_scene, rotations
+from tests.support import door_scene, rotations, spaced
 
 BALL = aj.Sphere(0.1)
 
@@ -85,7 +85,7 @@ def test_compound_mass_and_inertia_match_mujoco(seed):
     geoms, shapes = "", []
     for text, build in kinds.items():
         position, orientation = rng.normal(size=3) * 0.1, rng.normal(size=4)
-        geoms += f'<geom {text} pos="{" ".join(map(str, position))}" quat="{" ".join(map(str, orientation))}"/>'
+        geoms += f'<geom {text} pos="{spaced(position)}" quat="{spaced(orientation)}"/>'
         shapes.append(build(position=position, orientation=orientation))
     body = mujoco.MjModel.from_xml_string(
         f"<mujoco><worldbody><body>{geoms}</body></worldbody></mujoco>"
