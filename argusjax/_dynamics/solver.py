@@ -55,24 +55,24 @@ def solve(tree: Topology, links: Links, problem: Problem, guess: Felt) -> tuple[
     law = problem.law
 
     def repeat(search: tuple[Any, ...]) -> tuple[Any, ...]:
-        count, _, modes, _ = search
+        count, searching, modes, _ = search
         solution = _pass(tree, links, problem, modes)
         felt, change = solution.felt, solution.change.joint
-        # A world without a wrong mode keeps its result, bit for bit, whatever its neighbours need.
         better = lax.cond(count < _OPEN_PASSES, _improved, _made_safe, law, modes, felt, change)
+        # A settled world keeps its result, bit for bit, whatever its neighbours need.
+        better = select(searching, better, modes)
         moved = (better.regime != modes.regime) | (better.side != modes.side)
-        return count + 1, (moved | (better.slip != modes.slip)).any(), better, solution
+        return count + 1, (moved | (better.slip != modes.slip)).any(axis=0), better, solution
 
     def unsettled(search: tuple[Any, ...]) -> jax.Array:
-        return search[1] & (search[0] <= _OPEN_PASSES + 2 * len(tree.links))
+        return search[1].any() & (search[0] <= _OPEN_PASSES + 2 * len(tree.links))
 
     zero = jnp.zeros_like(law.velocity)
     nothing = Solution(
         Velocity(zero, Spatial.full(zero)), Felt(zero, zero), zero, zeros_like(problem.weld_targets)
     )
-    modes, solution = lax.while_loop(unsettled, repeat, (0, True, law.solution(guess)[0], nothing))[
-        2:
-    ]
+    start = (0, jnp.ones(zero.shape[1:], bool), law.solution(guess)[0], nothing)
+    _, _, modes, solution = lax.while_loop(unsettled, repeat, start)
     return solution, modes
 
 
