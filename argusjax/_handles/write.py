@@ -128,7 +128,8 @@ def _apply(
     def spread(value: jax.Array) -> jax.Array:
         return value if value.shape[1] == 1 else value[:, jnp.maximum(order, 0)]
 
-    state = State(**(dict.fromkeys(State.__annotations__) | parts))
+    absent: dict[str, Any] = dict.fromkeys(State.__annotations__)
+    state = State(**(absent | parts))
     addressed = jnp.broadcast_to(worlds, state.ticks.shape)[:, None] & (order >= 0)
     write = Write(call, tree, order, addressed)
     after = update(write, state, **jax.tree.map(spread, values), **dict(options))
