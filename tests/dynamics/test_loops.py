@@ -84,7 +84,7 @@ def test_the_ground_pins_carry_a_locked_linkage_between_them():
 
 @pytest.mark.parametrize("cut", ["a", "b", "d"])
 def test_a_linkage_opened_anywhere_swings_on_its_other_joints(cut):
-    sim = four_bar(substeps=16)  # its free end whips round
+    sim = four_bar(substeps=32)  # its free end whips round
     sim.joint(cut).detach()
     start, later = mechanics(sim)[0].sum(-1), history(sim, 60)[0].sum(-1)
     assert np.abs(later - start).max() < 0.02
