@@ -90,7 +90,7 @@ def test_a_linkage_opened_anywhere_swings_on_its_other_joints(cut):
     assert np.abs(later - start).max() < 0.02
     if cut != "d":
         assert gap_at_d(sim, 30).max() < 1e-3
-    assert np.abs(sim.joint("c").position).min() > 0.05
+    assert np.ptp(trace(sim, 60, lambda s: s.joint("c").position), axis=0).min() > 0.05
 
 
 def test_an_opened_loop_closes_at_a_bounded_speed():
