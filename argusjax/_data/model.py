@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from argusjax._data.geometry import Geometry
 from argusjax._data.state import UNLIMITED, State
 from argusjax._data.topology import Topology
 from argusjax._math.records import record
@@ -38,6 +39,7 @@ class Model:
 
     # One row for the scene as declared, then one for each keyframe.
     starts: State
+    geometry: Geometry
     topology: Topology = field(metadata={"static": True})
     dt: float = field(metadata={"static": True})
     substeps: int = field(metadata={"static": True})

@@ -12,6 +12,8 @@ NO_MOTOR, VELOCITY, POSITION = 0, 1, 2
 # Stands for "no limit". Infinity would turn gradients into NaN.
 UNLIMITED = 1e30
 
+UNUSED = 2**31 - 1  # `Slots.key`
+
 TURN = 2 * math.pi
 
 
@@ -89,6 +91,37 @@ class Limits:
 
 
 @record
+class KinematicJoints:
+    """`(worlds, kinematic joints, ...)`. One with a hidden joint is alive just while that is."""
+
+    alive: jax.Array
+    position: jax.Array  # the target
+    orientation: jax.Array
+    max_force: jax.Array
+    max_torque: jax.Array
+    force: jax.Array  # on the body, averaged over the last tick
+    torque: jax.Array  # about the body's origin
+
+
+@record
+class Contacts:
+    """What touched during the last tick."""
+
+    force: jax.Array  # (worlds, shapes, 3): on each shape, averaged over the tick
+    touched: jax.Array  # (worlds, pairs / 32) uint32: pair p is bit p % 32 of word p // 32
+    overflow: jax.Array  # (worlds,): ticks with more contacts than the budget; a reset keeps it
+
+
+@record
+class Slots:
+    """`(worlds, contact budget, ...)`: the last substep's contacts, which start the next solve."""
+
+    key: jax.Array  # int32, ascending: names the pair and its point; UNUSED after the last
+    impulse: jax.Array  # (..., 3): on the pair's second shape
+    rebound: jax.Array  # the speed at which a bounce that has begun must go on
+
+
+@record
 class Parameters:
     """The physical parameters, which a reset keeps."""
 
@@ -96,6 +129,7 @@ class Parameters:
     mass: jax.Array  # (worlds, bodies)
     center_of_mass: jax.Array  # in the body's frame
     inertia: jax.Array  # xx, yy, zz, xy, xz, yz about the centre of mass, in the body's axes
+    shape_friction: jax.Array  # (worlds, shapes)
     damping: jax.Array  # (worlds, joints), as are the rest
     stiffness: jax.Array
     spring_position: jax.Array
@@ -114,6 +148,8 @@ class WarmStart:
     inertia: jax.Array  # what each joint felt along its axis
     impulse: jax.Array
     tension: jax.Array
+    resistance: jax.Array  # the impulse of each joint's motor, friction and limits
+    weld_impulses: jax.Array  # (worlds, twins, 6)
 
 
 @record
@@ -140,8 +176,11 @@ class State:
     balls: Balls
     motors: Motors
     limits: Limits
+    kinematic_joints: KinematicJoints
+    contacts: Contacts
     controls: jax.Array  # (worlds, actuators)
     memory: dict[str, dict[str, jax.Array]]  # by entity, then by name
     warm_start: WarmStart
+    slots: Slots
     parameters: Parameters
     log: Log

@@ -1,4 +1,4 @@
-"""What is fixed when a scene is compiled: names, kinds, and the tree of links."""
+"""What is fixed when a scene is compiled: names, kinds, the tree of links, and what may touch."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from argusjax._data.geometry import Pairs, ShapeInfo
 from argusjax._errors import UnknownName
 
 Motion = Literal["dynamic", "kinematic", "anchored"]
@@ -18,6 +19,7 @@ NONE = -1  # as an index: the world, or nothing
 class BodyInfo(NamedTuple):
     name: str
     motion: Motion
+    hidden: bool = False  # a kinematic joint's hand; these come last
 
 
 class JointInfo(NamedTuple):
@@ -28,6 +30,22 @@ class JointInfo(NamedTuple):
     # Joints in series between one pair of bodies form a stack, and come and go together.
     # This is the index of the stack's first joint: the joint's own, for a joint by itself.
     stack: int
+    hidden: bool = False  # it ties a body to a hand; these come last
+
+
+class KinematicJointInfo(NamedTuple):
+    """Its *hand* is a hidden kinematic body that goes evenly to the target in each tick.
+
+    Without a cap on the force, a hidden joint ties the body's origin to the hand: a fixed joint if
+    the orientation is dictated without a cap, else a ball joint. What has a cap is left to the
+    impulse solver.
+    """
+
+    name: str
+    body: int
+    hand: int
+    joint: int  # NONE with a cap on the force
+    control_orientation: bool
 
 
 class Link(NamedTuple):
@@ -50,21 +68,28 @@ class Topology:
     bodies: tuple[BodyInfo, ...]
     joints: tuple[JointInfo, ...]
     links: tuple[Link, ...]  # depth first, with each link's largest subtree last
+    kinematic_joints: tuple[KinematicJointInfo, ...]
+    shapes: tuple[ShapeInfo, ...]
+    pairs: Pairs
+    # A tie keeps a pair from colliding while, for any of its paths, all those joints are alive.
+    ties: tuple[tuple[tuple[int, ...], ...], ...]
+    contact_budget: int  # the points of contact that a world can hold; zero without pairs
+    bouncy: bool  # some shape has restitution
 
     def __hash__(self) -> int:
         return self._hash
 
     @cached_property
     def _hash(self) -> int:
-        return hash((self.bodies, self.joints, self.links))
+        return hash((self.bodies, self.joints, self.links, self.shapes, self.pairs))
 
     @cached_property
     def body_indices(self) -> dict[str, int]:
-        return {body.name: index for index, body in enumerate(self.bodies)}
+        return {body.name: k for k, body in enumerate(self.bodies) if not body.hidden}
 
     @cached_property
     def joint_indices(self) -> dict[str, int]:
-        return {joint.name: index for index, joint in enumerate(self.joints)}
+        return {joint.name: k for k, joint in enumerate(self.joints) if not joint.hidden}
 
     def body_index(self, name: str) -> int:
         if name not in self.body_indices:
@@ -83,6 +108,14 @@ class Topology:
     def of_joints(self, field: str) -> NDArray[np.int_]:
         """One index field of every joint."""
         return np.array([getattr(joint, field) for joint in self.joints], int)
+
+    def of_shapes(self, field: str) -> NDArray[Any]:
+        """One field of every shape."""
+        return np.array([getattr(shape, field) for shape in self.shapes])
+
+    def of_kinematic_joints(self, field: str) -> NDArray[np.int_]:
+        """One index field or flag of every kinematic joint."""
+        return np.array([getattr(joint, field) for joint in self.kinematic_joints], int)
 
     def bodies_are(self, *motions: Motion) -> NDArray[np.bool_]:
         return np.array([body.motion in motions for body in self.bodies], bool)
