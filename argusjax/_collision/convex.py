@@ -1,0 +1,15 @@
+"""The test for each two kinds of convex shape."""
+
+from collections.abc import Callable
+
+from argusjax._collision.capsule import capsule_capsule
+from argusjax._collision.plane import plane_box, plane_capsule, plane_cylinder
+from argusjax._collision.solids import Manifold, Solid
+from argusjax._data.geometry import ShapeKind
+
+TESTS: dict[tuple[ShapeKind, ShapeKind], Callable[[Solid, Solid], Manifold]] = {
+    ("plane", "capsule"): plane_capsule,
+    ("plane", "box"): plane_box,
+    ("plane", "cylinder"): plane_cylinder,
+    ("capsule", "capsule"): capsule_capsule,
+}

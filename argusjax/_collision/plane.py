@@ -1,0 +1,83 @@
+"""A half-space against each convex shape."""
+
+import jax.numpy as jnp
+
+from argusjax._collision.points import along, clamp, listed, manifold, places, root, signed
+from argusjax._collision.solids import Manifold, Solid
+from argusjax._math.backend import once
+from argusjax._math.records import Scalar, select
+from argusjax._math.vector import Vec3
+
+# Sines of a cylinder's tilt. Below the first its points are fixed on the cap, since "downhill" is
+# noise there. By the second they have turned so that one is the lowest point of the rim.
+UPRIGHT, TILTED = 0.005, 0.025
+
+
+def plane_capsule(plane: Solid, capsule: Solid) -> Manifold:
+    """The lowest point of the ball at each end."""
+    up, radius, half = plane.axes.z, capsule.size.x, capsule.size.z
+    first = places(2) == 0
+    end = capsule.center + capsule.axes.z * signed(first, -half)
+    gap = once((end - plane.center).dot(up) - radius)
+    return manifold(first | (half > 0), gap, up, end - up * (radius + gap / 2))
+
+
+def plane_box(plane: Solid, box: Solid) -> Manifold:
+    """The corners of the face that looks down the most."""
+    up, size = plane.axes.z, box.size
+    rise = once(box.axes @ up)
+    # The unequal weights keep a box that balances on an edge from changing its face.
+    x, y, z = jnp.abs(rise.x), 1.02 * jnp.abs(rise.y), 1.04 * jnp.abs(rise.z)
+    on_z = (z >= x) & (z >= y)
+    on_y = ~on_z & (y >= x)
+    on_x = ~on_z & ~on_y
+    place = places(4)
+    odd, late = place % 2 == 1, place >= 2
+    corner = Vec3(
+        signed((on_x & (rise.x < 0)) | (~on_x & odd), size.x),
+        signed((on_y & (rise.y < 0)) | (on_x & odd) | (on_z & late), size.y),
+        signed((on_z & (rise.z < 0)) | (~on_z & late), size.z),
+    )
+    return _touching(plane, box, rise, once(corner), True, 0)
+
+
+def plane_cylinder(plane: Solid, cylinder: Solid) -> Manifold:
+    """A square on the lower cap or, nearer to lying, the lowest point of each rim."""
+    radius, half = cylinder.size.x, cylinder.size.z
+    rise = once(cylinder.axes @ plane.axes.z)
+    tilt = once(root(rise.x**2 + rise.y**2))
+    x, y = once(_first_corner(-rise.x / tilt, -rise.y / tilt, tilt))
+    # While no corner is the rim's lowest point, the gaps make up the difference.
+    reach = jnp.maximum(jnp.abs(x * rise.x + y * rise.y), jnp.abs(x * rise.y - y * rise.x))
+    missed = radius * (tilt - reach)
+    lying = tilt > 0.75
+    place = places(4)
+    x, y, z = select(
+        lying,
+        (x, y, signed(place == 0, half)),
+        (*listed([(x, y), (-y, x), (-x, -y), (y, -x)]), signed(rise.z < 0, half)),
+    )
+    point = once(Vec3(x * radius, y * radius, z))
+    return _touching(plane, cylinder, rise, point, ~lying | (place % 2 == 0), missed)
+
+
+def _first_corner(x: Scalar, y: Scalar, tilt: Scalar) -> tuple[Scalar, Scalar]:
+    """The direction of a corner of the square on a cap, given the downhill direction."""
+    # Quarter turns leave the square as it is, and bring downhill within 45 degrees of x.
+    near = select(
+        jnp.abs(x) >= jnp.abs(y),
+        (jnp.abs(x), signed(x >= 0, y)),
+        (jnp.abs(y), signed(y < 0, x)),
+    )
+    share = clamp((tilt - UPRIGHT) / (TILTED - UPRIGHT), 0, 1)
+    u, v = 1 + share * (near[0] - 1), share * near[1]
+    length = root(u * u + v * v)
+    return select(tilt < TILTED, (u / length, v / length), (x, y))
+
+
+def _touching(
+    plane: Solid, solid: Solid, rise: Vec3, local: Vec3, used: Scalar, lower: Scalar
+) -> Manifold:
+    up = plane.axes.z
+    gap = once((solid.center - plane.center).dot(up) + rise.dot(local) - lower)
+    return manifold(used, gap, up, solid.center + along(solid.axes, local) - up * (gap / 2))
