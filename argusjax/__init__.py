@@ -9,7 +9,7 @@ from argusjax._handles.joint import Joint, Joints, Motor
 from argusjax._handles.world import World
 from argusjax._io.mjcf import load_mjcf
 from argusjax._scene.builder import Scene
-from argusjax._scene.shapes import Box, Capsule, Cylinder, Sphere
+from argusjax._scene.shapes import Box, Capsule, Cylinder, Heightfield, Plane, Sphere
 from argusjax._simulation import Simulation
 from argusjax._step import step
 
@@ -20,10 +20,12 @@ __all__ = [
     "Cylinder",
     "Entities",
     "Entity",
+    "Heightfield",
     "Joint",
     "Joints",
     "Model",
     "Motor",
+    "Plane",
     "RangeError",
     "Scene",
     "Simulation",

@@ -128,6 +128,14 @@ class Topology:
         return np.append(self.joints_are(*kinds), False)[self.of_links("joint")]
 
     @cached_property
+    def most_contacts(self) -> int:
+        """The points of contact with all pairs touching. A budget this large cannot overflow."""
+        if not self.pairs:
+            return 0
+        first, second = self.of_shapes("kind")[np.array([self.pairs.first, self.pairs.second])]
+        return int(np.select([first == "heightfield", second == "capsule"], [8, 2], 4).sum())
+
+    @cached_property
     def balls(self) -> NDArray[np.int_]:
         """The indices of the ball joints."""
         return np.flatnonzero(self.joints_are("ball"))

@@ -12,11 +12,17 @@ from argusjax._errors import UnknownName
 from argusjax._handles.behavior import Context
 from argusjax._scene import checks
 from argusjax._scene.checks import Array
-from argusjax._scene.declarations import BodyDeclaration, Declarations, JointDeclaration
-from argusjax._scene.shapes import Plane, Shape, solid
+from argusjax._scene.declarations import (
+    BodyDeclaration,
+    Declarations,
+    JointDeclaration,
+    KinematicJointDeclaration,
+)
+from argusjax._scene.shapes import Heightfield, Plane, Shape, solid
 
 MAX_SUBSTEPS = 10_000
 MAX_BODIES = MAX_JOINTS = 10_000
+MAX_CONTACT_BUDGET = 1_000_000
 
 _WATER = 1000.0  # kg/m³
 
@@ -24,21 +30,34 @@ _WATER = 1000.0  # kg/m³
 class Scene:
     """Bodies, joints and behaviours, in the pose that a simulation starts from.
 
-    `dt` is the length of a tick, which the solver divides into `substeps`.
+    `dt` is the length of a tick, which the solver divides into `substeps`. `contact_budget` is
+    how many points of contact a world can hold at once; by default it follows from the shapes.
     """
 
     def __init__(
-        self, *, gravity: ArrayLike = (0, 0, -9.81), dt: float = 1 / 60, substeps: int = 4
+        self,
+        *,
+        gravity: ArrayLike = (0, 0, -9.81),
+        dt: float = 1 / 60,
+        substeps: int = 4,
+        contact_budget: int | None = None,
     ) -> None:
+        if contact_budget is not None:
+            contact_budget = checks.whole_number(
+                "contact_budget", contact_budget, 1, MAX_CONTACT_BUDGET
+            )
         self._declared = Declarations(
             gravity=checks.numbers("gravity", gravity, (3,)),
             dt=checks.positive("dt", dt),
             substeps=checks.whole_number("substeps", substeps, 1, MAX_SUBSTEPS),
+            contact_budget=contact_budget,
         )
 
-    def add_ground(self, *, friction: float = 0.5) -> None:
+    def add_ground(self, *, friction: float = 0.5, restitution: float = 0.0) -> None:
         """Add the plane z = 0, as an anchored body named `"ground"`."""
-        self.add_body("ground", Plane(friction=friction), motion="anchored")
+        self.add_body(
+            "ground", Plane(friction=friction, restitution=restitution), motion="anchored"
+        )
 
     def add_body(
         self,
@@ -63,7 +82,8 @@ class Scene:
         """
         what = _new_name("body", name, self._declared.bodies, MAX_BODIES)
         motion = checks.one_of(f"{what}: motion", motion, get_args(Motion))
-        parts = _shapes(what, shapes)
+        parts = _shapes(what, shapes, motion)
+        named = _shape_names(what, parts, self._declared.shape_owners)
         mass, center, matrix = _mass(what, parts, mass, center_of_mass, inertia, motion)
         body = BodyDeclaration(
             motion=motion,
@@ -81,6 +101,7 @@ class Scene:
         if motion == "anchored" and (body.velocity.any() or body.angular_velocity.any()):
             raise ValueError(f"{what} is anchored but has a velocity; use motion='kinematic'")
         self._declared.bodies[name] = body
+        self._declared.shape_owners.update(dict.fromkeys(named, name))
 
     def add_joint(
         self,
@@ -141,6 +162,53 @@ class Scene:
             collide=bool(collide),
         )
 
+    def add_kinematic_joint(
+        self,
+        name: str,
+        *,
+        body: str,
+        control_orientation: bool = False,
+        max_force: float | None = None,
+        max_torque: float | None = None,
+    ) -> None:
+        """Dictate where a dynamic body's origin is, and optionally its orientation.
+
+        Without caps the body follows exactly, whatever is in its way. With one it may lag.
+        """
+        declared = self._declared.kinematic_joints
+        what = _new_name("kinematic joint", name, declared, MAX_JOINTS)
+        if (motion := self._body(what, body).motion) != "dynamic":
+            raise ValueError(f"{what}: body {body!r} is {motion}; declare it with motion='dynamic'")
+        for other, joint in declared.items():
+            if joint.body == body:
+                raise ValueError(
+                    f"{what}: body {body!r} already has {other!r}; give a body only one"
+                )
+        if max_torque is not None and not control_orientation:
+            raise ValueError(
+                f"{what} has max_torque={max_torque!r} but leaves rotation free; "
+                "pass control_orientation=True, or leave max_torque out"
+            )
+
+        def cap(option: str, value: float | None) -> float | None:
+            number = UNLIMITED if value is None else checks.not_negative(f"{what}: {option}", value)
+            return None if number >= UNLIMITED else number
+
+        declared[name] = KinematicJointDeclaration(
+            body=body,
+            control_orientation=bool(control_orientation),
+            max_force=cap("max_force", max_force),
+            max_torque=cap("max_torque", max_torque),
+        )
+
+    def exclude_collision(self, body_a: str, body_b: str) -> None:
+        """Let these two bodies pass through each other."""
+        for name in (body_a, body_b):
+            self._body("exclude_collision", name)
+        if body_a == body_b:
+            raise ValueError(f"exclude_collision was given {body_a!r} twice; give two bodies")
+        self._declared.excluded.append((body_a, body_b))
+
     def add_behavior(
         self,
         entity: str,
@@ -179,8 +247,7 @@ class Scene:
 
 def _new_name(kind: str, name: str, taken: Mapping[str, Any], most: int) -> str:
     """Check a name, and return how errors refer to its owner."""
-    if not isinstance(name, str) or not name:
-        raise TypeError(f"a {kind}'s name is {name!r}; give a string that is not empty")
+    checks.name(f"a {kind}'s name", name)
     if name in taken:
         raise ValueError(f"there is already a {kind} named {name!r}; give each its own name")
     if len(taken) >= most:
@@ -190,11 +257,30 @@ def _new_name(kind: str, name: str, taken: Mapping[str, Any], most: int) -> str:
     return f"{kind} {name!r}"
 
 
-def _shapes(what: str, shapes: Shape | Sequence[Shape] | None) -> tuple[Shape, ...]:
+def _shapes(what: str, shapes: Shape | Sequence[Shape] | None, motion: Motion) -> tuple[Shape, ...]:
     parts = () if shapes is None else tuple(shapes) if isinstance(shapes, Sequence) else (shapes,)
     if not all(isinstance(part, Shape) for part in parts):
         raise TypeError(f"{what}: shapes is {shapes!r}; give a shape such as Box, a list, or None")
+    for part in parts:
+        if isinstance(part, Plane) and motion == "dynamic":
+            raise ValueError(
+                f"{what} is dynamic but has a Plane; use motion='anchored' or 'kinematic', or a Box"
+            )
+        if isinstance(part, Heightfield) and motion != "anchored":
+            raise ValueError(f"{what} is {motion} but has a Heightfield; use motion='anchored'")
     return parts
+
+
+def _shape_names(what: str, shapes: tuple[Shape, ...], owners: Mapping[str, str]) -> set[str]:
+    names: set[str] = set()
+    for name in (shape.name for shape in shapes if shape.name is not None):
+        if name in names or name in owners:
+            owner = f"body {owners[name]!r}" if name in owners else "it"
+            raise ValueError(
+                f"{what}: {owner} already has a shape named {name!r}; give each its own name"
+            )
+        names.add(name)
+    return names
 
 
 def _mass(
@@ -207,10 +293,11 @@ def _mass(
 ) -> tuple[float, Array, Array]:
     volume, own_center, own_inertia = solid(shapes)
     if motion == "dynamic" and volume == 0:
+        shape = "a shape that is not a trigger" if shapes else "a shape"
         if mass is None:
-            raise ValueError(f"{what} has no mass; give it a shape, or mass= and inertia=")
+            raise ValueError(f"{what} has no mass; give it {shape}, or mass= and inertia=")
         if inertia is None:
-            raise ValueError(f"{what} has a mass but no inertia; give it a shape, or inertia=")
+            raise ValueError(f"{what} has a mass but no inertia; give it {shape}, or inertia=")
     mass = volume * _WATER if mass is None else checks.positive(f"{what}: mass", mass)
     if center is not None:
         own_center = checks.numbers(f"{what}: center_of_mass", center, (3,))

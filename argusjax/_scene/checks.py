@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,43 @@ def unit(what: str, value: Any, size: int) -> Array:
         example = "(0, 0, 1)" if size == 3 else "(1, 0, 0, 0)"
         raise ValueError(f"{what} is {value!r}, which has no length; give one such as {example}")
     return array / length
+
+
+def name(what: str, value: Any) -> str:
+    if not isinstance(value, str) or not value:
+        raise TypeError(f"{what} is {value!r}; give a string that is not empty")
+    return value
+
+
+def names(what: str, value: Any) -> tuple[str, ...]:
+    if isinstance(value, str):
+        raise TypeError(f"{what} is the string {value!r}; give a list, such as [{value!r}]")
+    if not isinstance(value, Iterable):
+        raise TypeError(f"{what} is {value!r}; give a list of names")
+    return tuple(name(f"a name in {what}", item) for item in value)
+
+
+def grid(what: str, value: Any, most: int) -> Array:
+    """A finite table, as a read-only copy. Errors do not quote it, since it may be huge."""
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError):
+        array = np.array(None)
+    if array.dtype.kind not in "iuf":
+        raise TypeError(f"{what} is not a table of numbers; give rows of equal length")
+    if array.ndim != 2 or min(array.shape) < 2:
+        raise ValueError(f"{what} has shape {array.shape}; expected (nx, ny), at least (2, 2)")
+    if array.size > most:
+        raise ValueError(
+            f"{what} has shape {array.shape}, past the limit of {most:,} samples; "
+            "use a coarser grid"
+        )
+    array = array.astype(np.float64)
+    if (bad := ~(np.abs(array) <= _LARGEST)).any():
+        i, j = np.unravel_index(bad.argmax(), bad.shape)
+        raise ValueError(f"{what}[{i}, {j}] is {array[i, j]}; give finite numbers")
+    array.flags.writeable = False
+    return array
 
 
 def one_of(what: str, value: Any, words: tuple[str, ...]) -> Any:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import jax
@@ -10,21 +11,30 @@ import jax.numpy as jnp
 import numpy as np
 
 from argusjax._data import state as data
+from argusjax._data.geometry import Geometry
 from argusjax._data.model import Actuator, Behavior, Model
 from argusjax._data.state import UNLIMITED, State
-from argusjax._data.topology import NONE, BodyInfo, JointInfo, Topology
+from argusjax._data.topology import NONE, Topology
 from argusjax._dynamics.instant import placed_by_joints, reconciled
 from argusjax._handles.controls import with_controls
 from argusjax._scene import poses
 from argusjax._scene.checks import Array
 from argusjax._scene.declarations import Declarations, JointDeclaration, Keyframe
-from argusjax._scene.spanning import span
+from argusjax._scene.hands import with_hands
+from argusjax._scene.shapes import Heightfield
+from argusjax._scene.structure import topology
 
 
-def compile_scene(scene: Declarations, seed: int) -> Model:
-    tree = _topology(scene)
+def compile_scene(declared: Declarations, seed: int) -> Model:
+    scene, kinematic_joints = with_hands(declared)
+    tree = topology(scene, kinematic_joints)
     first = _declared_state(scene, tree, seed)
     rows = [first, *(_keyed(tree, first, keyframe) for keyframe in scene.keyframes.values())]
+    if kinematic_joints and scene.keyframes:
+        # A hand would keep its body in the declared pose, so the keyframes are placed without.
+        free = compile_scene(replace(declared, kinematic_joints={}), seed).starts.bodies
+        for row in range(1, len(rows)):
+            _take_hold(tree, rows[row], jax.tree.map(itemgetter(row), jax.device_get(free)))
     starts = jax.device_put(jax.tree.map(lambda *arrays: _typed(np.stack(arrays)), *rows))
     jointed = np.concatenate([tree.of_joints("body"), tree.of_joints("connected_to")])
     velocities = np.hstack([first.bodies.velocity, first.bodies.angular_velocity])
@@ -34,6 +44,7 @@ def compile_scene(scene: Declarations, seed: int) -> Model:
         starts = _made_consistent(tree, actuators, moving, starts)
     return Model(
         starts=starts,
+        geometry=jax.device_put(jax.tree.map(_typed, _geometry(scene))),
         topology=tree,
         dt=scene.dt,
         substeps=scene.substeps,
@@ -69,22 +80,22 @@ def _typed(array: np.ndarray) -> np.ndarray:
     return array.astype(kinds[array.dtype.kind])
 
 
-def _starts_alive(scene: Declarations, joint: JointDeclaration) -> bool:
-    ends = (name for name in (joint.body, joint.connected_to) if name is not None)
-    return joint.active and all(scene.bodies[name].alive for name in ends)
-
-
-def _topology(scene: Declarations) -> Topology:
-    bodies = tuple(BodyInfo(name, body.motion) for name, body in scene.bodies.items())
-    index = {None: NONE} | {name: k for k, name in enumerate(scene.bodies)}
-    joints: list[JointInfo] = []
-    for name, joint in scene.joints.items():
-        stack = joints[-1].stack if joint.in_series else len(joints)
-        joints.append(
-            JointInfo(name, joint.kind, index[joint.body], index[joint.connected_to], stack)
-        )
-    alive = [_starts_alive(scene, joint) for joint in scene.joints.values()]
-    return Topology(bodies, tuple(joints), span(bodies, tuple(joints), alive))
+def _geometry(scene: Declarations) -> Geometry:
+    shapes = scene.shapes()
+    grid, heights, start = np.zeros((len(shapes), 3), int), [np.zeros(0)], 0
+    for index, shape in enumerate(shapes):
+        if isinstance(shape, Heightfield):
+            grid[index] = start, *np.shape(shape.heights)
+            heights.append(np.ravel(shape.heights))
+            start += len(heights[-1])
+    return Geometry(
+        position=_table((shape.position for shape in shapes), 3),
+        orientation=_table((shape.orientation for shape in shapes), 4),
+        size=_table((shape._size() for shape in shapes), 3),
+        restitution=_table(shape.restitution for shape in shapes),
+        grid=_table(grid, 3, dtype=int),
+        heights=np.concatenate(heights),
+    )
 
 
 def _mount(scene: Declarations, joint: JointDeclaration) -> tuple[Array, ...]:
@@ -126,6 +137,11 @@ def _declared_state(scene: Declarations, tree: Topology, seed: int) -> State:
     def zeros(*shape: int, dtype: type = float) -> Any:
         return np.zeros(shape, dtype)
 
+    def caps(field: str) -> Any:
+        values = (getattr(joint, field) for joint in scene.kinematic_joints.values())
+        return _table(UNLIMITED if value is None else value for value in values)
+
+    held, budget = tree.of_kinematic_joints("body"), tree.contact_budget
     count, links = len(joints), len(tree.links)
     limits = _table((joint.limits or (-UNLIMITED, UNLIMITED) for joint in joints), 2)
     return State(
@@ -141,7 +157,7 @@ def _declared_state(scene: Declarations, tree: Topology, seed: int) -> State:
             torque=zeros(len(bodies), 3),
         ),
         joints=data.Joints(
-            alive=_table((_starts_alive(scene, joint) for joint in joints), dtype=bool),
+            alive=_table((scene.starts_alive(joint) for joint in joints), dtype=bool),
             turns=zeros(count, dtype=int),
             coordinate=of_joints("position"),
             velocity=zeros(count),
@@ -168,15 +184,39 @@ def _declared_state(scene: Declarations, tree: Topology, seed: int) -> State:
         limits=data.Limits(
             _table((joint.limits is not None for joint in joints), dtype=bool), *limits.T
         ),
+        kinematic_joints=data.KinematicJoints(
+            alive=of_bodies("alive", dtype=bool)[held],
+            position=of_bodies("position", 3)[held],
+            orientation=of_bodies("orientation", 4)[held],
+            max_force=caps("max_force"),
+            max_torque=caps("max_torque"),
+            force=zeros(len(held), 3),
+            torque=zeros(len(held), 3),
+        ),
+        contacts=data.Contacts(
+            force=zeros(len(tree.shapes), 3),
+            touched=zeros(-(-len(tree.pairs) // 32), dtype=np.uint32),
+            overflow=zeros(dtype=int),
+        ),
         controls=zeros(len(scene.actuators)),
         memory=jax.tree.map(np.array, scene.memory),
-        warm_start=data.WarmStart(zeros(links, 2), zeros(links, 6), *zeros(3, links)),
+        warm_start=data.WarmStart(
+            joint_changes=zeros(links, 2),
+            spin_changes=zeros(links, 6),
+            inertia=zeros(links),
+            impulse=zeros(links),
+            tension=zeros(links),
+            resistance=zeros(links),
+            weld_impulses=zeros(len(tree.twins), 6),
+        ),
+        slots=data.Slots(zeros(budget, dtype=int) + data.UNUSED, zeros(budget, 3), zeros(budget)),
         parameters=data.Parameters(
             gravity=zeros(3) + scene.gravity,
             mass=of_bodies("mass"),
             # Other bodies turn about their origin, which makes that their links' pivot.
             center_of_mass=of_bodies("center_of_mass", 3) * tree.bodies_are("dynamic")[:, None],
             inertia=of_bodies("inertia", 3, 3)[:, (0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)],
+            shape_friction=_table(shape.friction for shape in scene.shapes()),
             damping=of_joints("damping"),
             stiffness=of_joints("stiffness"),
             spring_position=of_joints("spring_position"),
@@ -209,3 +249,17 @@ def _keyed(tree: Topology, first: State, keyframe: Keyframe) -> State:
         for field, value in fields.items():
             getattr(state.bodies, field)[tree.body_index(name)] = value
     return replace(state, controls=keyframe.controls)
+
+
+def _take_hold(tree: Topology, state: Any, placed: data.Bodies) -> None:
+    """Write the bodies of a keyframe into its NumPy state, with hands and targets on them."""
+    for field, values in vars(placed).items():
+        getattr(state.bodies, field)[: len(values)] = values
+    for index, held in enumerate(tree.kinematic_joints):
+        for field in ("position", "orientation"):
+            pose = getattr(state.bodies, field)
+            pose[held.hand] = getattr(state.kinematic_joints, field)[index] = pose[held.body]
+        if held.joint in tree.balls:
+            to_body = poses.matrix(state.bodies.orientation[held.body]).T
+            slot = np.searchsorted(tree.balls, held.joint)
+            state.balls.angular_velocity[slot] = to_body @ state.bodies.angular_velocity[held.body]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class BodyDeclaration:
     angular_velocity: Array = field(default_factory=lambda: np.zeros(3))
     collide: bool = True
     alive: bool = True
+    hidden: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +48,43 @@ class JointDeclaration:
     collide: bool = False
     position: float = 0.0  # its coordinate in the scene's pose
     in_series: bool = False  # it continues the joint declared just before, as part of a stack
+    hidden: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class KinematicJointDeclaration:
+    body: str
+    control_orientation: bool
+    max_force: float | None
+    max_torque: float | None
+
+
+class FileGeom(NamedTuple):
+    """How a shape from a model file collides. The defaults stand for a shape added later."""
+
+    contype: int = 1
+    conaffinity: int = 1
+    priority: int = 0
+    frictionless: bool = False
+    margin: float = 0.0  # its share of the distance at which a pair rests
+
+
+class FilePair(NamedTuple):
+    """Two shapes that collide whatever the file's filters say."""
+
+    first: int
+    second: int
+    friction: float
+    margin: float
+
+
+@dataclass(frozen=True)
+class FileContacts:
+    geoms: list[FileGeom] = field(default_factory=list)  # for the scene's first shapes
+    pairs: list[FilePair] = field(default_factory=list)
+    excluded: list[tuple[str, str]] = field(default_factory=list)
+    # Two bodies do not collide while all these joints are alive.
+    ties: dict[tuple[str, str], tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -64,9 +102,21 @@ class Declarations:
     gravity: Array
     dt: float
     substeps: int
+    contact_budget: int | None
     bodies: dict[str, BodyDeclaration] = field(default_factory=dict)
     joints: dict[str, JointDeclaration] = field(default_factory=dict)
+    kinematic_joints: dict[str, KinematicJointDeclaration] = field(default_factory=dict)
+    shape_owners: dict[str, str] = field(default_factory=dict)  # of the shapes that have names
+    excluded: list[tuple[str, str]] = field(default_factory=list)
+    file: FileContacts = field(default_factory=FileContacts)
     behaviors: list[tuple[str, Callable[[Any], object]]] = field(default_factory=list)
     memory: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
     actuators: list[Actuator] = field(default_factory=list)
     keyframes: dict[str, Keyframe] = field(default_factory=dict)
+
+    def shapes(self) -> list[Shape]:
+        return [shape for body in self.bodies.values() for shape in body.shapes]
+
+    def starts_alive(self, joint: JointDeclaration) -> bool:
+        ends = (name for name in (joint.body, joint.connected_to) if name is not None)
+        return joint.active and all(self.bodies[name].alive for name in ends)

@@ -3,21 +3,36 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from argusjax._data.geometry import ShapeKind
 from argusjax._scene import checks, poses
 from argusjax._scene.checks import Array
+
+MAX_HEIGHTS = 2048 * 2048
 
 
 @dataclass(frozen=True, kw_only=True)
 class Shape:
-    """`position` and `orientation` place the shape in its body's frame."""
+    """`position` and `orientation` place the shape in its body's frame.
+
+    Two shapes collide if each one's `collides_with` has the other's `layer`; `None` has all.
+    A `trigger` reports overlap, and has neither force nor mass.
+    """
+
+    _kind: ClassVar[ShapeKind]
 
     position: Sequence[float] = (0.0, 0.0, 0.0)
     orientation: Sequence[float] = (1.0, 0.0, 0.0, 0.0)
     friction: float = 0.5
     restitution: float = 0.0
+    name: str | None = None
+    layer: str = "default"
+    collides_with: Sequence[str] | None = None
+    trigger: bool = False
 
     def __post_init__(self) -> None:
         kind = type(self).__name__
@@ -31,7 +46,13 @@ class Shape:
             orientation=tuple(orientation.tolist()),
             friction=checks.not_negative(f"{kind} friction", self.friction),
             restitution=restitution,
+            layer=checks.name(f"{kind} layer", self.layer),
+            trigger=bool(self.trigger),
         )
+        if self.name is not None:
+            checks.name(f"{kind} name", self.name)
+        if self.collides_with is not None:
+            self._keep(collides_with=checks.names(f"{kind} collides_with", self.collides_with))
 
     def _keep(self, **values: object) -> None:
         for name, value in values.items():
@@ -41,14 +62,50 @@ class Shape:
         """The volume, and the principal moments at unit density."""
         return 0.0, np.zeros(3)
 
+    def _size(self) -> Sequence[float]:
+        """Its row of `Geometry.size`."""
+        return 0.0, 0.0, 0.0
+
 
 @dataclass(frozen=True, kw_only=True)
 class Plane(Shape):
-    """The half-space below its frame's z = 0."""
+    """The half-space below its frame's z = 0. Not for dynamic bodies."""
+
+    _kind = "plane"
+
+
+@dataclass(frozen=True, eq=False)
+class Heightfield(Shape):
+    """Terrain for an anchored body, centred on its frame. `size` is its extent along x and y.
+
+    `heights[i, j]` is in metres, at x index i and y index j: 2 by 2 to 2048² samples.
+    """
+
+    _kind = "heightfield"
+
+    heights: ArrayLike
+    size: Sequence[float]
+
+    # The inherited comparison would overlook the heights.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        size = checks.numbers("Heightfield size", self.size, (2,))
+        if (size <= 0).any():
+            raise ValueError(f"Heightfield size is {self.size!r}; give two lengths above zero")
+        heights = checks.grid("Heightfield heights", self.heights, MAX_HEIGHTS)
+        self._keep(size=tuple(size.tolist()), heights=heights)
+
+    def _size(self) -> Sequence[float]:
+        return self.size[0] / 2, self.size[1] / 2, np.abs(self.heights).max()
 
 
 @dataclass(frozen=True)
 class Sphere(Shape):
+    _kind = "capsule"
+
     radius: float
 
     def __post_init__(self) -> None:
@@ -59,10 +116,15 @@ class Sphere(Shape):
         volume = 4 / 3 * math.pi * self.radius**3
         return volume, np.full(3, 0.4 * volume * self.radius**2)
 
+    def _size(self) -> Sequence[float]:
+        return self.radius, self.radius, 0.0
+
 
 @dataclass(frozen=True)
 class Box(Shape):
     """`size` is the full length of each edge."""
+
+    _kind = "box"
 
     size: Sequence[float]
 
@@ -77,10 +139,15 @@ class Box(Shape):
         volume, squares = math.prod(self.size), np.square(self.size)
         return volume, volume / 12 * (squares.sum() - squares)
 
+    def _size(self) -> Sequence[float]:
+        return [edge / 2 for edge in self.size]
+
 
 @dataclass(frozen=True)
 class Cylinder(Shape):
     """Along z."""
+
+    _kind = "cylinder"
 
     radius: float
     length: float
@@ -95,10 +162,15 @@ class Cylinder(Shape):
     def _solid(self) -> tuple[float, Array]:
         return _cylinder(self.radius, self.length)
 
+    def _size(self) -> Sequence[float]:
+        return self.radius, self.radius, self.length / 2
+
 
 @dataclass(frozen=True)
 class Capsule(Shape):
     """Along z. `length` is the distance between the centres of the two round ends."""
+
+    _kind = "capsule"
 
     radius: float
     length: float
@@ -116,6 +188,9 @@ class Capsule(Shape):
         apart = ends * self.length * (self.length / 4 + 3 * self.radius / 8)
         return volume + ends, moments + end_moments + (apart, apart, 0)
 
+    def _size(self) -> Sequence[float]:
+        return self.radius, self.radius, self.length / 2
+
 
 def _cylinder(radius: float, length: float) -> tuple[float, Array]:
     volume = math.pi * radius**2 * length
@@ -125,6 +200,7 @@ def _cylinder(radius: float, length: float) -> tuple[float, Array]:
 
 def solid(shapes: Sequence[Shape]) -> tuple[float, Array, Array]:
     """The total volume, its centre, and its inertia about that centre at unit density."""
+    shapes = [shape for shape in shapes if not shape.trigger]
     parts = [shape._solid() for shape in shapes]
     volume = sum(part[0] for part in parts)
     center, inertia = np.zeros(3), np.zeros((3, 3))

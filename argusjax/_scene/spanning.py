@@ -31,7 +31,9 @@ def span(
     bodies: tuple[BodyInfo, ...], joints: tuple[JointInfo, ...], alive: list[bool]
 ) -> tuple[Link, ...]:
     stacks = [tuple(group) for _, group in groupby(range(len(joints)), lambda k: joints[k].stack)]
-    branches, cuts = _split(bodies, joints, sorted(stacks, key=lambda stack: not alive[stack[0]]))
+    # A hidden joint must hold exactly, which a branch does and a loop's weld does not.
+    stacks.sort(key=lambda stack: (not joints[stack[0]].hidden, not alive[stack[0]]))
+    branches, cuts = _split(bodies, joints, stacks)
     if len(cuts) > MAX_LOOPS:
         raise ValueError(
             f"the joints close {len(cuts)} loops, and joint {joints[cuts[MAX_LOOPS][0]].name!r} is "

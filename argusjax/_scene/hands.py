@@ -1,0 +1,47 @@
+"""The hidden bodies and joints through which kinematic joints hold their bodies."""
+
+from collections.abc import Container
+from dataclasses import replace
+
+import numpy as np
+
+from argusjax._data.topology import NONE, KinematicJointInfo
+from argusjax._scene.declarations import BodyDeclaration, Declarations, JointDeclaration
+
+
+def with_hands(scene: Declarations) -> tuple[Declarations, tuple[KinematicJointInfo, ...]]:
+    """A copy of the scene with the hidden parts after the user's."""
+    bodies, joints, infos = dict(scene.bodies), dict(scene.joints), []
+    index = {name: k for k, name in enumerate(bodies)}
+    for name, held in scene.kinematic_joints.items():
+        body, hand = bodies[held.body], _unused(name, bodies)
+        joint = len(joints) if held.max_force is None else NONE
+        infos.append(
+            KinematicJointInfo(name, index[held.body], len(bodies), joint, held.control_orientation)
+        )
+        bodies[hand] = BodyDeclaration(
+            motion="kinematic",
+            shapes=(),
+            mass=0.0,
+            center_of_mass=np.zeros(3),
+            inertia=np.zeros((3, 3)),
+            position=body.position,
+            orientation=body.orientation,
+            hidden=True,
+        )
+        if joint != NONE:
+            joints[_unused(name, joints)] = JointDeclaration(
+                kind="fixed" if held.control_orientation and held.max_torque is None else "ball",
+                body=held.body,
+                connected_to=hand,
+                anchor=body.position,
+                axis=np.array([0.0, 0, 1]),
+                hidden=True,
+            )
+    return replace(scene, bodies=bodies, joints=joints), tuple(infos)
+
+
+def _unused(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name

@@ -1,0 +1,168 @@
+"""Choosing the pairs of shapes that may touch, and their friction."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from argusjax._data import geometry
+from argusjax._data.geometry import Pairs, ShapeKind
+from argusjax._data.topology import Topology
+from argusjax._errors import UnknownName
+from argusjax._scene.declarations import Declarations, FileGeom
+from argusjax._scene.ties import Tie, find_ties
+
+MAX_PAIRS = 1_000_000
+
+Indices = NDArray[np.int_]
+
+
+def find_pairs(scene: Declarations, tree: Topology) -> tuple[Pairs, tuple[Tie, ...]]:
+    """The pairs and their ties. `tree` has the bodies, joints and shapes."""
+    if not tree.shapes:
+        return NO_PAIRS, ()
+    shapes = _Shapes(scene, tree)
+    listed = _listed(scene, shapes)
+    first, second = np.concatenate(
+        [np.array(list(listed), int).reshape(-1, 2).T, *shapes.rows()], 1
+    )
+    # A pair that the file lists replaces the one that the filters let through.
+    kept = np.unique(first * len(tree.shapes) + second, return_index=True)[1]
+    first, second, is_listed = first[kept], second[kept], kept < len(listed)
+
+    swap = shapes.kind[first] > shapes.kind[second]
+    first, second = np.where(swap, second, first), np.where(swap, first, second)
+    rule, margin = _mixed(scene.file.geoms, len(tree.shapes), first, second)
+    friction = np.zeros(len(first))
+    rule[is_listed] = geometry.GIVEN
+    given = np.array(list(listed.values())).reshape(-1, 2)
+    friction[is_listed], margin[is_listed] = given[kept[is_listed]].T
+    tie, ties = find_ties(scene, tree, first, second, is_listed)
+
+    both_dynamic = shapes.dynamic[first] & shapes.dynamic[second]
+    order = np.lexsort((both_dynamic, shapes.kind[second], shapes.kind[first]))
+    first, second, rule, tie = (a[order].astype(np.int32) for a in (first, second, rule, tie))
+    return Pairs(first, second, rule, friction[order], margin[order], tie), ties
+
+
+_NO_INDICES = np.zeros(0, np.int32)
+NO_PAIRS = Pairs(_NO_INDICES, _NO_INDICES, _NO_INDICES, np.zeros(0), np.zeros(0), _NO_INDICES)
+
+
+class _Shapes:
+    """What the filters need to know of every shape, as arrays."""
+
+    def __init__(self, scene: Declarations, tree: Topology) -> None:
+        kinds = get_args(ShapeKind)
+        self.body = tree.of_shapes("body")
+        self.kind = np.array([kinds.index(shape.kind) for shape in tree.shapes])
+        self.dynamic = tree.bodies_are("dynamic")[self.body]
+        self.excluded = _by_body(tree, scene.excluded)
+        self._anchored = tree.bodies_are("anchored")[self.body]
+        self._trigger = tree.of_shapes("trigger")
+        self._terrain = self.kind <= kinds.index("heightfield")
+        self._file_excluded = _by_body(tree, scene.file.excluded)
+        self._layer, self._filter, self._accepts = _layers(scene)
+        self._types, self._affinities = (
+            _of_geoms(scene.file.geoms, len(self.body), field)
+            for field in ("contype", "conaffinity")
+        )
+        collides = np.array([body.collide for body in scene.bodies.values()])[self.body]
+        self._colliding = np.flatnonzero(collides & ((self._types | self._affinities) != 0))
+
+    def can_meet(self, one: int, others: Indices) -> NDArray[np.bool_]:
+        """Whether a contact between the two could mean anything, whatever the filters say."""
+        trigger = self._trigger[one] | self._trigger[others]
+        moves = self.dynamic[one] | self.dynamic[others]
+        moves |= trigger & ~(self._anchored[one] & self._anchored[others])
+        alike = self._trigger[one] & self._trigger[others]
+        alike |= self._terrain[one] & self._terrain[others]
+        return np.asarray(moves & ~alike & (self.body[one] != self.body[others]))
+
+    def rows(self) -> Iterator[Indices]:
+        """For each shape, `(2, n)`: its pairs, with the lower index first."""
+        # Every pair has a leading shape in it, so that scenery is never tried against scenery.
+        leads = self.dynamic | self._trigger
+        count = 0
+        for one in self._colliding[leads[self._colliding]]:
+            others = self._colliding[(self._colliding > one) | ~leads[self._colliding]]
+            others = others[self._passes(one, others)]
+            others = others[self.can_meet(one, others)]
+            count += len(others)
+            if count > MAX_PAIRS:
+                raise ValueError(
+                    f"the scene's {len(self.body):,} shapes make more than {MAX_PAIRS:,} pairs "
+                    "that may touch; keep shapes apart with layer= and collides_with=, give bodies "
+                    "collide=False, or spread the bodies over more worlds"
+                )
+            yield np.array([np.minimum(one, others), np.maximum(one, others)])
+
+    def _passes(self, one: int, others: Indices) -> NDArray[np.bool_]:
+        bits = self._types[one] & self._affinities[others]
+        bits |= self._affinities[one] & self._types[others]
+        passes = (bits != 0) & self._accepts[self._filter[one], self._layer[others]]
+        passes &= self._accepts[self._filter[others], self._layer[one]]
+        if excluded := self.excluded[self.body[one]] + self._file_excluded[self.body[one]]:
+            passes &= ~np.isin(self.body[others], excluded)
+        return np.asarray(passes)
+
+
+def _by_body(tree: Topology, couples: list[tuple[str, str]]) -> dict[int, list[int]]:
+    partners = defaultdict(list)
+    for couple in couples:
+        one, other = map(tree.body_index, couple)
+        partners[one].append(other)
+        partners[other].append(one)
+    return partners
+
+
+def _layers(scene: Declarations) -> tuple[Indices, Indices, NDArray[np.bool_]]:
+    """Each shape's layer and filter, and `(filters, layers)`: what each filter accepts."""
+    layers: dict[str, int] = {}
+    filters: dict[object, int] = {}
+    owned = [(name, shape) for name, body in scene.bodies.items() for shape in body.shapes]
+    layer = [layers.setdefault(shape.layer, len(layers)) for _, shape in owned]
+    chosen = [filters.setdefault(shape.collides_with, len(filters)) for _, shape in owned]
+    accepts = np.zeros((len(filters), len(layers)), bool)
+    for row, (body, shape) in dict(zip(chosen, owned, strict=True)).items():
+        for name in layers if shape.collides_with is None else shape.collides_with:
+            if name not in layers:
+                context = f"collides_with of a {type(shape).__name__} of body {body!r}"
+                raise UnknownName("layer", name, layers, context=context)
+            accepts[row, layers[name]] = True
+    return np.array(layer), np.array(chosen), accepts
+
+
+def _listed(scene: Declarations, shapes: _Shapes) -> dict[tuple[int, int], tuple[float, float]]:
+    """The friction and the margin of the pairs that a model file lists."""
+    listed = {}
+    for pair in scene.file.pairs:
+        low, high = sorted((pair.first, pair.second))
+        excluded = shapes.body[high] in shapes.excluded[shapes.body[low]]
+        if shapes.can_meet(low, np.array([high]))[0] and not excluded:
+            listed[low, high] = (pair.friction, pair.margin)
+    return listed
+
+
+def _of_geoms(geoms: list[FileGeom], shapes: int, field: str) -> np.ndarray:
+    """Shapes added after the file's count as geoms with MuJoCo's defaults."""
+    return np.array([getattr(geom, field) for geom in geoms + [FileGeom()] * (shapes - len(geoms))])
+
+
+def _mixed(
+    geoms: list[FileGeom], shapes: int, first: Indices, second: Indices
+) -> tuple[Indices, NDArray[np.float64]]:
+    """Each pair's rule of friction and its margin. With a file's geom in it, they are MuJoCo's."""
+    priority, frictionless, margin = (
+        _of_geoms(geoms, shapes, field) for field in ("priority", "frictionless", "margin")
+    )
+    first_wins, second_wins = priority[first] > priority[second], priority[first] < priority[second]
+    slides = (frictionless[first] | second_wins) & (frictionless[second] | first_wins)
+    rule = np.select(
+        [np.minimum(first, second) >= len(geoms), slides, first_wins, second_wins],
+        [geometry.GEOMETRIC_MEAN, geometry.GIVEN, geometry.FIRST, geometry.SECOND],
+        geometry.LARGER,
+    )
+    return rule, margin[first] + margin[second]

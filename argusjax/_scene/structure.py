@@ -1,0 +1,58 @@
+"""From declarations to a topology: all that a compiled step depends on."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from argusjax._data.geometry import ShapeInfo
+from argusjax._data.topology import NONE, BodyInfo, JointInfo, KinematicJointInfo, Topology
+from argusjax._scene.declarations import Declarations
+from argusjax._scene.pairs import NO_PAIRS, find_pairs
+from argusjax._scene.spanning import span
+
+_LEAST_BUDGET = 32
+_MOST_FOR_TRIGGERS = 32
+
+
+def topology(scene: Declarations, kinematic_joints: tuple[KinematicJointInfo, ...]) -> Topology:
+    """`scene` has its hands already."""
+    bodies = tuple(BodyInfo(name, body.motion, body.hidden) for name, body in scene.bodies.items())
+    index = {None: NONE} | {name: k for k, name in enumerate(scene.bodies)}
+    joints: list[JointInfo] = []
+    for name, joint in scene.joints.items():
+        stack = joints[-1].stack if joint.in_series else len(joints)
+        ends = index[joint.body], index[joint.connected_to]
+        joints.append(JointInfo(name, joint.kind, *ends, stack, joint.hidden))
+    alive = [scene.starts_alive(joint) for joint in scene.joints.values()]
+    tree = Topology(
+        bodies=bodies,
+        joints=tuple(joints),
+        links=span(bodies, tuple(joints), alive),
+        kinematic_joints=kinematic_joints,
+        shapes=tuple(
+            ShapeInfo(s.name, k, s._kind, s.layer, s.trigger, body.collide and not s.trigger)
+            for k, body in enumerate(scene.bodies.values())
+            for s in body.shapes
+        ),
+        pairs=NO_PAIRS,
+        ties=(),
+        contact_budget=0,
+        bouncy=any(shape.restitution > 0 for shape in scene.shapes()),
+    )
+    pairs, ties = find_pairs(scene, tree)
+    if not pairs:
+        return tree
+    tree = replace(tree, pairs=pairs, ties=ties)
+    budget = scene.contact_budget or _default_budget(tree)
+    return replace(tree, contact_budget=min(budget, tree.most_contacts))
+
+
+def _default_budget(tree: Topology) -> int:
+    """Enough for a pile, in which each shape leans on three others."""
+    ends = np.array([tree.pairs.first, tree.pairs.second])
+    sensing = tree.of_shapes("trigger")[ends].any(axis=0)
+    shapes = np.unique(ends[:, ~sensing])
+    shapes = shapes[tree.bodies_are("dynamic")[tree.of_shapes("body")[shapes]]]
+    has_faces = np.isin(tree.of_shapes("kind")[shapes], ("box", "cylinder"))
+    points = np.where(has_faces, 12, 4).sum() + min(sensing.sum(), _MOST_FOR_TRIGGERS)
+    return max(_LEAST_BUDGET, int(points))
