@@ -28,7 +28,7 @@ def advance(model: Model, state: State, count: int | jax.Array, *, traced: bool)
 @jax.jit
 def _tick(model: Model, state: State) -> Changes:
     with jax.named_scope("physics"):
-        after = physics(model.topology, model.dt, model.substeps, state, 1)
+        after = physics(model, state, 1)
     with jax.named_scope("behaviors"):
         after = run_behaviors(model, after)
     return changes(after, state)
@@ -38,7 +38,7 @@ def _ticks(model: Model, state: State, count: int | jax.Array) -> Changes:
     if model.behaviors:
         return repeated(partial(_tick, model), state, count)
     # With nothing to do between ticks, each block of worlds takes them all while it is in cache.
-    return changes(physics(model.topology, model.dt, model.substeps, state, count), state)
+    return changes(physics(model, state, count), state)
 
 
 _compiled_ticks = jax.jit(_ticks)

@@ -20,8 +20,9 @@ import numpy as np
 from argusjax._data.topology import Topology
 from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.links import Links
-from argusjax._dynamics.sweep import row_at, sweep_down, sweep_up
+from argusjax._dynamics.sweep import sweep_down, sweep_up
 from argusjax._math.backend import if_needed, once
+from argusjax._math.lists import row_at
 from argusjax._math.records import masked, record, select
 from argusjax._math.solve import TINY
 from argusjax._math.spatial import FactoredInertia, Inertia, Spatial

@@ -16,7 +16,7 @@ from argusjax._dynamics.layout import (
     transposed,
     vectors,
 )
-from argusjax._dynamics.links import Velocity, read_links, write_joints
+from argusjax._dynamics.links import Links, Placement, Velocity, read_links, write_joints
 from argusjax._dynamics.loops import close_loops, relative_velocity
 from argusjax._math.records import masked, select_worlds
 from argusjax._math.spatial import Spatial
@@ -49,28 +49,8 @@ def struck(
     """
     original, (state, linear, angular) = state, transposed((state, linear, angular))
     links, placement, velocity = read_links(tree, state)
-    frames = place(tree, links, placement)
-    body = tree.of_links("body")
-
-    def per_link(angular: jax.Array, linear: jax.Array) -> Spatial:
-        return Spatial(vectors(angular, body), vectors(linear, body))
-
-    actual = per_link(state.bodies.angular_velocity, state.bodies.velocity)
-    allowed = link_velocities(tree, links, frames, velocity)
-    excess = actual.motion_at(frames.orientation.rotate(links.pivot)) - allowed
-    impulses = momentum(links.mass, frames, excess)
-    impulses = impulses + (per_link(angular, linear) * links.share).force_from(frames.center)
-
-    drives = read_drives(tree, state, links)
-    zero = jnp.zeros_like(links.mass)
-    unresisted = Row(drives.movable.astype(zero.dtype), drives.armature, zero, zero)
-    factors, gathered = factor(tree, links, frames, impulses, unresisted)
-    response = spread(tree, links, frames, factors, gathered)
-    if tree.twins.size:
-        target = relative_velocity(tree, frames, allowed) * -1.0
-        response = close_loops(tree, links, frames, factors, response, target)[0]
-    root = velocity.root + masked(links.free, response.link)
-    velocity = Velocity(velocity.joint + response.joint, root)
+    impulses = _per_link(tree, angular, linear) * links.share
+    velocity = jolted(tree, state, links, placement, velocity, impulses)[0]
 
     joints, balls = transposed(write_joints(tree, state, placement, velocity))
     bodies = transposed(write_bodies(tree, state.bodies, links, placement, velocity))
@@ -83,3 +63,37 @@ def struck(
         ),
     )
     return select_worlds(worlds, after, original)
+
+
+def jolted(
+    tree: Topology,
+    state: State,
+    links: Links,
+    placement: Placement,
+    velocity: Velocity,
+    given: Spatial | None,
+) -> tuple[Velocity, Spatial | None]:
+    """`struck` in the step's layout, with impulses per link. Also gives those of the welds."""
+    frames = place(tree, links, placement)
+    actual = _per_link(tree, state.bodies.angular_velocity, state.bodies.velocity)
+    allowed = link_velocities(tree, links, frames, velocity)
+    excess = actual.motion_at(frames.orientation.rotate(links.pivot)) - allowed
+    impulses = momentum(links.mass, frames, excess)
+    if given is not None:
+        impulses = impulses + given.force_from(frames.center)
+
+    drives = read_drives(tree, state, links)
+    zero = jnp.zeros_like(links.mass)
+    unresisted = Row(drives.movable.astype(zero.dtype), drives.armature, zero, zero)
+    factors, gathered = factor(tree, links, frames, impulses, unresisted)
+    response, welds = spread(tree, links, frames, factors, gathered), None
+    if tree.twins.size:
+        target = relative_velocity(tree, frames, allowed) * -1.0
+        response, welds = close_loops(tree, links, frames, factors, response, target)
+    root = velocity.root + masked(links.free, response.link)
+    return Velocity(velocity.joint + response.joint, root), welds
+
+
+def _per_link(tree: Topology, angular: jax.Array, linear: jax.Array) -> Spatial:
+    body = tree.of_links("body")
+    return Spatial(vectors(angular, body), vectors(linear, body))

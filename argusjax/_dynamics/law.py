@@ -112,6 +112,28 @@ class Law:
         side = jnp.where(change != unlimited, unlimited - change, side)
         return Mode(regime, jnp.where(side > 0, 1, zero - 1), slip), change
 
+    def resisted(self, free: jax.Array, inertia: jax.Array, mobility: jax.Array) -> jax.Array:
+        """The `x` of `solution`, given the one that the passive terms alone would leave."""
+        stop, tracking_mobility = -self.velocity, 1 / (inertia + self.grip)
+
+        def slide(friction: jax.Array) -> jax.Array:
+            tracked = (inertia * free + friction + self.drive) * tracking_mobility
+            slowed = jnp.clip(tracked, stop - self.max_speed, stop + self.max_speed)
+            return jnp.clip(slowed, *(free + (friction + s * self.cap) * mobility for s in (-1, 1)))
+
+        unlimited = jnp.clip(stop, slide(-self.friction), slide(self.friction))
+        return jnp.clip(unlimited, self.least, self.most)
+
+    def passive_row(self) -> Row:
+        """The joint without its motor, friction and limits."""
+        zero = jnp.zeros_like(self.push)
+        return Row(zero + self.movable, jnp.where(self.movable, self.drag, 1), self.push, zero)
+
+    def resistance(self, felt: Felt, change: jax.Array) -> jax.Array:
+        """The impulse of its motor, friction and limits together."""
+        balance = (felt.inertia + self.drag) * change - felt.impulse - self.push
+        return jnp.where(self.movable, balance, 0)
+
     def row(self, mode: Mode) -> Row:
         """The given piece, for the tree's solve."""
         saturated = mode.regime == SATURATED

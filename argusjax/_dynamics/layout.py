@@ -39,6 +39,13 @@ def pick(value: T, index: Index) -> T:
     return jax.tree.map(lambda array: rows(array, index), value)
 
 
+def scattered(value: T, index: Index, length: int) -> T:
+    """The inverse of `pick`: the rows at these distinct places among `length`, else zeros."""
+    source = np.full(length, NONE)
+    source[index] = np.arange(len(index))
+    return pick(value, source)
+
+
 def vectors(array: jax.Array, index: Index) -> Vec3:
     """Rows of a `(3, items, worlds)` array."""
     return pick(Vec3(*array), index)

@@ -27,6 +27,7 @@ from argusjax._math.backend import once
 from argusjax._math.records import masked, record, select, zeros_like
 from argusjax._math.solve import TINY
 from argusjax._math.spatial import Spatial
+from argusjax._math.vector import Vec3
 
 _OPEN_PASSES = 12
 # Two pieces whose velocities differ by fewer rounding errors than this are as good as each other.
@@ -39,6 +40,7 @@ class Problem:
     law: Law
     impulses: Spatial  # on each link, about its pivot
     weld_targets: Spatial | None
+    gyroscopic: Vec3  # what each lone body's spin gains by itself
 
 
 @record

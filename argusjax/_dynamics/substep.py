@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 
 from argusjax._data.topology import Topology
+from argusjax._dynamics.coupling import Coupled, Outside, Situation, couple, is_coupled
 from argusjax._dynamics.drives import Drives, with_ball_springs
 from argusjax._dynamics.integrate import ball_lag, drift, foreseen, free_spin
 from argusjax._dynamics.kinematics import bias, link_velocities, place
@@ -21,7 +22,7 @@ from argusjax._dynamics.loops import weld_targets
 from argusjax._dynamics.motor_scale import with_scaled_motors
 from argusjax._dynamics.solver import Problem, solve
 from argusjax._dynamics.zigzag import steadied
-from argusjax._math.backend import in_one_kernel
+from argusjax._math.backend import in_one_kernel, once
 from argusjax._math.records import record
 from argusjax._math.solve import TINY
 from argusjax._math.spatial import Spatial
@@ -40,19 +41,40 @@ class Progress:
     tension: jax.Array
     motor_impulse: jax.Array  # this and the next are sums over the tick
     weld_impulses: Spatial | None
+    coupled: Coupled | None
+
+
+@record
+class Given:
+    """What stays the same through a tick."""
+
+    links: Links
+    drives: Drives
+    outside: Outside | None
 
 
 def substep(
-    tree: Topology, h: float, links: Links, drives: Drives, gravity: jax.Array, now: Progress
+    tree: Topology, h: float, given: Given, gravity: jax.Array, time: jax.Array, now: Progress
 ) -> Progress:
-    problem, middle, guess = in_one_kernel(partial(_pose, tree, h), links, drives, gravity, now)
-    return in_one_kernel(partial(_kick, tree, h), links, problem, middle, guess, now)
+    """`time` is that of its middle, from the start of the tick."""
+    links, coupled, impulses = given.links, now.coupled, None
+    now = replace(now, coupled=None)
+    pose = partial(_pose, tree, h)
+    problem, middle, guess, twist = in_one_kernel(pose, links, given.drives, gravity, now)
+    if given.outside is not None and coupled is not None and twist is not None:
+        situation = Situation(links, problem, twist, given.outside, time)
+        impulses, guess, coupled = couple(tree, h, situation, guess, coupled)
+    kick = partial(_kick, tree, h)
+    now, resistance, welds = in_one_kernel(kick, links, problem, impulses, middle, guess, now)
+    if coupled is not None:
+        coupled = replace(coupled, resistance=resistance, welds=welds)
+    return replace(now, coupled=coupled)
 
 
 def _pose(
     tree: Topology, h: float, links: Links, drives: Drives, gravity: jax.Array, now: Progress
-) -> tuple[Problem, Placement, Felt]:
-    """Drift to mid-step, and gather what acts there."""
+) -> tuple[Problem, Placement, Felt, Spatial | None]:
+    """Drift to mid-step, and gather what acts there. Contacts also need the links' velocities."""
     velocity = now.velocity
     middle = drift(tree, links, now.placement, velocity, h / 2)
     frames = place(tree, links, middle)
@@ -68,14 +90,18 @@ def _pose(
     law = Law.of(drives, h, velocity.joint, middle.travel, guess.inertia)
     law = steadied(tree, law, links, drives, h * now.tension)
 
-    targets = None
-    unused: dict[str, Any] = {"position": None, "orientation": None}
-    if tree.twins.size:
+    targets = twist = None
+    if tree.twins.size or is_coupled(tree):
         twist = link_velocities(tree, links, frames, velocity)
+    if twist is not None and tree.twins.size:
         targets = weld_targets(tree, frames, twist, forces.acceleration, twist.angular, h)
+    gyroscopic = free_spin(links, frames, velocity.root.angular, h)
+    if twist is not None and is_coupled(tree):
+        twist = Spatial(twist.angular + gyroscopic, twist.linear)
     else:
-        unused["center"] = None
-    return Problem(replace(frames, **unused), law, forces.push * h, targets), middle, guess
+        unused = ("position", "orientation", *(() if tree.twins.size else ("center",)))
+        frames, twist = replace(frames, **dict[str, Any].fromkeys(unused)), None
+    return Problem(frames, law, forces.push * h, targets, gyroscopic), middle, guess, twist
 
 
 def _kick(
@@ -83,18 +109,20 @@ def _kick(
     h: float,
     links: Links,
     problem: Problem,
+    impulses: Spatial | None,
     middle: Placement,
     guess: Felt,
     now: Progress,
-) -> Progress:
-    """Change the velocities, and drift to the end."""
+) -> tuple[Progress, Any, Spatial | None]:
+    """Change the velocities, and drift to the end. Also gives what warms up the next `couple`."""
+    if impulses is not None:
+        problem = replace(problem, impulses=once(problem.impulses + impulses))
     solution, modes = solve(tree, links, problem, guess)
     change, root = solution.change, now.velocity.root
-    gyroscopic = free_spin(links, problem.frames, root.angular, h)
-    root = Spatial(root.angular + gyroscopic, root.linear) + change.root
+    root = Spatial(root.angular + problem.gyroscopic, root.linear) + change.root
     velocity = Velocity(now.velocity.joint + change.joint, root)
     motor_impulse = problem.law.motor_impulse(modes, solution.felt, change.joint)
-    return Progress(
+    after = Progress(
         placement=drift(tree, links, middle, velocity, h / 2),
         velocity=velocity,
         joint_changes=(change.joint, now.joint_changes[0]),
@@ -103,4 +131,8 @@ def _kick(
         tension=solution.tension,
         motor_impulse=now.motor_impulse + motor_impulse,
         weld_impulses=jax.tree.map(jnp.add, now.weld_impulses, solution.weld_impulses),
+        coupled=None,
     )
+    if impulses is None:
+        return after, None, None
+    return after, problem.law.resistance(solution.felt, change.joint), solution.weld_impulses

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from argusjax._data.topology import NONE, Topology
 from argusjax._math.backend import once
+from argusjax._math.lists import row_at, with_row
 from argusjax._math.records import masked
 
 Value = TypeVar("Value")
@@ -73,17 +74,10 @@ def _empty(zero: Value, slots: NDArray[np.int32]) -> Value:
     return jax.tree.map(lambda a: jnp.broadcast_to(a, (slots.max() + 1, *a.shape)), zero)
 
 
-def row_at(slots: jax.Array, index: jax.Array) -> jax.Array:
-    return lax.dynamic_index_in_dim(slots, index, keepdims=False, allow_negative_indices=False)
-
-
 def _read(slots: Value, index: jax.Array, filled: jax.Array | None = None) -> Value:
     value = jax.tree.map(lambda slot: row_at(slot, index), slots)
     return once(value if filled is None else masked(filled, value))
 
 
 def _write(slots: Value, index: jax.Array, value: Value) -> Value:
-    def put(slot: jax.Array, row: jax.Array) -> jax.Array:
-        return lax.dynamic_update_index_in_dim(slot, row, index, 0, allow_negative_indices=False)
-
-    return jax.tree.map(put, slots, value)
+    return jax.tree.map(lambda slot, row: with_row(slot, index, row), slots, value)

@@ -7,22 +7,24 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 
-from argusjax._data.removal import whole_stacks, without
-from argusjax._data.state import Joints, State, WarmStart
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.geometry import Geometry
+from argusjax._data.model import Model
+from argusjax._data.state import State
+from argusjax._data.topology import Topology
 from argusjax._dynamics.blocks import in_blocks
-from argusjax._dynamics.drives import Drives, read_drives
+from argusjax._dynamics.coupling import begin, is_coupled
+from argusjax._dynamics.drives import read_drives
+from argusjax._dynamics.instant import jolted
 from argusjax._dynamics.integrate import move_kinematic
+from argusjax._dynamics.kinematic import with_hands_moving
 from argusjax._dynamics.kinematics import write_bodies
 from argusjax._dynamics.law import Felt
-from argusjax._dynamics.layout import rows, stacked
+from argusjax._dynamics.layout import stacked
 from argusjax._dynamics.links import Links, read_links, write_joints
-from argusjax._dynamics.loops import weld_loads
-from argusjax._dynamics.reactions import reactions
-from argusjax._dynamics.substep import Progress, substep
+from argusjax._dynamics.loads import with_loads
+from argusjax._dynamics.substep import Given, Progress, substep
 from argusjax._math.backend import if_needed, in_one_kernel, keep_kernels_apart
 from argusjax._math.records import Changes, changes, repeated, with_changes, zeros_like
 from argusjax._math.spatial import Spatial
@@ -32,55 +34,68 @@ from argusjax._math.vector import Vec3
 MAX_SPEED, MAX_DISTANCE = 1e6, 1e12
 
 
-def physics(
-    tree: Topology, dt: float, substeps: int, state: State, ticks: int | jax.Array
-) -> State:
+def physics(model: Model, state: State, ticks: int | jax.Array) -> State:
     """Advance all worlds."""
     blank: dict[str, Any] = dict.fromkeys(("memory", "controls", "log"))
     needed = replace(state, **blank)
     fixed, variable = (ticks, None) if isinstance(ticks, int) else (None, ticks)
-    after = with_changes(needed, _all_worlds(tree, dt, substeps, fixed, needed, variable))
+    geometry = model.geometry if len(model.topology.pairs) else None
+    static = model.topology, model.dt, model.substeps, fixed
+    after = with_changes(needed, _all_worlds(*static, needed, (geometry, variable)))
     return replace(after, **{name: getattr(state, name) for name in blank})
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2, 3))
 def _all_worlds(
-    tree: Topology, dt: float, substeps: int, fixed: Any, state: State, variable: Any
+    tree: Topology, dt: float, substeps: int, fixed: Any, state: State, shared: Any
 ) -> Changes:
-    tick: Callable[[State], Changes] = partial(_one_block, tree, dt, substeps)
+    tick: Callable[[Geometry, State], Changes] = partial(_one_block, tree, dt, substeps)
     if fixed != 1:
         tick = jax.checkpoint(tick)
 
-    def advance(block: State, variable: Any) -> Changes:
-        return repeated(tick, block, fixed if variable is None else variable)
+    def advance(block: State, shared: Any) -> Changes:
+        geometry, variable = shared
+        return repeated(partial(tick, geometry), block, fixed if variable is None else variable)
 
-    return in_blocks(advance, state, variable, brief=_is_brief(tree))
+    return in_blocks(advance, state, shared, brief=_is_brief(tree))
 
 
 def _is_brief(tree: Topology) -> bool:
     """Without a sweep over links, a tick is little work and compiles quickly as one kernel."""
-    return len(tree.links) <= 1
+    return len(tree.links) <= 1 and not is_coupled(tree)
 
 
 @partial(jax.jit, static_argnums=(0, 1, 2))
-def _one_block(tree: Topology, dt: float, substeps: int, block: State) -> Changes:
+def _one_block(
+    tree: Topology, dt: float, substeps: int, geometry: Geometry, block: State
+) -> Changes:
     # Several kernels, not one: LLVM's time grows with the square of what one loop contains.
-    links = end = None
+    h, links, end = dt / substeps, None, None
     if tree.links:
-        links, drives, start = in_one_kernel(partial(_prepare, tree), block)
+        given, start = in_one_kernel(partial(_prepare, tree, dt, h), geometry, block)
+        links = given.links
 
-        def advance(carry: tuple[Progress, jax.Array], _: None) -> tuple[Any, None]:
+        def advance(carry: tuple[Progress, jax.Array], time: jax.Array) -> tuple[Any, None]:
             ones = carry[1] if _is_brief(tree) else keep_kernels_apart(carry[1])
             gravity = block.parameters.gravity * ones[0]
-            return (substep(tree, dt / substeps, links, drives, gravity, carry[0]), ones), None
+            return (substep(tree, h, given, gravity, time, carry[0]), ones), None
 
-        end = lax.scan(advance, (start, jnp.ones(2, links.mass.dtype)), length=substeps)[0][0]
+        ones = jnp.ones(2, links.mass.dtype)
+        middles = (jnp.arange(substeps, dtype=ones.dtype) + 0.5) * h
+        end = lax.scan(advance, (start, ones), middles)[0][0]
     return in_one_kernel(partial(_finish, tree, dt, substeps), block, links, end)
 
 
-def _prepare(tree: Topology, state: State) -> tuple[Links, Drives, Progress]:
+def _prepare(
+    tree: Topology, dt: float, h: float, geometry: Geometry, state: State
+) -> tuple[Given, Progress]:
+    state = with_hands_moving(tree, state, dt)
     links, placement, velocity = read_links(tree, state)
     warm, zero = state.warm_start, jnp.zeros_like(links.mass)
+    welds = Spatial.full(zero[: tree.twins.size]) if tree.twins.size else None
+    if any(joint.hidden for joint in tree.joints):
+        velocity, welds = jolted(tree, state, links, placement, velocity, None)
+    outside, coupled = begin(tree, h, geometry, state, links) if is_coupled(tree) else (None, None)
     start = Progress(
         placement,
         velocity,
@@ -89,9 +104,10 @@ def _prepare(tree: Topology, state: State) -> tuple[Links, Drives, Progress]:
         felt=Felt(warm.inertia, warm.impulse),
         tension=warm.tension,
         motor_impulse=zero,
-        weld_impulses=Spatial.full(zero[: tree.twins.size]) if tree.twins.size else None,
+        weld_impulses=welds,
+        coupled=coupled,
     )
-    return links, read_drives(tree, state, links), start
+    return Given(links, read_drives(tree, state, links), outside), start
 
 
 def _finish(
@@ -102,47 +118,30 @@ def _finish(
     links: Links | None,
     end: Progress | None,
 ) -> Changes:
-    bodies = move_kinematic(tree, state.bodies, dt / substeps, substeps)
+    bodies = with_hands_moving(tree, state, dt).bodies
+    bodies = move_kinematic(tree, bodies, dt / substeps, substeps)
     after = replace(state, ticks=state.ticks + 1, bodies=bodies)
     if links is not None and end is not None:
         joints, balls = write_joints(tree, state, end.placement, end.velocity)
-        history = stacked(end.joint_changes), stacked(end.spin_changes)
+        warm_start = replace(
+            state.warm_start,
+            joint_changes=stacked(end.joint_changes),
+            spin_changes=stacked(end.spin_changes),
+            inertia=end.felt.inertia,
+            impulse=end.felt.impulse,
+            tension=end.tension,
+        )
         after = replace(
             after,
             bodies=write_bodies(tree, bodies, links, end.placement, end.velocity),
             joints=joints,
             balls=balls,
-            warm_start=WarmStart(*history, end.felt.inertia, end.felt.impulse, end.tension),
+            warm_start=warm_start,
         )
-        if tree.joints:
-            after = replace(after, joints=_loaded_joints(tree, dt, state, after, links, end))
+        after = with_loads(tree, dt, state, after, links, end)
     after = _unless_diverged(state, after)
     force, torque = zeros_like((bodies.force, bodies.torque))
     return changes(replace(after, bodies=replace(after.bodies, force=force, torque=torque)), state)
-
-
-def _loaded_joints(
-    tree: Topology, dt: float, before: State, after: State, links: Links, end: Progress
-) -> Joints:
-    """The joints with the tick's average loads, less those that the loads break."""
-    outside = links.load
-    if end.weld_impulses is not None:
-        outside = outside + weld_loads(tree, end.weld_impulses) * (1 / dt)
-    reaction = reactions(tree, before, after.bodies, links, outside, dt)
-    by_force = reaction.linear.norm() > before.parameters.break_force
-    by_torque = reaction.angular.norm() > before.parameters.break_torque
-    broke = whole_stacks(tree, by_force | by_torque, 0)
-    motorised = np.where(tree.joints_are("revolute", "prismatic"), tree.joint_links, NONE)
-    cap = before.motors.max_force
-    joints = replace(
-        after.joints,
-        motor_force=jnp.clip(rows(end.motor_impulse, motorised) / dt, -cap, cap),
-        reaction_force=stacked(reaction.linear),
-        reaction_torque=stacked(reaction.angular),
-        just_broke=broke,
-        break_count=after.joints.break_count + broke,
-    )
-    return without(joints, broke)
 
 
 def _unless_diverged(before: State, after: State) -> State:

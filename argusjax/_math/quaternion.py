@@ -27,6 +27,12 @@ class Quat:
         return Quat(cosine, axis * sine)
 
     @staticmethod
+    def turn(rotation: Vec3) -> Quat:
+        """From a rotation vector of any length."""
+        angle = once(jnp.sqrt(rotation.dot(rotation) + 1e-20))
+        return Quat.about(rotation * (1 / angle), angle)
+
+    @staticmethod
     def small_turn(rotation: Vec3) -> Quat:
         """A multiple of the quaternion of a rotation vector, to 2e-6 rad for half a radian.
 

@@ -13,6 +13,11 @@ from argusjax._math.vector import Sym3, Vec3
 TINY = 1e-15
 
 
+def square_root(value: Scalar) -> Scalar:
+    """Zero, with a gradient of zero, for what is not positive."""
+    return jnp.where(value > 0, jnp.sqrt(jnp.where(value > 0, value, 1)), 0)
+
+
 def _inverse_pivot(pivot: Scalar, diagonal: Scalar) -> Scalar:
     """Rounding can take all of a pivot's digits; it then gets the size of that rounding."""
     return 1 / jnp.maximum(pivot, jnp.abs(diagonal) * jnp.finfo(pivot.dtype).eps + TINY)
@@ -42,6 +47,13 @@ class Factored3:
         z = (right.z - self.zx * right.x - self.zy * forward) * self.inverse_pivots.z
         y = forward * self.inverse_pivots.y - self.zy * z
         return Vec3(right.x * self.inverse_pivots.x - self.yx * y - self.zx * z, y, z)
+
+    def whitened(self, right: Vec3) -> Vec3:
+        """`D^(-1/2) L⁻¹ right`, whose square is `right · solve(right)`."""
+        y = right.y - self.yx * right.x
+        z = right.z - self.zx * right.x - self.zy * y
+        scales = jax.tree.map(square_root, self.inverse_pivots)
+        return Vec3(right.x * scales.x, y * scales.y, z * scales.z)
 
 
 @record

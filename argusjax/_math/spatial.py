@@ -6,6 +6,7 @@ shift without a rotation, and no quantity grows with the distance to the world's
 
 from __future__ import annotations
 
+import jax
 import jax.numpy as jnp
 
 from argusjax._math.backend import once
@@ -128,6 +129,11 @@ class FactoredInertia:
     def solve(self, impulse: Spatial) -> Spatial:
         spin = once(self.angular.solve(once(impulse.angular - self.lever @ impulse.linear)))
         return Spatial(spin, self.linear.solve(impulse.linear) - self.lever.transposed() @ spin)
+
+    def whitened(self, impulse: Spatial) -> jax.Array:
+        """Six numbers, stacked, whose square is `impulse · solve(impulse)`."""
+        angular = self.angular.whitened(once(impulse.angular - self.lever @ impulse.linear))
+        return jnp.stack(jax.tree.leaves(once((angular, self.linear.whitened(impulse.linear)))))
 
 
 def rotated_inertia(rotation: Mat3, inertia: Sym3) -> Sym3:

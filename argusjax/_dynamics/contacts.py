@@ -1,0 +1,224 @@
+"""Contacts as blocks of three rows, and what their impulses leave behind.
+
+A contact is *speculative*: shapes that are still apart may close their gap by the next mid-step,
+and no more. So nothing is too fast or too thin to be stopped.
+"""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from argusjax._collision.narrow import Found, Point
+from argusjax._collision.solids import MAX_POINTS
+from argusjax._data.geometry import FIRST, GEOMETRIC_MEAN, GIVEN, LARGER, SECOND
+from argusjax._data.state import UNUSED, Slots
+from argusjax._data.topology import NONE, Topology
+from argusjax._dynamics.block_laws import ContactLaw
+from argusjax._dynamics.gauss_seidel import Blocks
+from argusjax._dynamics.layout import stacked
+from argusjax._dynamics.rows import Paths, Rows, link_rows
+from argusjax._dynamics.shapes import Surfaces, shape_links
+from argusjax._math.backend import once
+from argusjax._math.lists import add_at, first_reaching, scan_used, take, total
+from argusjax._math.records import masked, record, select
+from argusjax._math.solve import TINY, square_root
+from argusjax._math.spatial import Spatial
+from argusjax._math.vector import Vec3
+
+# Overlap is pushed out by this share a substep, at up to this speed (m/s), and never faster than
+# half of Earth's gravity would stop in time, so that nothing is thrown into the air.
+_PUSH_SHARE, PUSH_SPEED, _PUSH_BRAKING = 0.2, 1.0, 5.0
+# Slower impacts (m/s) do not bounce, so that a bouncing body comes to rest.
+BOUNCE_SPEED = 0.2
+# Shapes closer than this (m) touch, with or without a force.
+TOUCH_GAP = 1e-4
+# A contact whose normal is this much harder to move than its tangents is left to the joints.
+_IMMOVABLE = 1e-6
+
+
+@record
+class Sites:
+    """`(slots, ..., worlds)`: where the contacts are."""
+
+    key: jax.Array
+    shapes: jax.Array  # (slots, 2, worlds)
+    levers: Vec3  # likewise: from the pivots of their links
+    axes: Vec3  # (slots, 3, worlds): the normal and two tangents
+    close: jax.Array  # they touch even without an impulse
+    rebound: jax.Array
+
+
+@record
+class Surroundings:
+    """What a contact needs to know to become a block."""
+
+    surfaces: Surfaces
+    centers: Vec3  # of the shapes
+    arms: Vec3  # from their links' pivots to those
+    paths: Paths
+    found: Found
+    last: Slots
+
+
+def contact_blocks(tree: Topology, h: float, around: Surroundings) -> tuple[Blocks, Any, Sites]:
+    """The blocks, the impulses that they start from, and their sites."""
+    used = jnp.minimum(around.found.rank[-1].max(), tree.contact_budget)
+    slots = jnp.arange(tree.contact_budget, dtype=jnp.int32)
+    rows, law, start, sites = scan_used(partial(_block, tree, h), around, None, slots, used)[1]
+    return Blocks(rows, law, used), start, sites
+
+
+def _block(tree: Topology, h: float, around: Surroundings, _: None, slot: jax.Array) -> Any:
+    valid, point = slot < around.found.rank[-1], around.found.nth(slot)
+    # A world with fewer contacts must not see what its neighbours had it compute.
+    point = masked(valid, point)
+    pair = point.key // MAX_POINTS
+    shapes = jnp.stack([take(end, pair) for end in (tree.pairs.first, tree.pairs.second)])
+    centers = take(around.centers, shapes)
+    apart = jax.tree.map(lambda part: part[1] - part, centers)
+    levers = once(take(around.arms, shapes) + apart + point.lever)
+    axes = once(jax.tree.map(lambda *parts: jnp.stack(parts), point.normal, *_tangents(point)))
+
+    solid = valid & ~take(tree.of_shapes("trigger"), shapes).any(axis=0)
+    rows = _rows(tree, around.paths, shapes, levers, axes)
+    mobility = rows.mobility()
+    live = solid & (mobility.xx > _IMMOVABLE * mobility.trace() + TINY)
+    rows = Rows(*masked(live, (rows.dense, rows.roots)), rows.root_links, rows.indexed)
+
+    place = first_reaching(around.last.key, point.key)
+    known = live & (take(around.last.key, place) == point.key)
+    start = masked(known, axes.dot(take(Vec3(*around.last.impulse), place)))
+    target, rebound = _closing_speed(point.gap, h), jnp.zeros_like(point.gap)
+    if tree.bouncy:
+        restitution = take(around.surfaces.geometry.restitution, shapes)
+        begun = masked(known, take(around.last.rebound, place))
+        target, rebound = _bounce(point, jnp.maximum(*restitution), begun, target, h)
+
+    along, *across = axes.dot(point.velocity)
+    friction = _friction(tree, around.surfaces, pair, shapes)
+    law = ContactLaw.of(mobility, Vec3(along - target, *across), friction, live)
+    close = valid & (~solid | (point.gap < TOUCH_GAP))
+    return None, (rows, law, start, Sites(point.key, shapes, levers, axes, close, rebound))
+
+
+def _tangents(point: Point) -> tuple[Vec3, Vec3]:
+    """Two unit vectors across the normal: the x and y of the least turn from ±z to it."""
+    n = point.normal
+    sign = jnp.where(n.z < 0, -1, jnp.ones_like(n.z))
+    scale = 1 / (1 + jnp.abs(n.z))
+    shear = -n.x * n.y * scale
+    return (
+        Vec3(1 - n.x * n.x * scale, shear, -sign * n.x),
+        Vec3(shear, 1 - n.y * n.y * scale, -sign * n.y),
+    )
+
+
+def _rows(tree: Topology, paths: Paths, shapes: jax.Array, levers: Vec3, axes: Vec3) -> Rows:
+    own = shape_links(tree)
+    links = take(own, shapes)
+    sign = jnp.broadcast_to(np.array([[-1], [1]], levers.x.dtype), links.shape)
+    if not ((own[tree.pairs.first] != NONE) & (own[tree.pairs.second] != NONE)).any():
+        sides = (links, sign, levers)
+        first, second = (jax.tree.map(lambda part, k=k: part[k, None], sides) for k in range(2))
+        links, sign, levers = select(first[0] != NONE, first, second)
+    forces = once(jax.tree.map(lambda part: part[:, None] * sign, axes))
+    return link_rows(tree, paths, links, Spatial(levers.cross(forces), forces))
+
+
+def _friction(tree: Topology, surfaces: Surfaces, pair: jax.Array, shapes: jax.Array) -> jax.Array:
+    first, second = take(surfaces.friction, shapes)
+    by_rule = {
+        GEOMETRIC_MEAN: lambda: square_root(first * second),
+        LARGER: lambda: jnp.maximum(first, second),
+        FIRST: lambda: first,
+        SECOND: lambda: second,
+        GIVEN: lambda: take(tree.pairs.friction.astype(first.dtype), pair),
+    }
+    usual, *others = np.unique(tree.pairs.rule).tolist()
+    friction = by_rule[usual]()
+    for rule in others:
+        friction = jnp.where(take(tree.pairs.rule, pair) == rule, by_rule[rule](), friction)
+    return friction
+
+
+def _closing_speed(gap: jax.Array, h: float) -> jax.Array:
+    """The least velocity along the normal."""
+    gentle = jnp.minimum(square_root(-2 * _PUSH_BRAKING * gap), PUSH_SPEED)
+    return jnp.where(gap >= 0, -gap / h, jnp.minimum(-gap * (_PUSH_SHARE / h), gentle))
+
+
+def _bounce(
+    point: Point, restitution: jax.Array, begun: jax.Array, target: jax.Array, h: float
+) -> tuple[jax.Array, jax.Array]:
+    """The least velocity in this substep, and that in the next if a bounce begins now.
+
+    The impact falls somewhere within the coming drift. So that drift takes the mean of the way in
+    and the way out, which ends it in the right place, and the next one takes the way out.
+    """
+    assert point.arrival is not None
+    closing = -point.velocity.dot(point.normal)
+    gain, gap = closing + point.arrival, jnp.maximum(point.gap, 0)
+    fast = -point.arrival > jnp.maximum(BOUNCE_SPEED, 2 * jnp.abs(gain))
+    hits = fast & (gap < closing * h) & (restitution > 0) & (begun == 0)
+    share = gap / (jnp.where(hits, closing, 1) * h)
+    out = restitution * (closing + gain * (share - 0.5))
+    mean = (1 - share) * (out - gain * (1 - share) / 2) - gap / h
+    target = jnp.where(hits, jnp.maximum(target, mean), target)
+    target = jnp.where(begun > 0, jnp.maximum(target, begun), target)
+    return target, masked(hits, jnp.maximum(out - gain * (1.5 - share), 0))
+
+
+@record
+class Outcome:
+    """Of one substep's contacts."""
+
+    slots: Slots
+    on_shapes: Spatial  # impulses, about the pivots of their links
+    touched: jax.Array  # all that has in this tick
+
+
+def outcome(
+    tree: Topology, sites: Sites, impulses: jax.Array, counts: jax.Array, touched: jax.Array
+) -> Outcome:
+    """`counts` is the number of contacts in each world."""
+
+    def visit(_: None, sums: tuple[jax.Array, jax.Array], slot: Any) -> Any:
+        site, impulses = slot
+        impulse = once(jax.tree.map(lambda part: total(part * impulses), site.axes))
+        both = jax.tree.map(lambda part: jnp.stack([-part, part]), impulse)
+        wrenches = stacked(Spatial(site.levers.cross(both), both)).swapaxes(0, 1)
+        pushed = impulses[0] > 0
+        words = _with_bit(sums[1], site.key // MAX_POINTS, site.close | pushed)
+        results = stacked(impulse), masked(pushed, site.rebound)
+        return (add_at(sums[0], site.shapes, wrenches), words), results
+
+    used, worlds = jnp.minimum(counts.max(), tree.contact_budget), len(counts)
+    sums = jnp.zeros((len(tree.shapes), worlds, 6), impulses.dtype), touched
+    (table, touched), (impulse, rebound) = scan_used(visit, None, sums, (sites, impulses), used)
+    valid = jnp.arange(tree.contact_budget)[:, None] < counts
+    slots = Slots(
+        jnp.where(valid, sites.key, UNUSED), *masked(valid, (impulse.swapaxes(0, 1), rebound))
+    )
+    return Outcome(slots, Spatial(Vec3.of(table), Vec3.of(table[..., 3:])), touched)
+
+
+def _with_bit(words: jax.Array, pair: jax.Array, wanted: jax.Array) -> jax.Array:
+    word, bit = pair // 32, wanted.astype(jnp.uint32) << (pair % 32).astype(jnp.uint32)
+    if len(words) <= 32:
+        return words | masked(jnp.arange(len(words))[:, None] == word, bit)
+    missing = bit & ~take(words, word)
+    return add_at(words[..., None], word[None], missing[None, None])[..., 0]
+
+
+def link_impulses(tree: Topology, on_shapes: Spatial) -> Spatial:
+    """The sum over each link's shapes."""
+    own = shape_links(tree)
+    members = [np.flatnonzero(own == link) for link in range(len(tree.links))]
+    table = np.full((max(1, *map(len, members)), len(members)), NONE)
+    for link, shapes in enumerate(members):
+        table[: len(shapes), link] = shapes
+    present = (table != NONE)[..., None]
+    return jax.tree.map(lambda part: total(masked(present, part[np.maximum(table, 0)])), on_shapes)

@@ -1,0 +1,132 @@
+"""Finding the impulses of contacts, together with all else that resists them.
+
+Each *block* of rows in turn takes the impulse that satisfies its own law, given the others. That
+alone is slow to pass a load through something light, so each sweep is followed by a step along a
+conjugate direction (Silcowitz-Hansen, Niebe and Erleben, "A nonsmooth nonlinear conjugate gradient
+method for interactive contact force problems", 2010).
+"""
+
+from typing import Any, Protocol
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from argusjax._dynamics.rows import Motion, Rows
+from argusjax._math.backend import once
+from argusjax._math.lists import scan_used, total
+from argusjax._math.records import record, zeros_like
+
+MAX_SWEEPS = 12
+# A world is done when no block changes its velocity by more than this in a sweep (m/s, rad/s),
+# plus this share of the largest change in the first sweep.
+_TOLERANCE, _SHARE = 1e-5, 1e-2
+# Derivatives go through this many plain sweeps, which start at the solution.
+_DERIVATIVE_SWEEPS = 12
+
+
+class BlockLaw(Protocol):
+    @property
+    def diagonal(self) -> jax.Array:
+        """`(rows, worlds)`: each row's velocity per unit of its own impulse."""
+
+    def relaxed(self, impulses: jax.Array, velocities: jax.Array) -> jax.Array:
+        """Better impulses, given the present ones and what all impulses do to the velocities."""
+
+
+@record
+class Blocks:
+    """Blocks with one kind of law, stacked."""
+
+    rows: Rows
+    law: BlockLaw
+    used: jax.Array  # (): no world has more
+
+
+System = dict[int, Blocks]  # swept in the order of the keys
+Impulses = dict[int, jax.Array]  # (blocks, rows, worlds)
+
+
+@record
+class _Change:
+    """What a sweep did."""
+
+    energy: jax.Array
+    speed: jax.Array
+
+
+@jax.custom_jvp
+def solve_blocks(
+    system: System, start: Impulses, rest: Motion, wanted: jax.Array
+) -> tuple[Impulses, Motion]:
+    """Solve in the `wanted` worlds. `rest` is a motion of zeros."""
+
+    def repeat(search: tuple[Any, ...]) -> tuple[Any, ...]:
+        count, going, before, direction, last, tolerance = search
+        after, change = _sweep(system, *before, going)
+        tolerance = jnp.where(count == 0, _TOLERANCE + _SHARE * change.speed, tolerance)
+        # The last step of each world is a plain sweep, which leaves its impulses lawful.
+        going = going & (change.speed > tolerance) & (count + 1 < MAX_SWEEPS)
+        conjugate = going & (change.energy < last)
+        weight = once(jnp.where(conjugate, change.energy / jnp.where(conjugate, last, 1), 0))
+        after = jax.tree.map(jnp.add, after, _scaled(direction, weight))
+        afresh = going & (conjugate | (count == 0))
+        direction = _scaled(jax.tree.map(jnp.subtract, after, before), afresh)
+        return count + 1, going, after, direction, change.energy, tolerance
+
+    zero = jnp.zeros(wanted.shape, rest.roots.dtype)
+    first = start, _motion(system, start, rest)
+    search = (0, wanted, first, zeros_like(first), zero, zero)
+    return lax.while_loop(lambda search: search[1].any(), repeat, search)[2]
+
+
+@solve_blocks.defjvp
+def _solve_blocks_jvp(primals: Any, tangents: Any) -> Any:
+    (system, _, rest, wanted), solution = primals, solve_blocks(*lax.stop_gradient(primals))
+
+    def swept(system: System, start: Impulses) -> tuple[Impulses, Motion]:
+        def sweep(now: tuple[Impulses, Motion], _: None) -> tuple[Any, None]:
+            return _sweep(system, *now, wanted)[0], None
+
+        first = start, _motion(system, start, rest)
+        return lax.scan(jax.checkpoint(sweep), first, length=_DERIVATIVE_SWEEPS)[0]
+
+    # The start's tangent warms this solve up, as the start itself does the other.
+    return solution, jax.jvp(swept, (system, solution[0]), tangents[:2])[1]
+
+
+def _scaled(value: tuple[Impulses, Motion], scale: jax.Array) -> tuple[Impulses, Motion]:
+    impulses, motion = value
+    scaled = Motion(motion.dense * scale, motion.roots * scale[:, None])
+    return jax.tree.map(lambda part: part * scale, impulses), scaled
+
+
+def _motion(system: System, impulses: Impulses, motion: Motion) -> Motion:
+    def push(_: None, motion: Motion, block: tuple[Rows, jax.Array]) -> tuple[Motion, None]:
+        return block[0].pushed(motion, block[1]), None
+
+    for name, blocks in sorted(system.items()):
+        motion = scan_used(push, None, motion, (blocks.rows, impulses[name]), blocks.used)[0]
+    return motion
+
+
+def _sweep(
+    system: System, impulses: Impulses, motion: Motion, going: jax.Array
+) -> tuple[tuple[Impulses, Motion], _Change]:
+    zero = jnp.zeros(going.shape, motion.roots.dtype)
+    now, better = (motion, _Change(zero, zero)), {}
+    for name, blocks in sorted(system.items()):
+        inputs = blocks.rows, blocks.law, impulses[name]
+        now, better[name] = scan_used(_relax, going, now, inputs, blocks.used)
+    return (better, now[0]), now[1]
+
+
+def _relax(
+    going: jax.Array, now: tuple[Motion, _Change], block: tuple[Rows, BlockLaw, jax.Array]
+) -> tuple[tuple[Motion, _Change], jax.Array]:
+    (motion, change), (rows, law, impulses) = now, block
+    better = once(jnp.where(going, law.relaxed(impulses, rows.velocities(motion)), impulses))
+    step = once(better - impulses)
+    speeds = step * law.diagonal
+    speed = jnp.maximum(change.speed, total(jnp.abs(speeds)))
+    return (rows.pushed(motion, step), _Change(change.energy + total(step * speeds), speed)), better

@@ -1,0 +1,207 @@
+"""Impulse rows, in coordinates in which the tree's inertia is the identity.
+
+The way up of the articulated-body recursion turns a unit impulse into a number at each joint above
+it, and a wrench at its root. Scaled by the square root of the mobility there, these form a vector
+`y`, and an impulse `λ` along one row changes the velocity along another by `yᵢ · yⱼ λ`. So the sum
+`u = Σ y λ` is all that an iterative solver has to keep, and a row costs it two dot products.
+
+Any link may be a root in some world, so the roots' part of `u` is a table that each world indexes
+for itself. The first free base, if there is one, is kept beside the joints, which spares a robot
+that indexing.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from argusjax._data.topology import NONE, Topology
+from argusjax._dynamics.articulated import Factors
+from argusjax._dynamics.kinematics import Frames
+from argusjax._dynamics.layout import pick
+from argusjax._dynamics.links import Links
+from argusjax._math.backend import if_needed, once
+from argusjax._math.lists import add_at, elements, take, total
+from argusjax._math.records import masked, record
+from argusjax._math.solve import square_root
+from argusjax._math.spatial import Axis, FactoredInertia, Spatial
+from argusjax._math.vector import Sym3, Vec3
+
+
+@record
+class Motion:
+    """`u`."""
+
+    dense: jax.Array  # (coordinates, worlds)
+    roots: jax.Array  # (links, worlds, 6)
+
+
+@record
+class Rows:
+    """`y` for a few rows that act between the same links, one link for each *side*."""
+
+    dense: jax.Array  # (rows, coordinates, worlds)
+    roots: jax.Array  # (rows, sides, 6, worlds)
+    root_links: jax.Array  # (sides, worlds)
+    indexed: jax.Array  # (): whether `roots` is anything but zero, in any world
+
+    def velocities(self, motion: Motion) -> jax.Array:
+        def from_roots() -> jax.Array:
+            worlds = self.root_links.shape[-1]
+            flat = (self.root_links * worlds + jnp.arange(worlds, dtype=jnp.int32)) * 6
+            index = flat[:, None] + jnp.arange(6, dtype=jnp.int32)[:, None]
+            return _dot(self.roots, once(elements(motion.roots.ravel(), index)))
+
+        nothing = jnp.zeros(self.roots.shape[::3], self.roots.dtype)
+        return once(_dot(self.dense, motion.dense) + if_needed(self.indexed, from_roots, nothing))
+
+    def pushed(self, motion: Motion, impulses: jax.Array) -> Motion:
+        """The motion after `(rows, worlds)` further impulses."""
+
+        def for_roots() -> jax.Array:
+            change = total(self.roots * impulses[:, None, None])
+            return add_at(motion.roots, self.root_links, change)
+
+        dense = motion.dense + total(self.dense * impulses[:, None])
+        return Motion(dense, if_needed(self.indexed, for_roots, motion.roots))
+
+    def coupling(self, row: int) -> jax.Array:
+        """The velocities along all rows that a unit impulse along one gives."""
+        return once(_dot(self.dense, self.dense[row]) + _dot(self.roots, self.roots[row]))
+
+    def mobility(self) -> Sym3:
+        x, y, z = map(self.coupling, range(3))
+        return Sym3(x[0], y[1], z[2], x[1], x[2], y[2])
+
+
+def _dot(rows: jax.Array, vector: jax.Array) -> jax.Array:
+    products = (rows * vector).reshape(len(rows), -1, rows.shape[-1])
+    return total(products.swapaxes(0, 1))
+
+
+@record
+class _Step:
+    """`(links with a joint, worlds)`: how each hands an impulse to its parent."""
+
+    link: jax.Array
+    jointed: jax.Array
+    above: jax.Array  # the parent, or NONE for the world
+    axis: Axis
+    arm: Vec3
+    scale: jax.Array
+    recoil: Spatial  # U, scaled
+
+
+@record
+class Paths:
+    """The factored tree, as rows need it."""
+
+    steps: _Step
+    roots: FactoredInertia
+    free: jax.Array
+
+
+def moving_links(tree: Topology) -> np.ndarray:
+    return np.flatnonzero(tree.links_are("revolute", "prismatic", "ball"))
+
+
+def _jointed_links(tree: Topology) -> np.ndarray:
+    return np.flatnonzero(tree.of_links("joint") != NONE)
+
+
+def _base(tree: Topology) -> int | None:
+    """The first dynamic root that has children, or else the only link."""
+    parents = set(tree.of_links("parent")) if len(tree.links) > 1 else {0}
+    for index, link in enumerate(tree.links):
+        if link.joint == NONE and index in parents and tree.bodies[link.body].motion == "dynamic":
+            return index
+    return None
+
+
+def at_rest(tree: Topology, like: jax.Array) -> Motion:
+    coordinates, worlds = len(moving_links(tree)) + 6 * (_base(tree) is not None), like.shape[-1]
+    shapes = (coordinates, worlds), (len(tree.links), worlds, 6)
+    return Motion(*(jnp.zeros(shape, like.dtype) for shape in shapes))
+
+
+def paths(tree: Topology, links: Links, frames: Frames, factors: Factors) -> Paths:
+    scale = once(square_root(factors.mobility))
+    steps = _Step(
+        link=jnp.arange(len(tree.links), dtype=jnp.int32),
+        jointed=links.jointed,
+        above=jnp.where(links.inherits, tree.of_links("parent")[:, None], NONE).astype(jnp.int32),
+        axis=frames.axis,
+        arm=frames.arm,
+        scale=scale,
+        recoil=factors.coupling * scale,
+    )
+    return Paths(pick(steps, _jointed_links(tree)), factors.root, links.free)
+
+
+def link_rows(tree: Topology, paths: Paths, links: jax.Array, wrenches: Spatial) -> Rows:
+    """From `(sides, worlds)` links, which may be NONE, and `(rows, sides, worlds)` wrenches."""
+    joints, roots, wrenches = _climb(tree, paths, links, wrenches, None)
+    base, others, roots = _at_roots(tree, paths, roots, wrenches)
+    dense = total(jnp.concatenate([joints, base]).transpose(2, 1, 0, 3))
+    others = others.transpose(1, 2, 0, 3)
+    if len(links) == 2:
+        # Two sides with one root go into the first, so that the rows' dot products are right.
+        both = jnp.stack([others[:, 0] + others[:, 1], jnp.zeros_like(others[:, 0])], axis=1)
+        others = jnp.where(roots[0] == roots[1], both, others)
+    return Rows(once(dense), once(others), jnp.maximum(roots, 0), (roots != NONE).any())
+
+
+def joint_rows(tree: Topology, paths: Paths) -> Rows:
+    """A row along each moving link's joint, stacked."""
+    own = moving_links(tree).astype(np.int32)[:, None]
+    links = jnp.broadcast_to(own, (len(own), paths.free.shape[1]))
+    nothing = Spatial.full(jnp.zeros(links.shape, paths.steps.scale.dtype))
+    joints, roots, wrenches = _climb(tree, paths, links, nothing, own)
+    base, others, roots = _at_roots(tree, paths, roots, wrenches)
+    dense, others = (a.swapaxes(0, 1)[:, None] for a in (jnp.concatenate([joints, base]), others))
+    return Rows(dense, others[:, None], jnp.maximum(roots, 0)[:, None], (roots != NONE).any(axis=1))
+
+
+def _climb(
+    tree: Topology, paths: Paths, links: jax.Array, wrenches: Spatial, struck: np.ndarray | None
+) -> tuple[jax.Array, jax.Array, Spatial]:
+    """Carry wrenches, and a unit impulse along the `struck` joints, up to their roots."""
+
+    def visit(now: tuple[jax.Array, Spatial], step: _Step) -> tuple[Any, jax.Array]:
+        at, wrench = now
+        here = (at == step.link) & step.jointed
+        along = step.axis.component(wrench)
+        if struck is not None:
+            along = along + (struck == step.link)
+        along = once(jnp.where(here, along * step.scale, 0))
+        left = wrench - step.recoil * along
+        left = Spatial(left.angular, once(left.linear))
+        return (jnp.where(here, step.above, at), left.force_from(masked(here, step.arm))), along
+
+    jointed = _jointed_links(tree)
+    if not jointed.size:
+        return jnp.zeros((0, *wrenches.linear.x.shape), wrenches.linear.x.dtype), links, wrenches
+    (roots, wrenches), along = lax.scan(visit, (links, wrenches), paths.steps, reverse=True)
+    return pick(along, np.searchsorted(jointed, moving_links(tree))), roots, wrenches
+
+
+def _at_roots(
+    tree: Topology, paths: Paths, roots: jax.Array, wrenches: Spatial
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """The six coordinates at the base and those at other free roots, and which those are."""
+    base = _base(tree)
+    nothing = jnp.zeros((6, *wrenches.linear.x.shape), wrenches.linear.x.dtype)
+    at_base = nothing[:0]
+    if base is not None:
+        inertia = jax.tree.map(lambda part: part[base], paths.roots)
+        at_base = masked((roots == base) & paths.free[base], inertia.whitened(wrenches))
+        roots = jnp.where(roots == base, NONE, roots)
+    index = jnp.maximum(roots, 0)
+    free = (roots != NONE) & take(paths.free, index)
+
+    def at_others() -> jax.Array:
+        return masked(free, take(paths.roots, index).whitened(wrenches))
+
+    return once(at_base), if_needed(free.any(), at_others, nothing), jnp.where(free, roots, NONE)
