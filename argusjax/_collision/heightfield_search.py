@@ -1,0 +1,156 @@
+"""Going through the cells under a shape, and keeping eight of their contacts.
+
+Each quadrant around the shape's centre keeps its deepest two. Three points that carry the shape
+cannot all be in one quadrant, so they are kept; and of many equal ones, some on every side are.
+"""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from argusjax._collision.heightfield_candidates import candidate, screen
+from argusjax._collision.heightfield_grid import Grid, patch_at
+from argusjax._collision.heightfield_shapes import Body, Shape, Touch
+from argusjax._collision.solids import FAR
+from argusjax._math.backend import once
+from argusjax._math.records import record, select
+from argusjax._math.vector import Vec3
+
+_BATCH = 32  # cells that are screened before their candidates are weighed: the bits of a word
+_OUTWARD = 1e-3  # the depth that a metre of lever is worth, which settles ties for a wide stance
+
+
+@record
+class Kept:
+    gap: jax.Array
+    normal: Vec3
+    core: Vec3
+    score: jax.Array  # the lower the better; FAR in an empty place
+    cell: jax.Array  # i * ny + j
+    number: jax.Array  # of the candidate in that cell
+
+
+@record
+class _Window:
+    """A rectangle of cells."""
+
+    i: jax.Array
+    j: jax.Array
+    width: jax.Array
+    cells: jax.Array
+
+    def at(self, index: jax.Array) -> tuple[jax.Array, jax.Array]:
+        row = lax.div(jnp.broadcast_to(index, self.width.shape), self.width)
+        return self.i + row, self.j + index - row * self.width
+
+
+def search(shape: Shape, body: Body, grid: Grid, reach: jax.Array) -> Kept:
+    """`(8, worlds)`. Its loops have no fixed count, so it has no reverse derivative."""
+    window = _window(shape, body, grid, reach)
+    most, worlds = window.cells.max(), reach.shape
+
+    def batch(state: tuple[jax.Array, Kept]) -> tuple[jax.Array, Kept]:
+        first, kept = state
+
+        def look(row: jax.Array, found: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+            words, rows = found
+            word = screen(shape, body, patch_at(grid, *window.at(first + row)), reach)
+            word = jnp.where(first + row < window.cells, word, 0)
+            words = lax.dynamic_update_index_in_dim(
+                words, word, row, 0, allow_negative_indices=False
+            )
+            return words, rows | ((word != 0).astype(jnp.int32) << row)
+
+        none = jnp.zeros(worlds, jnp.int32)
+        blank = jnp.zeros((_BATCH, *worlds), jnp.int32)
+        count = jnp.minimum(most - first, _BATCH)
+        words, rows = lax.fori_loop(np.int32(0), count, look, (blank, none))
+
+        # Few candidates pass, and each world takes its own next one, whichever cell that is in.
+        def weigh(state: tuple[jax.Array, jax.Array, Kept]) -> tuple[jax.Array, jax.Array, Kept]:
+            rows, done, kept = state
+            row = _lowest_bit(rows)
+            word = jnp.take_along_axis(words, row[None], 0, mode="clip")[0] & ~done
+            number = _lowest_bit(word)
+            i, j = window.at(first + row)
+            touch = candidate(shape, body, patch_at(grid, i, j), reach, number)
+            touch = replace(touch, valid=touch.valid & (rows != 0))
+            kept = _offer(shape, body, grid, kept, touch, i * grid.terrain.ny + j, number)
+            last = word & (word - 1) == 0
+            rows = jnp.where(last, rows & (rows - 1), rows)
+            return rows, jnp.where(last, 0, done | (word & -word)), kept
+
+        kept = lax.while_loop(lambda state: (state[0] != 0).any(), weigh, (rows, none, kept))[2]
+        return first + _BATCH, kept
+
+    zero = jnp.zeros((2, 4, *worlds), reach.dtype)
+    index = zero.astype(jnp.int32)
+    empty = Kept(
+        zero + FAR, Vec3(zero, zero, zero + 1), Vec3(zero, zero, zero), zero + FAR, index, index
+    )
+    kept = lax.while_loop(lambda state: state[0] < most, batch, (jnp.int32(0), empty))[1]
+    return jax.tree.map(lambda array: array.reshape(8, *worlds), _in_order(body, kept))
+
+
+def _window(shape: Shape, body: Body, grid: Grid, reach: jax.Array) -> _Window:
+    def span(axis: Vec3, center: jax.Array, cell: jax.Array, samples: jax.Array) -> jax.Array:
+        half = (shape.extent(body, axis) + reach) / cell
+        low, high = jnp.maximum(center - half, 0), jnp.minimum(center + half, samples - 1)
+        # A NaN fails the comparison too, so a world that has blown up costs nothing.
+        ends = jnp.stack([jnp.floor(low), jnp.floor(high) - jnp.floor(low) + 1])
+        return jnp.where(low <= high, ends, 0).astype(jnp.int32)
+
+    i, length = span(Vec3(1.0, 0.0, 0.0), grid.u, grid.dx, grid.terrain.nx)
+    j, width = span(Vec3(0.0, 1.0, 0.0), grid.v, grid.dy, grid.terrain.ny)
+    low_enough = grid.z - shape.extent(body, Vec3(0.0, 0.0, 1.0)) - reach <= grid.top
+    return _Window(i, j, jnp.maximum(width, 1), jnp.where(low_enough, length * width, 0))
+
+
+def _lowest_bit(word: jax.Array) -> jax.Array:
+    """Its place; zero for an empty word."""
+    return lax.population_count(~word & (word - 1)) & 31
+
+
+def _offer(
+    shape: Shape,
+    body: Body,
+    grid: Grid,
+    kept: Kept,
+    touch: Touch,
+    cell: jax.Array,
+    number: jax.Array,
+) -> Kept:
+    """Let a contact replace its own double, or else the worse of its quadrant's two."""
+    gap, normal, core = once((touch.gap, touch.normal, touch.core))
+    size = body.size
+    least = size.x if shape.rounded else jnp.minimum(jnp.minimum(size.x, size.y), size.z)
+    # The lever alone is zero for all of a ball's contacts, so the normal has a say as well.
+    lever = core - normal * (normal.dot(core) + least * (1.0 if shape.rounded else 0.2))
+    # The quadrants are turned and shifted, so that no symmetric pose has a point on their border.
+    x, y = once(
+        (
+            0.96 * lever.x + 0.28 * lever.y + 0.031 * least,
+            0.96 * lever.y - 0.28 * lever.x + 0.023 * least,
+        )
+    )
+    score = once(jnp.where(touch.valid, gap - _OUTWARD * jnp.sqrt(x * x + y * y), FAR))
+    quadrant = np.arange(4)[:, None]
+    own = ((x > 0) == (quadrant % 2 == 0)) & ((y > 0) == (quadrant < 2))
+
+    turn, shift = kept.normal - normal, kept.core - core
+    unlike = turn.dot(turn) * size.dot(size) + shift.dot(shift)
+    double = (unlike < 4 * grid.blur**2 * size.dot(size)) & (kept.score < FAR)
+    claim = once(jnp.where(double, 2 * FAR, kept.score))
+    chosen = (claim[0] >= claim[1]) == np.array([True, False])[:, None, None]
+    replaced = once((own & chosen & (score < kept.score)).astype(score.dtype)) > 0
+    return select(replaced, Kept(gap, normal, core, score, cell, number), kept)
+
+
+def _in_order(body: Body, kept: Kept) -> Kept:
+    """Order each quadrant's two by where they are, as their depths take turns while at rest."""
+    place = (kept.core + kept.normal * body.size.norm()).dot(Vec3(0.83, 0.47, 0.29))
+    place = once(jnp.where(kept.score < FAR, place, FAR))
+    return select(place[0] > place[1], jax.tree.map(lambda array: array[::-1], kept), kept)
