@@ -2,6 +2,7 @@
 
 import jax.numpy as jnp
 
+from argusjax._collision.faces import leading_axis
 from argusjax._collision.points import along, clamp, listed, manifold, places, root, signed
 from argusjax._collision.solids import Manifold, Solid
 from argusjax._math.backend import once
@@ -26,10 +27,7 @@ def plane_box(plane: Solid, box: Solid) -> Manifold:
     """The corners of the face that looks down the most."""
     up, size = plane.axes.z, box.size
     rise = once(box.axes @ up)
-    # The unequal weights keep a box that balances on an edge from changing its face.
-    x, y, z = jnp.abs(rise.x), 1.02 * jnp.abs(rise.y), 1.04 * jnp.abs(rise.z)
-    on_z = (z >= x) & (z >= y)
-    on_y = ~on_z & (y >= x)
+    on_y, on_z = leading_axis(rise)
     on_x = ~on_z & ~on_y
     place = places(4)
     odd, late = place % 2 == 1, place >= 2

@@ -1,13 +1,16 @@
 """Arithmetic that the tests of convex shapes share."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from dataclasses import replace
+from functools import reduce
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from argusjax._collision.solids import FAR, Manifold
+from argusjax._collision.solids import FAR, Manifold, Solid
+from argusjax._math.backend import once
 from argusjax._math.records import Scalar, select
 from argusjax._math.vector import Mat3, Vec3
 
@@ -54,6 +57,53 @@ def along(axes: Mat3, local: Vec3) -> Vec3:
     return axes.x * local.x + axes.y * local.y + axes.z * local.z
 
 
+def larger(a: Scalar, b: Scalar) -> Scalar:
+    """`jnp.maximum`, but cheaper, and with the whole derivative of `a` in a tie."""
+    return jnp.where(b > a, b, a)
+
+
+def smaller(a: Scalar, b: Scalar) -> Scalar:
+    return jnp.where(b < a, b, a)
+
+
+def total(size: Vec3) -> Scalar:
+    return size.x + size.y + size.z
+
+
+def rounding(first: Solid, second: Solid) -> Scalar:
+    """The length that rounding may add to a distance between the two."""
+    scale = lax.stop_gradient(total(first.size) + total(second.size))
+    return jnp.finfo(scale.dtype).eps * scale
+
+
+def joined(groups: Sequence[T]) -> T:
+    """Records of `(rows, worlds)` arrays, one after another."""
+    return jax.tree.map(lambda *arrays: jnp.concatenate(arrays), *groups)
+
+
+def best_of(scores: jax.Array, candidates: T) -> tuple[jax.Array, T]:
+    """The highest score along the first axis, and the first candidate that has it."""
+
+    def keep(best: tuple[jax.Array, T], new: tuple[jax.Array, T]) -> tuple[Any, None]:
+        return select(new[0] > best[0], new, best), None
+
+    lowest = jnp.full(scores.shape[1:], -jnp.inf, scores.dtype)
+    start = (lowest, jax.tree.map(lambda _: jnp.zeros_like(lowest), candidates))
+    return lax.scan(keep, start, (lax.stop_gradient(scores), candidates))[0]
+
+
 def manifold(used: Scalar, gap: Scalar, normal: Vec3, position: Vec3) -> Manifold:
     gap = jnp.where(used, gap, FAR)
     return jax.tree.map(lambda a: jnp.broadcast_to(a, gap.shape), Manifold(gap, normal, position))
+
+
+def reversed_where(condition: Scalar, points: Manifold) -> Manifold:
+    """The manifold of the same two shapes in the other order."""
+    return replace(points, normal=select(condition, -points.normal, points.normal))
+
+
+def no_further_than(distance: Scalar, points: Manifold) -> Manifold:
+    """Close the gaps by as much as the least exceeds a distance, as when it was left out."""
+    gap = once(points.gap)
+    excess = lax.stop_gradient(larger(reduce(smaller, list(gap)) - distance, 0))
+    return replace(points, gap=jnp.where(gap < FAR, gap - excess, FAR))
