@@ -1,0 +1,143 @@
+"""The nearest shape along each ray.
+
+The shapes are gone through one by one without derivatives, so that memory does not grow with their
+number. Only the shape that was hit is then differentiated.
+"""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from argusjax._collision.rays_convex import ENTRIES, NORMALS
+from argusjax._collision.rays_heightfield import enter_heightfield
+from argusjax._collision.solids import Terrain
+from argusjax._data.geometry import Geometry, ShapeKind
+from argusjax._data.topology import NONE, Topology
+from argusjax._math.backend import once
+from argusjax._math.quaternion import Quat
+from argusjax._math.records import masked, record, select
+from argusjax._math.vector import Vec3
+
+_GRAZING = 1e-4  # the least cosine that a distance's derivative is divided by
+
+
+@record
+class Targets:
+    """What rays can hit."""
+
+    geometry: Geometry
+    position: jax.Array  # (worlds, bodies, 3)
+    orientation: jax.Array
+    alive: jax.Array
+    wanted: jax.Array  # (shapes,)
+
+
+@record
+class _Nearest:
+    distance: jax.Array
+    shape: jax.Array
+    ground_normal: Vec3  # of a heightfield, in its own frame
+
+
+def nearest_hits(
+    tree: Topology, targets: Targets, origin: Vec3, direction: Vec3, limit: jax.Array
+) -> tuple[jax.Array, Vec3, jax.Array]:
+    """The distance, the normal and the body: `limit`, zeros and NONE for a miss.
+
+    `limit` is `(worlds, rays)`, and the origins and unit directions broadcast to that.
+    """
+    zero = jnp.zeros_like(limit)
+    nothing = _Nearest(limit, jnp.full(limit.shape, NONE, jnp.int32), Vec3(zero, zero, zero + 1))
+    kinds = {shape.kind for shape in tree.shapes if shape.solid}
+    if not kinds or not limit.size:
+        return limit, Vec3(zero, zero, zero), nothing.shape
+
+    found = _search(tree, *lax.stop_gradient((targets, origin, direction, nothing)))
+    hit, shape = found.shape != NONE, jnp.maximum(found.shape, 0)
+    body = _bodies(tree)[shape]
+    worlds = jnp.arange(len(limit))[:, None]
+    # Where a ray misses, the pose is of an unrelated body, which may have blown up.
+    center, turn = once(masked(hit, _pose(targets, worlds, body, shape)))
+    start, heading = once(
+        (turn.inverse().rotate(origin - center), turn.inverse().rotate(direction))
+    )
+    size = Vec3.of(targets.geometry.size[shape])
+
+    def normal_at(point: Vec3) -> Vec3:
+        normal = found.ground_normal
+        for kind, rule in NORMALS.items():
+            if kind in kinds:
+                is_kind = jnp.asarray(tree.of_shapes("kind") == kind)[shape]
+                normal = select(is_kind, rule(point, heading, size), normal)
+        return once(normal)
+
+    # To first order the surface is its tangent plane, so the distance makes up for whatever moves
+    # the point off that plane. The correction's value is zero.
+    distance = jnp.where(hit, found.distance, 0)
+    point = start + heading * distance
+    normal = lax.stop_gradient(normal_at(point))
+    cosine = jnp.maximum(-normal.dot(lax.stop_gradient(heading)), _GRAZING)
+    distance += _derivative_only(normal.dot(point) / cosine)
+    normal = turn.rotate(normal_at(start + heading * distance))
+    return jnp.where(hit, distance, limit), masked(hit, normal), jnp.where(hit, body, NONE)
+
+
+@jax.custom_jvp
+def _derivative_only(value: jax.Array) -> jax.Array:
+    return jnp.zeros_like(value)
+
+
+_derivative_only.defjvps(lambda tangent, result, value: tangent)
+
+
+def _bodies(tree: Topology) -> jax.Array:
+    return jnp.asarray(tree.of_shapes("body"), jnp.int32)
+
+
+def _pose(
+    targets: Targets, worlds: jax.Array | slice, body: jax.Array, shape: jax.Array
+) -> tuple[Vec3, Quat]:
+    turn, geometry = Quat.of(targets.orientation[worlds, body]), targets.geometry
+    center = Vec3.of(targets.position[worlds, body]) + turn.rotate(
+        Vec3.of(geometry.position[shape])
+    )
+    return center, turn * Quat.of(geometry.orientation[shape])
+
+
+def _search(
+    tree: Topology, targets: Targets, origin: Vec3, direction: Vec3, nearest: _Nearest
+) -> _Nearest:
+    geometry = targets.geometry
+
+    def visit(kind: ShapeKind, nearest: _Nearest, shape: jax.Array) -> tuple[_Nearest, None]:
+        body = _bodies(tree)[shape]
+        center, turn = _pose(targets, slice(None), body, shape)
+        present = targets.alive[:, body, None] & targets.wanted[shape]
+        pose = once((center, turn.inverse().matrix()))
+        center, axes = jax.tree.map(lambda array: array[:, None], pose)
+        start, heading = axes @ (origin - center), axes @ direction
+        size, normal = Vec3.of(geometry.size[shape]), nearest.ground_normal
+        if kind == "heightfield":
+            terrain = Terrain(geometry.heights, *geometry.grid[shape])
+            limit = jnp.where(present, nearest.distance, -1)
+            distance, normal = enter_heightfield(start, heading, size, terrain, limit)
+        else:
+            distance = once(ENTRIES[kind](start, heading, size))
+        # A hit right at the limit counts, but does not take the place of an earlier one.
+        nearer = jnp.where(
+            nearest.shape == NONE, distance <= nearest.distance, distance < nearest.distance
+        )
+        return select(
+            present & (distance >= 0) & nearer, _Nearest(distance, shape, normal), nearest
+        ), None
+
+    # Heightfields come last, so that other hits cut their walks short.
+    order: list[ShapeKind] = [*ENTRIES, "heightfield"]
+    for kind in order:
+        shapes = np.flatnonzero((tree.of_shapes("kind") == kind) & tree.of_shapes("solid"))
+        if len(shapes):
+            nearest = lax.scan(partial(visit, kind), nearest, shapes.astype(np.int32))[0]
+    return nearest

@@ -1,0 +1,127 @@
+"""Where a ray enters a heightfield, found by walking the cells under it."""
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from argusjax._collision.heightfield_grid import sample
+from argusjax._collision.rays_convex import MISS, slab
+from argusjax._collision.solids import Terrain
+from argusjax._math.backend import in_one_kernel, on_cpu, once
+from argusjax._math.records import record, select
+from argusjax._math.vector import Vec3
+
+_BLOCK = 128  # rays that walk together on CPU, and wait for the longest of them
+
+
+@record
+class _Walk:
+    """The rays, each where it comes into a cell."""
+
+    i: jax.Array
+    j: jax.Array
+    travelled: jax.Array
+    walking: jax.Array
+    found: jax.Array  # the distance of a hit
+    slope_x: jax.Array  # of the face that was hit, per cell
+    slope_y: jax.Array
+
+
+def enter_heightfield(
+    origin: Vec3, direction: Vec3, size: Vec3, terrain: Terrain, limit: jax.Array
+) -> tuple[jax.Array, Vec3]:
+    """The distance, negative without a hit within `limit`, and the normal. No derivative.
+
+    The size and the terrain are those of one field; the rest has the shape of `limit`.
+    """
+    count = limit.size
+    width = min(count, _BLOCK) if on_cpu() else count
+    spare = -count % width
+
+    def split(array: jax.Array) -> jax.Array:
+        flat = jnp.broadcast_to(array, limit.shape).ravel()
+        return jnp.pad(flat, (0, spare), constant_values=-1).reshape(-1, width)
+
+    def blocks(rays: tuple[Vec3, Vec3, jax.Array], size: Vec3, terrain: Terrain) -> object:
+        return lax.map(lambda block: _enter(*block, size, terrain), rays)
+
+    found = in_one_kernel(blocks, jax.tree.map(split, (origin, direction, limit)), size, terrain)
+    return jax.tree.map(lambda array: array.ravel()[:count].reshape(limit.shape), found)
+
+
+def _enter(
+    origin: Vec3, direction: Vec3, limit: jax.Array, size: Vec3, terrain: Terrain
+) -> tuple[jax.Array, Vec3]:
+    x_in, x_out = slab(origin.x, direction.x, size.x)
+    y_in, y_out = slab(origin.y, direction.y, size.y)
+    # With some room, so that rounding cannot end the walk just above a level field.
+    z_in, z_out = slab(origin.z, direction.z, 1.01 * size.z + 1e-3 + 1e-5 * jnp.abs(origin.z))
+    border = jnp.maximum(x_in, y_in)
+    first = jnp.maximum(border, 0)
+    # Above the highest sample there is nothing to walk over. Below the lowest, all is solid.
+    descent = (origin.z > 0) & (z_in > first)
+    first = once(jnp.where(descent, z_in, first))
+    last = jnp.minimum(jnp.minimum(x_out, y_out), limit)
+    z = origin.z + direction.z * first
+    reaches = (first <= last) & ((z_in <= z_out) & (first <= z_out) | (z < 0))
+    length = once(jnp.minimum(last, jnp.maximum(z_out, first)) - first)
+
+    # From here on, x and y count cells, and distances start at `first`.
+    per_x, per_y = (terrain.nx - 1) / (2 * size.x), (terrain.ny - 1) / (2 * size.y)
+    u = (origin.x + direction.x * first + size.x) * per_x
+    v = (origin.y + direction.y * first + size.y) * per_y
+    u, v, z, du, dv = once((u, v, z, direction.x * per_x, direction.y * per_y))
+    i = jnp.clip(jnp.floor(u).astype(jnp.int32), 0, terrain.nx - 2)
+    j = jnp.clip(jnp.floor(v).astype(jnp.int32), 0, terrain.ny - 2)
+
+    def corners(i: jax.Array, j: jax.Array) -> list[jax.Array]:
+        return once([sample(terrain, i + di, j + dj) for di in (0, 1) for dj in (0, 1)])
+
+    def clearance(i: jax.Array, j: jax.Array, around: list[jax.Array], at: jax.Array) -> jax.Array:
+        h00, h01, h10, h11 = around
+        a, b = (u - i) + du * at, (v - j) + dv * at
+        lower, upper = a * (h10 - h00) + b * (h11 - h10), a * (h11 - h01) + b * (h01 - h00)
+        return (z - h00) + direction.z * at - jnp.where(a >= b, lower, upper)
+
+    def reaching(offset: jax.Array, rate: jax.Array) -> jax.Array:
+        moves = jnp.abs(rate) > 1e-15
+        return jnp.where(moves, offset / jnp.where(moves, rate, 1), 1e30)
+
+    def cross_cell(walk: _Walk) -> _Walk:
+        i, j, begin = walk.i, walk.j, walk.travelled
+        around = h00, h01, h10, h11 = corners(i, j)
+        to_x, to_y = once((reaching(i + (du > 0) - u, du), reaching(j + (dv > 0) - v, dv)))
+        end = once(jnp.clip(jnp.minimum(to_x, to_y), begin, length))
+        diagonal = once(jnp.clip(reaching((v - j) - (u - i), du - dv), begin, end))
+        before, between, after = once(
+            [clearance(i, j, around, at) for at in (begin, diagonal, end)]
+        )
+
+        # The clearance is linear on either side of the diagonal.
+        early = (between < 0) | (before < 0)
+        low, high, above, below = select(
+            early, (begin, diagonal, before, between), (diagonal, end, between, after)
+        )
+        above = jnp.maximum(above, 0)
+        hit = walk.walking & (early | (after < 0))
+        found = low + (high - low) * (above / jnp.maximum(above - below, 1e-30))
+        lower = (u - i) - (v - j) + (du - dv) * (low + high) / 2 >= 0
+        slopes = select(lower, (h10 - h00, h11 - h10), (h11 - h01, h01 - h00))
+        result = select(hit, (found, *slopes), (walk.found, walk.slope_x, walk.slope_y))
+
+        along_x = to_x <= to_y
+        i = i + jnp.where(along_x, jnp.where(du > 0, 1, -1), 0).astype(i.dtype)
+        j = j + jnp.where(along_x, 0, jnp.where(dv > 0, 1, -1)).astype(j.dtype)
+        inside = (i >= 0) & (i < terrain.nx - 1) & (j >= 0) & (j < terrain.ny - 1)
+        return _Walk(i, j, end, walk.walking & ~hit & (end < length) & inside, *result)
+
+    zero = jnp.zeros_like(limit)
+    buried = clearance(i, j, corners(i, j), zero) < 0
+    walk = _Walk(i, j, zero, reaches & ~buried, zero + MISS, zero, zero)
+    walk = lax.while_loop(lambda walk: walk.walking.any(), cross_cell, walk)
+
+    normal = Vec3(-walk.slope_x * per_x, -walk.slope_y * per_y, zero + 1)
+    wall = select(x_in >= y_in, Vec3(-jnp.sign(du), zero, zero), Vec3(zero, -jnp.sign(dv), zero))
+    on_wall = reaches & buried & (border >= 0)
+    distance = jnp.where(on_wall, first, jnp.where(walk.found >= 0, first + walk.found, MISS))
+    return distance, select(on_wall, wall, normal * (1 / jnp.sqrt(normal.dot(normal))))

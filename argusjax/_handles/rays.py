@@ -1,0 +1,189 @@
+"""Ray casts: checking their arguments, and presenting what they hit."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpy.typing import NDArray
+
+from argusjax._collision.rays import Targets, nearest_hits
+from argusjax._data.state import UNLIMITED
+from argusjax._data.topology import NONE, Topology
+from argusjax._errors import RangeError, UnknownName
+from argusjax._handles.cell import Reading, Value, View, _as_array
+from argusjax._handles.entity import Entities, Entity
+from argusjax._math.records import masked, record
+from argusjax._math.vector import Vec3
+
+Ignored = str | Entity | Entities | Iterable[str | Entity | Entities]
+
+
+@record
+class RayHits:
+    """What rays hit first. Each field is `(worlds,)` or `(worlds, rays)`; vectors add an axis."""
+
+    hit: Reading
+    distance: Reading  # in metres; `max_distance` for a miss
+    position: Reading  # the end of the ray for a miss
+    normal: Reading  # out of the shape; zeros for a miss
+    # An index into `sim.entities().names`, or -1. In a single world, the name or `None`.
+    body: Reading
+
+
+def cast(
+    view: View,
+    origin: Value,
+    direction: Value,
+    *,
+    max_distance: Value = UNLIMITED,
+    ignore: Ignored = (),
+    layers: str | Iterable[str] | None = None,
+) -> RayHits:
+    """The first solid shape of a living body along each ray, other than one that it starts in.
+
+    `origin` and `direction` are `(3,)` for all worlds, `(worlds, 3)`, or `(1 or worlds, rays, 3)`;
+    in a single world, `(3,)` or `(rays, 3)`. `max_distance` is the same without the last axis.
+    """
+    model, bodies = view.cell.model, view.cell.state.bodies
+    tree = model.topology
+    given = {"origin": origin, "direction": direction, "max_distance": max_distance}
+    arrays = {name: _numbers(view, name, value) for name, value in given.items()}
+    laid_out = {name: _laid_out(view, name, array) for name, array in arrays.items()}
+    counts = {name: array.shape[1] for name, array in laid_out.items() if array.shape[1] != 1}
+    if len(set(counts.values())) > 1:
+        listed = " and ".join(f"{name} has {count} rays" for name, count in counts.items())
+        raise ValueError(f"raycast: {listed}; give each the same number, or one for all")
+    for name, array in arrays.items():
+        _judge(name, array)
+    rank = 2 if view.world is None else 1
+    many = any(array.ndim - (name != "max_distance") == rank for name, array in arrays.items())
+
+    poses: Any = bodies.position, bodies.orientation, bodies.alive
+    if view.world is not None:
+        view.present(view.cell.state.ticks)  # raises for a traced state
+        poses = [np.asarray(array)[view.world, None] for array in poses]
+    targets = Targets(model.geometry, poses[0], poses[1], poses[2], _wanted(tree, ignore, layers))
+    hits = _cast(tree, many, targets, **laid_out)
+    if view.world is None:
+        return hits
+
+    hits = RayHits(*map(replace(view, world=0).present, jax.tree.leaves(hits)))
+    names = [None if k == NONE else tree.bodies[k].name for k in np.ravel(hits.body)]
+    return replace(hits, body=tuple(names) if many else names[0])
+
+
+def _numbers(view: View, name: str, value: Value) -> Any:
+    array = _as_array(value, f"raycast: {name}")
+    if not any(jnp.issubdtype(array.dtype, kind) for kind in (jnp.floating, jnp.integer)):
+        raise TypeError(f"raycast: {name} is {value!r}; give numbers")
+    if not isinstance(array, jax.core.Tracer):
+        array = np.asarray(array)
+    with np.errstate(over="ignore"):
+        return array.astype(view.cell.state.bodies.position.dtype)
+
+
+def _laid_out(view: View, name: str, array: Any) -> Any:
+    """As `(1 or worlds, rays, ...)`."""
+    item = () if name == "max_distance" else (3,)
+    lead = array.shape[: array.ndim - len(item)]
+    if array.shape == (*lead, *item):
+        if view.world is not None and len(lead) <= 1:
+            return array.reshape(1, *(lead or (1,)), *item)
+        if view.world is None and lead in ((), (view.worlds,)):
+            return array.reshape(*(lead or (1,)), 1, *item)
+        if view.world is None and len(lead) == 2 and lead[0] in (1, view.worlds):
+            return array
+
+    def shape(*axes: object) -> str:
+        return str((*axes, *item)).replace("'", "")
+
+    expected = f"{shape()} for one ray or {shape('rays')} for many"
+    if view.world is None:
+        expected = (
+            f"{shape()} for one ray in all worlds, {shape(view.worlds)} for one per world, or "
+            f"{shape(f'1 or {view.worlds}', 'rays')} for many"
+        )
+    raise ValueError(f"raycast: {name} has shape {array.shape}; expected {expected}")
+
+
+def _usable(name: str, array: Any) -> Any:
+    """For NumPy's arrays and for JAX's. A NaN fails every comparison."""
+    if name == "max_distance":
+        return (array >= 0) & (array <= UNLIMITED)
+    x, y, z = (abs(array[..., k]) for k in range(3))
+    finite = (x <= UNLIMITED) & (y <= UNLIMITED) & (z <= UNLIMITED)
+    least = 1 / UNLIMITED
+    return finite if name == "origin" else finite & ((x >= least) | (y >= least) | (z >= least))
+
+
+def _judge(name: str, array: Any) -> None:
+    if isinstance(array, jax.core.Tracer) or (usable := _usable(name, array)).all():
+        return
+    place = tuple(np.argwhere(~np.asarray(usable))[0].tolist())
+    fix = {
+        "origin": "give finite numbers",
+        "direction": "give a finite vector that is not zero",
+        "max_distance": "give a number from 0 to 1e30",
+    }[name]
+    raise RangeError(f"raycast: {name}{list(place) or ''} is {array[place].tolist()}; {fix}")
+
+
+def _wanted(tree: Topology, ignore: Ignored, layers: str | Iterable[str] | None) -> Any:
+    """The shapes to cast against. It is data, so that another choice needs no compile."""
+    ignored = []
+    for item in _listed(ignore):
+        if isinstance(item, Entities):
+            ignored += item.names
+        elif isinstance(item, str | Entity):
+            ignored.append(item if isinstance(item, str) else item.name)
+        else:
+            raise TypeError(f"raycast: ignore has {item!r}; give bodies' names or entities")
+    wanted: NDArray[np.bool_] = np.ones(len(tree.shapes), bool)
+    if ignored:
+        wanted &= ~np.isin(tree.of_shapes("body"), [tree.body_index(name) for name in ignored])
+    if layers is not None:
+        known, chosen = dict.fromkeys(shape.layer for shape in tree.shapes), _listed(layers)
+        for layer in chosen:
+            if not isinstance(layer, str):
+                raise TypeError(f"raycast: layers has {layer!r}; give layers' names")
+            if layer not in known:
+                raise UnknownName("layer", layer, known, context="raycast")
+        wanted &= np.array([shape.layer in chosen for shape in tree.shapes], bool)
+    return wanted
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _cast(
+    tree: Topology,
+    many: bool,
+    targets: Targets,
+    origin: jax.Array,
+    direction: jax.Array,
+    max_distance: jax.Array,
+) -> RayHits:
+    placed, aimed = _usable("origin", origin), _usable("direction", direction)
+    start = masked(placed, Vec3.of(origin))
+    heading = Vec3.of(jnp.where(aimed[..., None], direction, 1))
+    # Scaled first, as the square of a very short or long direction is out of range.
+    largest = jnp.maximum(jnp.maximum(abs(heading.x), abs(heading.y)), abs(heading.z))
+    heading = heading * jax.lax.stop_gradient(1 / largest)
+    heading = masked(aimed, heading * (1 / jnp.sqrt(heading.dot(heading))))
+
+    ranged = max_distance >= 0
+    reach = jnp.where(ranged, jnp.minimum(max_distance, UNLIMITED), 0)
+    shape = jnp.broadcast_shapes((len(targets.alive), 1), placed.shape, aimed.shape, reach.shape)
+    limit = jnp.broadcast_to(jnp.where(placed & aimed & ranged, reach, -1), shape)
+    distance, normal, body = nearest_hits(tree, targets, start, heading, limit)
+    distance = jnp.where(body != NONE, distance, reach)
+    hits = RayHits(
+        body != NONE, distance, (start + heading * distance).array(), normal.array(), body
+    )
+    return hits if many else jax.tree.map(lambda array: array[:, 0], hits)
