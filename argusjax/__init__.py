@@ -6,6 +6,8 @@ from argusjax._errors import RangeError
 from argusjax._handles.behavior import Context
 from argusjax._handles.entity import Entities, Entity
 from argusjax._handles.joint import Joint, Joints, Motor
+from argusjax._handles.kinematic_joint import KinematicJoint
+from argusjax._handles.shape import ShapeHandle
 from argusjax._handles.world import World
 from argusjax._io.mjcf import load_mjcf
 from argusjax._scene.builder import Scene
@@ -23,11 +25,13 @@ __all__ = [
     "Heightfield",
     "Joint",
     "Joints",
+    "KinematicJoint",
     "Model",
     "Motor",
     "Plane",
     "RangeError",
     "Scene",
+    "ShapeHandle",
     "Simulation",
     "Sphere",
     "State",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -27,12 +28,25 @@ from argusjax._step import advance
 
 MAX_WORLDS = 2**24
 
+# Arrays whose widths tell one scene's states from another's.
+_TELLING = (
+    "bodies.alive",
+    "joints.alive",
+    "kinematic_joints.alive",
+    "parameters.shape_friction",
+    "contacts.touched",
+    "slots.key",
+    "warm_start.weld_impulses",
+)
+
 
 class Simulation(World):
     """Many worlds of one scene, and the handles to them.
 
     It takes a snapshot of the scene. `seed` fixes the keys that behaviours are given.
     """
+
+    _overflow_reported: np.ndarray | None = None  # each world's count, as last warned of
 
     def __init__(self, scene: Scene, *, worlds: int = 1, seed: int = 0) -> None:
         if not isinstance(scene, Scene):
@@ -56,6 +70,11 @@ class Simulation(World):
     def state(self, state: State) -> None:
         self._cell.check_writable()
         self._cell.state = self._checked(state)
+        reported, counts = self._overflow_reported, state.contacts.overflow
+        if reported is not None and not isinstance(counts, jax.core.Tracer):
+            # After going back to an earlier state, what overflows again is news again.
+            same = counts.shape == reported.shape
+            self._overflow_reported = np.minimum(reported, counts) if same else None
 
     @property
     def worlds(self) -> int:
@@ -89,8 +108,10 @@ class Simulation(World):
         if not isinstance(ticks, jax.core.Tracer):
             ticks = whole_number("ticks", ticks, 0, 2**31 - 1)
         self._cell.state = advance(self.model, self.state, ticks, traced=traced)
-        if self.model.behaviors and not traced:
-            self.check()
+        if not traced:
+            self._warn_of_overflow()
+            if self.model.behaviors:
+                self.check()
 
     def rollout(
         self,
@@ -123,8 +144,10 @@ class Simulation(World):
         self._cell.state, last, records = (_rollout.scanned if traced else _rollout.looped)(
             self.model, self.state, ticks, None if control is None else controlled, recorded, carry
         )
-        if not traced and (control is not None or record is not None or self.model.behaviors):
-            self.check()
+        if not traced:
+            self._warn_of_overflow()
+            if control is not None or record is not None or self.model.behaviors:
+                self.check()
         return records if carry is None else (last, records)
 
     def reset(
@@ -132,7 +155,7 @@ class Simulation(World):
     ) -> None:
         """Return worlds to the scene as declared, or to one of the model file's keyframes.
 
-        Masses, passive joint terms and gravity are kept, unless `parameters` is true.
+        Masses, friction, passive joint terms and gravity are kept, unless `parameters` is true.
         """
         self._cell.check_writable()
         if keyframe is not None and keyframe not in self.keyframes:
@@ -143,8 +166,12 @@ class Simulation(World):
         self._cell.state = with_changes(self.state, changed)
 
     def check(self) -> None:
-        """Raise `RangeError` for the first write that was refused under a trace, and clear it."""
+        """Raise `RangeError` for the first write that was refused under a trace, and clear it.
+
+        Also warn if worlds have had more contacts than the budget since the last such warning.
+        """
         log = self._host_state("check").log
+        self._warn_of_overflow()
         if error := refusals.report(self._tree, log):
             self.state = replace(self.state, log=refusals.cleared(log))
             raise error
@@ -160,10 +187,29 @@ class Simulation(World):
             "unwired": {"joint_ignored": total(state.log.ignored)},
             "refused": total(state.log.refused),
             "diverged": total(state.diverged),
+            "contact_overflow": total(state.contacts.overflow),
         }
 
+    def _warn_of_overflow(self) -> None:
+        budget, most = self._tree.contact_budget, self._tree.most_contacts
+        if budget == most:  # so there is no need to wait for the device
+            return
+        counts, reported = np.asarray(self.state.contacts.overflow), self._overflow_reported
+        worlds = np.flatnonzero(counts > (0 if reported is None else reported))
+        if not worlds.size:
+            return
+        self._overflow_reported = counts
+        others = f" and {worlds.size - 1} more" if worlds.size > 1 else ""
+        warnings.warn(
+            f"world {worlds[0]}{others} had more points of contact than the budget of {budget}, "
+            "so some were left out and bodies may overlap; give Scene or load_mjcf a larger "
+            f"contact_budget= ({most} can never overflow)",
+            stacklevel=3,
+        )
+
     def _host_state(self, method: str) -> State:
-        if isinstance(self.state.log.refused, jax.core.Tracer):
+        counters = (self.state.log.refused, self.state.contacts.overflow)
+        if any(isinstance(counts, jax.core.Tracer) for counts in counters):
             raise RuntimeError(
                 f"{method}() needs real values; return the state from the traced function, "
                 f"and call sim.with_state(state).{method}() outside"
@@ -173,12 +219,12 @@ class Simulation(World):
     def _checked(self, state: State) -> State:
         if not isinstance(state, State):
             raise TypeError(f"state is a {type(state).__name__}; give a State, such as sim.state")
-        starts = self.model.starts
-        for name in ("bodies", "joints"):
-            shape, expected = getattr(state, name).alive.shape, getattr(starts, name).alive.shape
+        for name in _TELLING:
+            shape, expected = map(operator.attrgetter(f"{name}.shape"), (state, self.model.starts))
             if shape[1:] != expected[1:]:
+                widths = ", ".join(map(str, expected[1:]))
                 raise ValueError(
-                    f"the state's {name} have shape {shape}; expected (worlds, {expected[1]}). "
+                    f"state.{name} has shape {shape}; expected (worlds, {widths}). "
                     "Give a state of this scene, with its world axis"
                 )
         return state
@@ -191,6 +237,7 @@ def _repeated_start(starts: State, worlds: int) -> State:
 @partial(jax.jit, static_argnums=4)
 def _reset(starts: State, row: int, state: State, mask: jax.Array, parameters: bool) -> Any:
     start = replace(jax.tree.map(lambda array: array[row], starts), log=state.log)
+    start = replace(start, contacts=replace(start.contacts, overflow=state.contacts.overflow))
     if not parameters:
         start = replace(start, parameters=state.parameters)
     return changes(select_worlds(jnp.broadcast_to(mask, state.ticks.shape), start, state), state)

@@ -91,6 +91,10 @@ class Topology:
     def joint_indices(self) -> dict[str, int]:
         return {joint.name: k for k, joint in enumerate(self.joints) if not joint.hidden}
 
+    @cached_property
+    def shape_indices(self) -> dict[str, int]:
+        return {shape.name: k for k, shape in enumerate(self.shapes) if shape.name is not None}
+
     def body_index(self, name: str) -> int:
         if name not in self.body_indices:
             raise UnknownName("body", name, self.body_indices)

@@ -35,6 +35,18 @@ def assemblies(tree: Topology, state: State) -> jax.Array:
     return lax.while_loop(lambda search: search[1], spread, (start, jnp.array(True)))[0][:, :count]
 
 
+def holders(tree: Topology, state: State) -> jax.Array:
+    """`(worlds, bodies)`: the kinematic joint that holds a body or its free assembly, or `NONE`."""
+    rigid = np.flatnonzero(tree.of_kinematic_joints("joint") != NONE)
+    held = tree.of_kinematic_joints("body")[rigid]
+    own = jnp.where(state.kinematic_joints.alive[:, rigid], rigid.astype(np.int32), NONE)
+    shown = replace(state.joints, alive=state.joints.alive & (tree.of_joints("hidden") == 0))
+    labels = assemblies(tree, replace(state, joints=shown))
+    rows = jnp.arange(len(labels))[:, None]
+    by_label = jnp.full_like(labels, NONE).at[rows, labels[:, held]].max(own)
+    return jnp.where(labels == NONE, NONE, by_label[rows, labels]).at[:, held].max(own)
+
+
 def carried_along(before: Bodies, after: Bodies, labels: jax.Array, rank: jax.Array) -> Bodies:
     """Keep each assembly as it is in the moving frame of its leader, who went to `after`.
 

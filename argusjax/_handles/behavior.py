@@ -28,8 +28,8 @@ class Context:
 
     def __init__(self, view: View, body: int, key: jax.Array) -> None:
         model = view.cell.model
-        own = [k for k, joint in enumerate(model.topology.joints) if joint.body == body]
         self.entity = Entity(view, body)
+        own = self.entity._declared_joints()
         self.joint = Joint(view, own[0], quiet=True) if own else None
         self.world = World(view)
         self.time = self.world.time

@@ -7,14 +7,16 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 import numpy as np
 
+from argusjax._handles import contacts
 from argusjax._handles import entity_writes as writes
 from argusjax._handles.cell import Reading, Value, View
 from argusjax._handles.joint import Joint
+from argusjax._handles.shape import Touchable
 from argusjax._handles.write import Subjects
 from argusjax._math.vector import Vec3
 
 
-class _EntityHandle:
+class _EntityHandle(Touchable):
     """What one body and a list of bodies have in common. Vectors are in the world frame."""
 
     def __init__(self, view: View, indices: int | Sequence[int]) -> None:
@@ -115,6 +117,9 @@ class _EntityHandle:
         values |= self._subjects.optional(4, orientation=orientation)
         self._subjects.write("spawn", writes.spawn, where, values)
 
+    def _groups(self) -> contacts.Groups:
+        return self._subjects.order[contacts.shape_bodies(self._subjects.tree)]
+
     def _move(self, name: str, value: Value, size: int, where: Value) -> None:
         subjects, tree = self._subjects, self._subjects.tree
         index = np.ravel(subjects.index)
@@ -158,9 +163,8 @@ class Entity(_EntityHandle):
         return {key: self._subjects.view.present(array) for key, array in memory.items()}
 
     def _declared_joints(self) -> list[int]:
-        return [
-            k for k, joint in enumerate(self._subjects.tree.joints) if joint.body == self._index
-        ]
+        tree = self._subjects.tree
+        return [k for k in tree.joint_indices.values() if tree.joints[k].body == self._index]
 
     def _present(self, indices: list[int]) -> list[Joint]:
         view = self._subjects.view

@@ -10,7 +10,7 @@ from argusjax._data.state import State
 from argusjax._data.topology import NONE
 from argusjax._dynamics.instant import placed_by_joints, reconciled, struck
 from argusjax._dynamics.layout import rows
-from argusjax._handles.assemblies import assemblies, carried_along
+from argusjax._handles.assemblies import assemblies, carried_along, holders
 from argusjax._handles.write import Write
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import select_worlds
@@ -26,13 +26,15 @@ def _judged_motion(write: Write, motion: dict[str, Optional]) -> dict[str, Optio
             write.refuse(write.tree.bodies_are("anchored") & (value != 0).any(axis=2), "anchored")
     if (orientation := motion.get("orientation")) is None:
         return motion
+    return {**motion, "orientation": judged_orientation(write, orientation)}
+
+
+def judged_orientation(write: Write, orientation: jax.Array) -> jax.Array:
+    """Scaled to length one, and refused where it has no length."""
     square = jnp.sum(orientation * orientation, axis=2)
     usable = (square > 1e-12) & jnp.isfinite(square)
     write.refuse(~usable, "rotation", "orientation", jnp.sqrt(jax.lax.stop_gradient(square)))
-    return {
-        **motion,
-        "orientation": orientation / jnp.sqrt(jnp.where(usable, square, 1))[..., None],
-    }
+    return orientation / jnp.sqrt(jnp.where(usable, square, 1))[..., None]
 
 
 def move(write: Write, state: State, *, jointed: bool, bases: bool, **motion: Optional) -> State:
@@ -44,6 +46,9 @@ def move(write: Write, state: State, *, jointed: bool, bases: bool, **motion: Op
     motion = _judged_motion(write, motion)
     if jointed:
         labels = assemblies(tree, state)
+        if tree.of_joints("hidden").any():
+            holder = holders(tree, state)
+            write.refuse(holder != NONE, "driven", value=holder)
         write.refuse(tree.bodies_are("dynamic") & (labels == NONE), "held")
     bodies = write.put(state.bodies, **motion)
     if jointed:
@@ -68,7 +73,10 @@ def despawn(write: Write, state: State) -> State:
     write.skip(~state.bodies.alive)
     bodies = write.put(state.bodies, alive=False, velocity=0, angular_velocity=0, force=0, torque=0)
     ends = (rows(write.mask.T, tree.of_joints(end)) for end in ("body", "connected_to"))
-    return replace(state, bodies=bodies, joints=without(state.joints, jnp.logical_or(*ends).T))
+    joints = without(state.joints, jnp.logical_or(*ends).T)
+    holding = state.kinematic_joints.alive & ~write.mask[:, tree.of_kinematic_joints("body")]
+    kinematic_joints = replace(state.kinematic_joints, alive=holding)
+    return replace(state, bodies=bodies, joints=joints, kinematic_joints=kinematic_joints)
 
 
 def set_mass(write: Write, state: State, *, mass: jax.Array) -> State:

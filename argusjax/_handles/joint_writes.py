@@ -8,7 +8,7 @@ import numpy as np
 
 from argusjax._data.removal import whole_stacks, without
 from argusjax._data.state import NO_MOTOR, POSITION, TURN, UNLIMITED, VELOCITY, Balls, Motors, State
-from argusjax._data.topology import NONE
+from argusjax._data.topology import NONE, Topology
 from argusjax._dynamics.instant import placed_by_joints, reconciled
 from argusjax._dynamics.layout import rows
 from argusjax._handles.write import Write, using
@@ -146,7 +146,13 @@ def attach(write: Write, state: State) -> State:
     tree, bodies = write.tree, state.bodies
     body, other = tree.of_joints("body"), tree.of_joints("connected_to")
     write.ignore(~(rows(bodies.alive.T, body) & rows(bodies.alive.T, other, True)).T)
-    built = whole_stacks(tree, write.mask & ~state.joints.alive, 1)
+    return with_built(tree, state, whole_stacks(tree, write.mask & ~state.joints.alive, 1))
+
+
+def with_built(tree: Topology, state: State, built: jax.Array) -> State:
+    """Bring these joints to life in the present pose."""
+    bodies = state.bodies
+    body, other = tree.of_joints("body"), tree.of_joints("connected_to")
 
     def pose(index: np.ndarray) -> tuple[Vec3, Quat]:
         position = rows(bodies.position.swapaxes(0, 1), index).swapaxes(0, 1)

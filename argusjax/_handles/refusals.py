@@ -32,6 +32,10 @@ CALLS = (
     "body.spawn",
     "world.set_controls",
     "world.set_gravity",
+    "kinematic joint.set_position",
+    "kinematic joint.set_orientation",
+    "kinematic joint.attach",
+    "kinematic joint.detach",
 )
 ARGUMENTS = (
     "",
@@ -69,6 +73,8 @@ RULES = {
     "move it through its joint, or detach that first",
     "anchored": "it is anchored and has no velocity; declare it with motion='kinematic'",
     "countable": "{name} is {value}; give a value within ±1e9",
+    "driven": "kinematic joint {holder!r} holds it; "
+    "move it through kinematic_joint({holder!r}), or detach that first",
 }
 _RADIX = 256
 
@@ -93,11 +99,19 @@ def report(tree: Topology, log: Log, words: dict[str, object] | None = None) -> 
     call, rule, argument = map(int, np.unravel_index(number - 1, (_RADIX,) * 3))
     kind, method = CALLS[call].split(".")
     if kind != "world":
-        method += f" on {kind} {(tree.joints if kind == 'joint' else tree.bodies)[subject].name!r}"
-    rule_name = list(RULES)[rule]
+        owners = (
+            tree.bodies
+            if kind == "body"
+            else tree.joints
+            if kind == "joint"
+            else tree.kinematic_joints
+        )
+        method += f" on {kind} {owners[subject].name!r}"
+    rule_name, value = list(RULES)[rule], np.asarray(log.refused_value)[world]
     reason = RULES[rule_name].format(
         name=ARGUMENTS[argument],
-        value=f"{np.asarray(log.refused_value)[world]:g}",
+        value=f"{value:g}",
+        holder=tree.kinematic_joints[int(value)].name if rule_name == "driven" else "",
         text=f" {words[rule_name]!r}" if words and rule_name in words else "",
     )
     others = f" and {worlds.size - 1} more" if worlds.size > 1 else ""

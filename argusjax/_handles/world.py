@@ -8,10 +8,13 @@ import jax
 
 from argusjax._data.model import Actuator
 from argusjax._data.state import State
+from argusjax._errors import UnknownName
 from argusjax._handles.cell import Reading, Value, View
 from argusjax._handles.controls import with_controls
 from argusjax._handles.entity import Entities, Entity
 from argusjax._handles.joint import Joint, Joints
+from argusjax._handles.kinematic_joint import KinematicJoint
+from argusjax._handles.shape import ShapeHandle
 from argusjax._handles.write import Subjects, Write, using
 from argusjax._math.records import select_worlds
 
@@ -45,6 +48,19 @@ class World:
         """Several joints, by default all, in the order declared."""
         names = self._tree.joint_indices if names is None else names
         return Joints(self._view, _indices(names, self._tree.joint_index))
+
+    def kinematic_joint(self, name: str) -> KinematicJoint:
+        """The kinematic joint of that name. An unknown name raises `KeyError`."""
+        names = [joint.name for joint in self._tree.kinematic_joints]
+        if name not in names:
+            raise UnknownName("kinematic joint", name, names)
+        return KinematicJoint(self._view, names.index(name))
+
+    def shape(self, name: str) -> ShapeHandle:
+        """The shape of that name. An unknown name raises `KeyError`."""
+        if name not in self._tree.shape_indices:
+            raise UnknownName("shape", name, self._tree.shape_indices)
+        return ShapeHandle(self._view, self._tree.shape_indices[name])
 
     @property
     def ticks(self) -> Reading:
@@ -90,7 +106,7 @@ class World:
         whole.write("set_controls", _set_controls, where, values, actuators=actuators)
 
     def __repr__(self) -> str:
-        counts = f"{len(self._tree.bodies)} bodies, {len(self._tree.joints)} joints"
+        counts = f"{len(self._tree.body_indices)} bodies, {len(self._tree.joint_indices)} joints"
         return f"<{type(self).__name__}: {self._view}, {counts}>"
 
 

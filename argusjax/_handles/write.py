@@ -138,15 +138,15 @@ def _apply(
 
 
 class Subjects:
-    """A handle's joints or bodies: which they are, and the shapes of their values."""
+    """A handle's joints, bodies or shapes: which they are, and the shapes of their values."""
 
     def __init__(self, view: View, kind: str, indices: int | Sequence[int], total: int) -> None:
         self.view = view
         self.kind = kind
         self.index = indices if isinstance(indices, int) else np.array(indices, int)
         self.shape = np.shape(self.index)
-        self._order = np.full(total, -1, np.int32)
-        self._order[self.index] = np.arange(np.size(self.index)).reshape(self.shape)
+        self.order = np.full(total, -1, np.int32)
+        self.order[self.index] = np.arange(np.size(self.index)).reshape(self.shape)
 
     @property
     def state(self) -> State:
@@ -193,7 +193,7 @@ class Subjects:
         if self.shape == (0,):
             return
         call = partial(_apply, update, f"{self.kind}.{method}", self.tree, tuple(options.items()))
-        arguments = (self._order, self.view.mask(where), values)
+        arguments = (self.order, self.view.mask(where), values)
         whole = vars(cell.state)
         parts = {name: whole[name] for name in getattr(update, "parts", whole)}
         changed, refused = call(traced, parts, *arguments)

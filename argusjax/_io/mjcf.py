@@ -10,13 +10,22 @@ import numpy as np
 
 from argusjax._data.model import Actuator
 from argusjax._data.state import UNLIMITED
-from argusjax._data.topology import JointKind, Motion
+from argusjax._data.topology import JointKind
+from argusjax._io.mjcf_contacts import read_contacts, read_shapes
 from argusjax._io.mjcf_support import simulated_actuator, unsimulated
-from argusjax._io.mujoco_model import Names, address, compile_file, control_count, import_mujoco
+from argusjax._io.mujoco_model import (
+    Names,
+    address,
+    compile_file,
+    control_count,
+    import_mujoco,
+    is_disabled,
+    motion_of,
+)
 from argusjax._scene import poses
 from argusjax._scene.builder import MAX_BODIES, MAX_JOINTS, Scene
 from argusjax._scene.declarations import BodyDeclaration, JointDeclaration, Keyframe
-from argusjax._scene.shapes import Box, Capsule, Cylinder, Plane, Shape, Sphere
+from argusjax._scene.shapes import Shape
 
 # MuJoCo's joint types, in its order. A free joint is simply the absence of one here.
 _FREE = 0
@@ -24,7 +33,11 @@ _KINDS: dict[int, JointKind] = {1: "ball", 2: "prismatic", 3: "revolute"}
 
 
 def load_mjcf(
-    path: str | os.PathLike[str], *, dt: float | None = None, substeps: int | None = None
+    path: str | os.PathLike[str],
+    *,
+    dt: float | None = None,
+    substeps: int | None = None,
+    contact_budget: int | None = None,
 ) -> Scene:
     """Read an MJCF file into a scene that can be added to.
 
@@ -39,20 +52,28 @@ def load_mjcf(
     ):
         if count > most:
             raise ValueError(f"{path} has {count:,} {kind}, past the limit of {most:,}; split it")
-    weightless = model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_GRAVITY)
     scene = Scene(
-        gravity=np.zeros(3) if weightless else model.opt.gravity,
+        gravity=np.zeros(3) if is_disabled(model, "GRAVITY") else model.opt.gravity,
         dt=model.opt.timestep if dt is None else dt,
+        contact_budget=contact_budget,
         **({} if substeps is None else {"substeps": substeps}),
     )
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
     names = Names(model)
+    try:
+        shapes = read_shapes(model)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
 
     declared = scene._declared
     for body in range(model.nbody):
         if body or model.body_geomnum[0]:
-            declared.bodies[names.bodies[body]] = _body(model, data, body)
+            declared.bodies[names.bodies[body]] = _body(model, data, body, shapes)
+    for geom, shape in shapes.items():
+        if shape.name is not None:
+            declared.shape_owners[shape.name] = names.bodies[model.geom_bodyid[geom]]
+    declared.file = read_contacts(model, names, list(shapes))
     for joint in range(model.njnt):
         if model.jnt_type[joint] != _FREE:
             declared.joints[names.joints[joint]] = _joint(model, data, names, joint)
@@ -62,57 +83,25 @@ def load_mjcf(
     declared.keyframes.update(
         (name, _keyframe(model, names, index)) for index, name in enumerate(names.keyframes)
     )
-    if missing := unsimulated(model, names):
+    if missing := unsimulated(model, names, list(shapes)):
         remarks.insert(0, f"not simulated: {'; '.join(missing)}")
     if remarks:
         warnings.warn(f"{path}: {'. '.join(remarks)}", stacklevel=2)
     return scene
 
 
-def _motion(model: Any, body: int) -> Motion:
-    if model.body_mocapid[body] >= 0:
-        return "kinematic"
-    return "anchored" if model.body_weldid[body] == 0 and not _on_mocap(model, body) else "dynamic"
-
-
-def _on_mocap(model: Any, body: int) -> bool:
-    return bool(model.body_mocapid[model.body_rootid[body]] >= 0)
-
-
-def _body(model: Any, data: Any, body: int) -> BodyDeclaration:
+def _body(model: Any, data: Any, body: int, shapes: dict[int, Shape]) -> BodyDeclaration:
     geoms = range(model.body_geomadr[body], model.body_geomadr[body] + model.body_geomnum[body])
     axes = poses.matrix(model.body_iquat[body])
     return BodyDeclaration(
-        motion=_motion(model, body),
-        shapes=tuple(shape for geom in geoms if (shape := _shape(model, geom)) is not None),
+        motion=motion_of(model, body),
+        shapes=tuple(shapes[geom] for geom in geoms if geom in shapes),
         mass=float(model.body_mass[body]),
         center_of_mass=model.body_ipos[body].copy(),
         inertia=axes * model.body_inertia[body] @ axes.T,
         position=data.xpos[body].copy(),
         orientation=data.xquat[body].copy(),
     )
-
-
-def _shape(model: Any, geom: int) -> Shape | None:
-    """The shape of a primitive geom. The body's mass already counts the other kinds."""
-    types, size = import_mujoco().mjtGeom, model.geom_size[geom]
-    common = {
-        "position": model.geom_pos[geom],
-        "orientation": model.geom_quat[geom],
-        "friction": max(model.geom_friction[geom, 0], 0),
-    }
-    match types(model.geom_type[geom]):
-        case types.mjGEOM_PLANE:
-            return Plane(**common)
-        case types.mjGEOM_SPHERE:
-            return Sphere(size[0], **common)
-        case types.mjGEOM_CAPSULE:
-            return Capsule(size[0], 2 * size[1], **common)
-        case types.mjGEOM_CYLINDER:
-            return Cylinder(size[0], 2 * size[1], **common)
-        case types.mjGEOM_BOX:
-            return Box(2 * size, **common)
-    return None
 
 
 def _parent(model: Any, names: Names, body: int) -> str | None:
@@ -136,6 +125,7 @@ def _joint(model: Any, data: Any, names: Names, joint: int) -> JointDeclaration:
         spring_position=model.qpos_spring[address] if has_axis else 0.0,
         friction=max(model.dof_frictionloss[dof], 0),
         armature=max(model.dof_armature[dof], 0),
+        collide=True,  # MuJoCo's own filter of parents and children takes its place
         position=model.qpos0[address] if has_axis else 0.0,
         in_series=joint > model.body_jntadr[body],
     )
@@ -144,7 +134,7 @@ def _joint(model: Any, data: Any, names: Names, joint: int) -> JointDeclaration:
 def _welds(model: Any, data: Any, names: Names) -> Iterator[tuple[str, JointDeclaration]]:
     """A fixed joint for each moving body that has no joint of its own."""
     for body in range(1, model.nbody):
-        if model.body_jntnum[body] == 0 and _motion(model, body) == "dynamic":
+        if model.body_jntnum[body] == 0 and motion_of(model, body) == "dynamic":
             yield (
                 names.welds[body],
                 JointDeclaration(
@@ -160,7 +150,6 @@ def _welds(model: Any, data: Any, names: Names) -> Iterator[tuple[str, JointDecl
 def _actuator(model: Any, names: Names, index: int) -> Actuator:
     if not simulated_actuator(model, index):
         return Actuator(names.actuators[index], None)
-    mujoco = import_mujoco()
     control, output = address(model, "ctrl", index), address(model, "out", index)
     gear, joint = float(model.actuator_gear[output, 0]), model.actuator_trnid[index, 0]
     _, stiffness, damping = -model.actuator_biasprm[index, :3] * model.actuator_biastype[index]
@@ -169,8 +158,7 @@ def _actuator(model: Any, names: Names, index: int) -> Actuator:
         low, high = sorted(model.actuator_forcerange[index] * gear)
     if model.jnt_actfrclimited[joint]:
         low, high = np.clip((low, high), *model.jnt_actfrcrange[joint])
-    unclamped = model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_CLAMPCTRL)
-    clamped = model.actuator_ctrllimited[control] and not unclamped
+    clamped = model.actuator_ctrllimited[control] and not is_disabled(model, "CLAMPCTRL")
     least, most = model.actuator_ctrlrange[control].tolist() if clamped else (-UNLIMITED, UNLIMITED)
     return Actuator(
         name=names.actuators[index],

@@ -5,11 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from argusjax._io.mujoco_model import Names, control_count, import_mujoco
+from argusjax._io.mujoco_model import (
+    Names,
+    contacts_enabled,
+    control_count,
+    import_mujoco,
+    is_disabled,
+)
 
 _NAMES_SHOWN = 4
 # Flags that switch off something which argusjax simulates regardless.
 _DISABLE_FLAGS = ("CONSTRAINT", "FRICTIONLOSS", "LIMIT", "SPRING", "DAMPER", "PASSIVE", "ACTUATION")
+# What makes a tendon exert a force of its own.
+_TENDON_TERMS = (
+    "limited",
+    "stiffness",
+    "damping",
+    "frictionloss",
+    "armature",
+    "stiffnesspoly",
+    "dampingpoly",
+)
 
 
 def simulated_actuator(model: Any, index: int) -> bool:
@@ -29,16 +45,17 @@ def simulated_actuator(model: Any, index: int) -> bool:
     )
 
 
-def unsimulated(model: Any, names: Names) -> list[str]:
-    """One phrase for each kind of thing."""
+def unsimulated(model: Any, names: Names, shapes: list[int]) -> list[str]:
+    """One phrase for each kind of thing. `shapes` are the geoms that became shapes."""
+    disabled = [flag.lower() for flag in _DISABLE_FLAGS if is_disabled(model, flag)]
     found = [
-        "contacts" if _can_touch(model) else "",
+        *(_of_contacts(model, names, shapes) if contacts_enabled(model) else ()),
         *_counted(model),
         *_of_joints(model, names),
         *_of_actuators(model, names),
         _listed("gravity compensation of", np.compress(model.body_gravcomp != 0, names.bodies)),
         "fluid drag" if model.opt.density > 0 or model.opt.viscosity > 0 else "",
-        _listed("the flags that disable", _disabled(model)),
+        _listed("the flags that disable", disabled),
         "disabled actuator groups" if model.opt.disableactuator else "",
     ]
     return [phrase for phrase in found if phrase]
@@ -50,18 +67,60 @@ def _listed(phrase: str, names: Iterable[str]) -> str:
     return f"{phrase} {', '.join(names[:_NAMES_SHOWN])}{more}" if names else ""
 
 
-def _can_touch(model: Any) -> bool:
-    if model.opt.disableflags & int(import_mujoco().mjtDisableBit.mjDSBL_CONTACT):
-        return False
-    welds = model.body_weldid[model.geom_bodyid]
-    groups = set(zip(welds, model.geom_contype, model.geom_conaffinity, strict=True))
-    return bool(model.npair) or any(a[0] != b[0] and a[1] & b[2] for a in groups for b in groups)
+def _of_contacts(model: Any, names: Names, shapes: list[int]) -> list[str]:
+    mujoco = import_mujoco()
+    filtered = (model.geom_contype | model.geom_conaffinity) != 0
+    colliding = filtered.copy()
+    colliding[model.pair_geom1] = colliding[model.pair_geom2] = True
+    kept = np.isin(np.arange(model.ngeom), shapes)
+    geoms = {}
+    for kind in np.unique(model.geom_type[colliding & ~kept]):
+        word = mujoco.mjtGeom(kind).name.removeprefix("mjGEOM_").lower()
+        moving = "moving " if word in ("plane", "hfield") else ""
+        geoms[f"collisions of {moving}{word} geom"] = colliding & ~kept & (model.geom_type == kind)
+    geoms["torsional and rolling friction of geom"] = filtered & kept & (model.geom_condim > 3)
+    geoms["adhesion or surface velocity of geom"] = (
+        colliding & kept & _any_set(model, model.ngeom, "geom_adhesion", "geom_surfacevel")
+    )
+    along, across = model.pair_friction[:, :2].T
+    pairs = {
+        "torsional and rolling friction of pair": model.pair_dim > 3,
+        "anisotropic friction of pair": (model.pair_dim > 1) & (along != across),
+        "adhesion of pair": _any_set(model, model.npair, "pair_adhesion"),
+    }
+    ends = zip(model.pair_geom1, model.pair_geom2, strict=True)
+    pair_names = [
+        model.pair(k).name or f"{names.geoms[one]}-{names.geoms[other]}"
+        for k, (one, other) in enumerate(ends)
+    ]
+    overridden = model.opt.enableflags & int(mujoco.mjtEnableBit.mjENBL_OVERRIDE)
+    return [
+        *(_listed(phrase, np.compress(mask, names.geoms)) for phrase, mask in geoms.items()),
+        *(_listed(phrase, np.compress(mask, pair_names)) for phrase, mask in pairs.items()),
+        "the override of contact parameters" if overridden else "",
+    ]
+
+
+def _any_set(model: Any, rows: int, *fields: str) -> np.ndarray:
+    """The rows that are not zero in one of these fields, of those that this MuJoCo has."""
+    found = np.zeros(rows, bool)
+    for field in fields:
+        if hasattr(model, field):
+            found[np.nonzero(getattr(model, field))[0]] = True
+    return found
+
+
+def _acting_tendons(model: Any) -> int:
+    acting = _any_set(model, model.ntendon, *(f"tendon_{term}" for term in _TENDON_TERMS))
+    driven = model.actuator_trntype == int(import_mujoco().mjtTrn.mjTRN_TENDON)
+    acting[model.actuator_trnid[driven, 0]] = True
+    return int(acting.sum())
 
 
 def _counted(model: Any) -> list[str]:
     counts = {
         "equality constraints": model.neq,
-        "tendons": model.ntendon,
+        "tendons": _acting_tendons(model),
         "sensors": model.nsensor,
         "flexes": model.nflex,
         "plugins": model.nplugin,
@@ -105,22 +164,10 @@ def _of_actuators(model: Any, names: Names) -> list[str]:
             inexact[index] = servos > 1 or model.actuator_forcerange[index].sum() != 0
         if model.jnt_actfrclimited[joint]:
             inexact[index] |= sharing.sum() > 1 or (is_servo and model.jnt_actfrcrange[joint].sum())
-    extras = np.zeros(count, bool)
-    for field in ("actuator_delay", "actuator_damping", "actuator_armature"):
-        if hasattr(model, field):
-            extras |= getattr(model, field) != 0
+    extras = _any_set(model, count, "actuator_delay", "actuator_damping", "actuator_armature")
     masks = {
         "actuator": ~simulated,
         "the uneven or shared force range of actuator": inexact,
         "the delay, damping or armature of actuator": extras,
     }
     return [_listed(phrase, np.compress(mask, names.actuators)) for phrase, mask in masks.items()]
-
-
-def _disabled(model: Any) -> list[str]:
-    bits = import_mujoco().mjtDisableBit
-    return [
-        flag.lower()
-        for flag in _DISABLE_FLAGS
-        if model.opt.disableflags & int(getattr(bits, f"mjDSBL_{flag}", 0))
-    ]

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from argusjax._data.topology import Motion
 from argusjax._io.xml_text import read_xml
 
 
@@ -39,6 +40,23 @@ def compile_file(path: Path) -> tuple[Any, list[str]]:
     return model, [" ".join(remark.split()) for remark in remarks]
 
 
+def is_disabled(model: Any, flag: str) -> bool:
+    """A flag that this version of MuJoCo lacks is never set."""
+    bit = getattr(import_mujoco().mjtDisableBit, f"mjDSBL_{flag}", 0)
+    return bool(model.opt.disableflags & int(bit))
+
+
+def contacts_enabled(model: Any) -> bool:
+    return not (is_disabled(model, "CONTACT") or is_disabled(model, "CONSTRAINT"))
+
+
+def motion_of(model: Any, body: int) -> Motion:
+    if model.body_mocapid[body] >= 0:
+        return "kinematic"
+    on_mocap = model.body_mocapid[model.body_rootid[body]] >= 0
+    return "anchored" if model.body_weldid[body] == 0 and not on_mocap else "dynamic"
+
+
 def control_count(model: Any, actuator: int) -> int:
     """Since MuJoCo 4, an actuator may take several controls and give several forces."""
     return int(model.actuator_ctrlnum[actuator]) if hasattr(model, "actuator_ctrlnum") else 1
@@ -56,6 +74,7 @@ class Names:
     def __init__(self, model: Any) -> None:
         self.bodies = _completed([model.body(k).name for k in range(model.nbody)], "body")
         self.joints = _completed([model.joint(k).name for k in range(model.njnt)], "joint")
+        self.geoms = _completed([model.geom(k).name for k in range(model.ngeom)], "geom")
         actuators = range(len(model.actuator_trntype))
         self.actuators = _completed([model.actuator(k).name for k in actuators], "actuator")
         self.keyframes = _completed([model.key(k).name for k in range(model.nkey)], "key")

@@ -94,7 +94,7 @@ def _geometry(scene: Declarations) -> Geometry:
         size=_table((shape._size() for shape in shapes), 3),
         restitution=_table(shape.restitution for shape in shapes),
         grid=_table(grid, 3, dtype=int),
-        heights=np.concatenate(heights),
+        heights=_table(np.concatenate(heights)),
     )
 
 
@@ -120,7 +120,8 @@ def _mount(scene: Declarations, joint: JointDeclaration) -> tuple[Array, ...]:
 
 
 def _table(values: Iterable[Any], *shape: int, dtype: type = float) -> Any:
-    return np.array(list(values), dtype).reshape(-1, *shape)
+    rows = values if isinstance(values, np.ndarray) else list(values)
+    return np.array(rows, dtype).reshape(-1, *shape)
 
 
 def _declared_state(scene: Declarations, tree: Topology, seed: int) -> State:

@@ -18,6 +18,9 @@ MAX_PAIRS = 1_000_000
 
 Indices = NDArray[np.int_]
 
+_NO_INDICES = np.zeros(0, np.int32)
+NO_PAIRS = Pairs(_NO_INDICES, _NO_INDICES, _NO_INDICES, np.zeros(0), np.zeros(0), _NO_INDICES)
+
 
 def find_pairs(scene: Declarations, tree: Topology) -> tuple[Pairs, tuple[Tie, ...]]:
     """The pairs and their ties. `tree` has the bodies, joints and shapes."""
@@ -25,15 +28,13 @@ def find_pairs(scene: Declarations, tree: Topology) -> tuple[Pairs, tuple[Tie, .
         return NO_PAIRS, ()
     shapes = _Shapes(scene, tree)
     listed = _listed(scene, shapes)
-    first, second = np.concatenate(
-        [np.array(list(listed), int).reshape(-1, 2).T, *shapes.rows()], 1
-    )
+    ends = np.hstack([np.array(list(listed), int).reshape(-1, 2).T, *shapes.rows()])
     # A pair that the file lists replaces the one that the filters let through.
-    kept = np.unique(first * len(tree.shapes) + second, return_index=True)[1]
-    first, second, is_listed = first[kept], second[kept], kept < len(listed)
+    kept = np.unique(ends[0] * len(tree.shapes) + ends[1], return_index=True)[1]
+    ends, is_listed = ends[:, kept], kept < len(listed)
+    ends = np.where(shapes.kind[ends[0]] > shapes.kind[ends[1]], ends[::-1], ends)
+    first, second = ends[0], ends[1]
 
-    swap = shapes.kind[first] > shapes.kind[second]
-    first, second = np.where(swap, second, first), np.where(swap, first, second)
     rule, margin = _mixed(scene.file.geoms, len(tree.shapes), first, second)
     friction = np.zeros(len(first))
     rule[is_listed] = geometry.GIVEN
@@ -43,12 +44,15 @@ def find_pairs(scene: Declarations, tree: Topology) -> tuple[Pairs, tuple[Tie, .
 
     both_dynamic = shapes.dynamic[first] & shapes.dynamic[second]
     order = np.lexsort((both_dynamic, shapes.kind[second], shapes.kind[first]))
-    first, second, rule, tie = (a[order].astype(np.int32) for a in (first, second, rule, tie))
-    return Pairs(first, second, rule, friction[order], margin[order], tie), ties
-
-
-_NO_INDICES = np.zeros(0, np.int32)
-NO_PAIRS = Pairs(_NO_INDICES, _NO_INDICES, _NO_INDICES, np.zeros(0), np.zeros(0), _NO_INDICES)
+    pairs = Pairs(
+        first=first[order].astype(np.int32),
+        second=second[order].astype(np.int32),
+        rule=rule[order].astype(np.int32),
+        friction=friction[order],
+        margin=margin[order],
+        tie=tie[order].astype(np.int32),
+    )
+    return pairs, ties
 
 
 class _Shapes:

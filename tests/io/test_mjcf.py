@@ -130,8 +130,9 @@ def test_one_warning_lists_all_that_is_not_simulated(tmp_path):
     with pytest.warns(UserWarning) as caught:
         scene = aj.load_mjcf(path)
     (warning,) = caught
-    expected = "contacts equality tendons sensors 'ball' 'free' 'pull' 'lopsided' 'a' fluid 'limit'"
+    expected = "equality tendons sensors 'ball' 'free' 'pull' 'lopsided' 'a' fluid 'limit'"
     assert [word for word in expected.split() if word not in str(warning.message)] == []
+    assert "contact" not in str(warning.message).removeprefix(str(path))
     assert aj.Simulation(scene).actuators == ("pull", "lopsided")
 
 

@@ -49,6 +49,41 @@ MISTAKES = {
     "behaviour of 'door' is 3": lambda s: s.add_behavior("door", 3),
     "Box size": lambda s: aj.Box(size=(1, 0, 1)),
     "Sphere radius is -1": lambda s: aj.Sphere(radius=-1),
+    "Sphere name is 3": lambda s: aj.Sphere(1, name=3),
+    "Sphere layer is ''": lambda s: aj.Sphere(1, layer=""),
+    r"collides_with is the string 'walls'.*\['walls'\]": lambda s: aj.Sphere(
+        1, collides_with="walls"
+    ),
+    "a name in Sphere collides_with is 1": lambda s: aj.Sphere(1, collides_with=[1]),
+    "body 'b': it already has a shape named 'x'": lambda s: s.add_body(
+        "b", [aj.Sphere(1, name="x")] * 2
+    ),
+    "body 'b' has no mass; give it a shape that is not a trigger": lambda s: s.add_body(
+        "b", aj.Sphere(1, trigger=True)
+    ),
+    "body 'b' is dynamic but has a Plane": lambda s: s.add_body("b", [BALL, aj.Plane()]),
+    "body 'b' is kinematic but has a Heightfield": lambda s: s.add_body(
+        "b", aj.Heightfield(np.eye(2), size=(1, 1)), motion="kinematic"
+    ),
+    r"heights has shape \(1, 2\).* at least \(2, 2\)": lambda s: aj.Heightfield([[0, 1]], (1, 1)),
+    "heights is not a table": lambda s: aj.Heightfield([[0, 1], [2]], (1, 1)),
+    r"heights\[1, 0\] is nan": lambda s: aj.Heightfield([[0, 1], [math.nan, 0]], (1, 1)),
+    "past the limit of 4,194,304": lambda s: aj.Heightfield(
+        np.broadcast_to(0, (10**5, 10**5)), (1, 1)
+    ),
+    "Heightfield size is": lambda s: aj.Heightfield(np.eye(2), size=(1, 0)),
+    "exclude_collision: no body named 'dor'": lambda s: s.exclude_collision("player", "dor"),
+    "exclude_collision was given 'door' twice": lambda s: s.exclude_collision("door", "door"),
+    "kinematic joint 'k': body 'player' is kinematic": lambda s: s.add_kinematic_joint(
+        "k", body="player"
+    ),
+    "kinematic joint 'k' has max_torque=1.*control_orientation=True": lambda s: (
+        s.add_kinematic_joint("k", body="door", max_torque=1)
+    ),
+    "kinematic joint 'k': max_force is -1": lambda s: s.add_kinematic_joint(
+        "k", body="door", max_force=-1
+    ),
+    "contact_budget is 0": lambda s: aj.Scene(contact_budget=0),
     "dt is 0": lambda s: aj.Scene(dt=0),
     "substeps is 0": lambda s: aj.Scene(substeps=0),
     "worlds is 0": lambda s: aj.Simulation(s, worlds=0),
@@ -62,6 +97,33 @@ def test_a_mistake_is_refused_by_name_and_leaves_the_scene_as_it_was(message):
     with pytest.raises((ValueError, TypeError, KeyError), match=message):
         MISTAKES[message](scene)
     assert repr(scene) == repr(door_scene())
+
+
+def test_a_shapes_name_is_unique_in_the_scene_and_a_refused_body_takes_none():
+    scene, foot = aj.Scene(), aj.Sphere(1, name="foot")
+    with pytest.raises(ValueError, match="mass is 0"):
+        scene.add_body("left", foot, mass=0)
+    scene.add_body("left", foot)
+    with pytest.raises(ValueError, match="'right': body 'left' already has a shape named 'foot'"):
+        scene.add_body("right", foot)
+
+
+def test_a_body_has_one_kinematic_joint():
+    scene = door_scene()
+    scene.add_kinematic_joint("first", body="door")
+    with pytest.raises(ValueError, match="body 'door' already has 'first'"):
+        scene.add_kinematic_joint("second", body="door")
+    with pytest.raises(ValueError, match="already a kinematic joint named 'first'"):
+        scene.add_kinematic_joint("first", body="knob")
+
+
+def test_a_trigger_adds_no_mass():
+    scene = aj.Scene()
+    scene.add_body("plain", BALL)
+    scene.add_body("sensing", [BALL, aj.Box((2, 2, 2), position=(1, 0, 0), trigger=True)])
+    given = aj.Simulation(scene).state.parameters
+    for array in (given.mass, given.center_of_mass, given.inertia):
+        assert_allclose(array[0, 1], array[0, 0])
 
 
 def test_too_many_loops_are_refused():

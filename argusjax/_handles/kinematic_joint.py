@@ -1,0 +1,144 @@
+"""Handles to kinematic joints, and what their writes do to the state."""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+
+from argusjax._data.removal import without
+from argusjax._data.state import State
+from argusjax._data.topology import NONE, Topology
+from argusjax._handles.cell import Reading, Value, View
+from argusjax._handles.entity_writes import judged_orientation
+from argusjax._handles.joint_writes import with_built
+from argusjax._handles.write import Subjects, Write, using
+from argusjax._math.records import select_worlds
+
+
+class KinematicJoint:
+    """It dictates where a body is. Get it from `sim.kinematic_joint(name)`."""
+
+    def __init__(self, view: View, index: int) -> None:
+        infos = view.cell.model.topology.kinematic_joints
+        self._subjects = Subjects(view, "kinematic joint", index, len(infos))
+        self._info = infos[index]
+
+    @property
+    def name(self) -> str:
+        return self._info.name
+
+    @property
+    def alive(self) -> Reading:
+        """False once it has been detached or has lost its body."""
+        return self._subjects.read(self._subjects.state.kinematic_joints.alive)
+
+    @property
+    def position(self) -> Reading:
+        """The target for the body's origin."""
+        return self._subjects.read(self._subjects.state.kinematic_joints.position)
+
+    @property
+    def orientation(self) -> Reading:
+        """The target for the body's orientation, `(w, x, y, z)`."""
+        return self._subjects.read(self._subjects.state.kinematic_joints.orientation)
+
+    @property
+    def force(self) -> Reading:
+        """Its force on the body, in the world frame, averaged over the last tick."""
+        return self._load(self._subjects.state.kinematic_joints.force)
+
+    @property
+    def torque(self) -> Reading:
+        """Likewise its torque about the body's origin."""
+        return self._load(self._subjects.state.kinematic_joints.torque)
+
+    def set_position(self, position: Value, *, where: Value = None) -> None:
+        """Set where the body's origin is to be at the end of the next tick."""
+        values = {"position": self._subjects.value("position", position, 3)}
+        self._subjects.write("set_position", _set_position, where, values)
+
+    def set_orientation(self, orientation: Value, *, where: Value = None) -> None:
+        """Set the orientation that the body is to have at the end of the next tick."""
+        if not self._info.control_orientation:
+            raise ValueError(
+                f"kinematic joint {self.name!r} leaves rotation free; "
+                "declare it with add_kinematic_joint(..., control_orientation=True)"
+            )
+        values = {"orientation": self._subjects.value("orientation", orientation, 4)}
+        self._subjects.write("set_orientation", _set_orientation, where, values)
+
+    def attach(self, *, where: Value = None) -> None:
+        """Where it is not alive, take hold of the body. The present pose becomes the target."""
+        self._subjects.write("attach", _attach, where, {})
+
+    def detach(self, *, where: Value = None) -> None:
+        """Let go of the body, which flies on as it was moving."""
+        self._subjects.write("detach", _detach, where, {})
+
+    def _load(self, array: jax.Array) -> Reading:
+        alive = self._subjects.state.kinematic_joints.alive
+        return self._subjects.read(jnp.where(alive[..., None], array, 0))
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, KinematicJoint)
+            and self._subjects.identity == other._subjects.identity
+        )
+
+    def __hash__(self) -> int:
+        return hash(self._subjects.identity)
+
+    def __repr__(self) -> str:
+        body = self._subjects.tree.bodies[self._info.body].name
+        return f"<KinematicJoint {self.name!r} on {body!r}, {self._subjects.view}>"
+
+
+@using("kinematic_joints")
+def _set_position(write: Write, state: State, *, position: jax.Array) -> State:
+    write.ignore(~state.kinematic_joints.alive)
+    write.require_finite(position=position)
+    return replace(state, kinematic_joints=write.put(state.kinematic_joints, position=position))
+
+
+@using("kinematic_joints")
+def _set_orientation(write: Write, state: State, *, orientation: jax.Array) -> State:
+    write.ignore(~state.kinematic_joints.alive)
+    write.require_finite(orientation=orientation)
+    unit = judged_orientation(write, orientation)
+    return replace(state, kinematic_joints=write.put(state.kinematic_joints, orientation=unit))
+
+
+@using("kinematic_joints", "joints")
+def _detach(write: Write, state: State) -> State:
+    return replace(
+        state,
+        kinematic_joints=write.put(state.kinematic_joints, alive=False),
+        joints=without(state.joints, _hidden_joints(write.tree, write.mask)),
+    )
+
+
+def _attach(write: Write, state: State) -> State:
+    tree, bodies = write.tree, state.bodies
+    body, hand = tree.of_kinematic_joints("body"), tree.of_kinematic_joints("hand")
+    write.ignore(~bodies.alive[:, body])
+    write.skip(state.kinematic_joints.alive)
+    pose = {"position": bodies.position[:, body], "orientation": bodies.orientation[:, body]}
+    hands = {}
+    for name, value in (pose | {"velocity": 0, "angular_velocity": 0}).items():
+        old = getattr(bodies, name)
+        hands[name] = old.at[:, hand].set(select_worlds(write.mask, value, old[:, hand]))
+    state = replace(
+        state,
+        bodies=replace(bodies, **hands),
+        kinematic_joints=write.put(state.kinematic_joints, alive=True, force=0, torque=0, **pose),
+    )
+    if (tree.of_kinematic_joints("joint") == NONE).all():
+        return state
+    return with_built(tree, state, _hidden_joints(tree, write.mask))
+
+
+def _hidden_joints(tree: Topology, chosen: jax.Array) -> jax.Array:
+    """From a mask of kinematic joints to one of joints."""
+    # Those without a hidden joint write to a spare last column.
+    mask = jnp.zeros((len(chosen), len(tree.joints) + 1), bool)
+    return mask.at[:, tree.of_kinematic_joints("joint")].set(chosen)[:, :-1]

@@ -1,0 +1,103 @@
+"""Handles to named shapes, and the contact readings that they share with bodies."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from argusjax._data.topology import Topology
+from argusjax._errors import UnknownName
+from argusjax._handles import contacts
+from argusjax._handles.cell import Reading, View
+from argusjax._handles.write import Subjects
+
+if TYPE_CHECKING:
+    from argusjax._handles.entity import Entity
+
+
+class Touchable(ABC):
+    """A handle to something made of shapes."""
+
+    _subjects: Subjects
+
+    @property
+    def contact_force(self) -> Reading:
+        """The sum of the contact forces on it, in the world frame, averaged over the last tick."""
+        subjects = self._subjects
+        groups, count = self._groups(), np.size(subjects.index)
+        return self._shaped(contacts.contact_force(subjects.tree, subjects.state, groups, count))
+
+    def touching(self, other: Touchable | str | None = None) -> Reading:
+        """Whether it touched `other` in the last tick, or without one, anything but a trigger.
+
+        `other` is an entity, several, a shape, or the name of a body or else of a shape.
+        """
+        subjects = self._subjects
+        groups, count = self._groups(), np.size(subjects.index)
+        others = _shapes_of(subjects.tree, other)
+        return self._shaped(contacts.touching(subjects.tree, subjects.state, groups, count, others))
+
+    @abstractmethod
+    def _groups(self) -> contacts.Groups:
+        """Which shapes belong to each of its subjects."""
+
+    def _shaped(self, array: jax.Array) -> Reading:
+        return self._subjects.view.present(array if self._subjects.shape else array[:, 0])
+
+
+class ShapeHandle(Touchable):
+    """One named shape. Get it from `sim.shape(name)`."""
+
+    def __init__(self, view: View, index: int) -> None:
+        shapes = view.cell.model.topology.shapes
+        self._subjects = Subjects(view, "shape", index, len(shapes))
+        self._info = shapes[index]
+
+    @property
+    def name(self) -> str:
+        return str(self._info.name)
+
+    @property
+    def entity(self) -> Entity:
+        """The body that it is part of."""
+        from argusjax._handles.entity import Entity  # each kind of handle leads to the other
+
+        return Entity(self._subjects.view, self._info.body)
+
+    @property
+    def friction(self) -> Reading:
+        return self._subjects.read(self._subjects.state.parameters.shape_friction)
+
+    def _groups(self) -> contacts.Groups:
+        return self._subjects.order
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, ShapeHandle) and self._subjects.identity == other._subjects.identity
+        )
+
+    def __hash__(self) -> int:
+        return hash(self._subjects.identity)
+
+    def __repr__(self) -> str:
+        return f"<ShapeHandle {self.name!r} of {self.entity.name!r}, {self._subjects.view}>"
+
+
+def _shapes_of(tree: Topology, other: Touchable | str | None) -> NDArray[np.bool_]:
+    if other is None:
+        return ~tree.of_shapes("trigger").astype(bool)
+    if isinstance(other, Touchable):
+        if other._subjects.tree is not tree and other._subjects.tree != tree:
+            raise ValueError(f"touching was given {other!r}, of another scene; give its name")
+        return other._groups() >= 0
+    if not isinstance(other, str):
+        raise TypeError(f"touching was given {other!r}; give an entity, a shape, or a name")
+    if other in tree.body_indices:
+        return np.equal(contacts.shape_bodies(tree), tree.body_indices[other])
+    if other in tree.shape_indices:
+        return np.equal(np.arange(len(tree.shapes)), tree.shape_indices[other])
+    raise UnknownName("body or shape", other, tree.body_indices | tree.shape_indices)

@@ -1,0 +1,119 @@
+"""A compiled MuJoCo model's geoms as shapes, and its rules for which of them collide."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from argusjax._data.topology import Motion
+from argusjax._io.mujoco_model import Names, contacts_enabled, import_mujoco, is_disabled, motion_of
+from argusjax._scene.declarations import FileContacts, FileGeom, FilePair
+from argusjax._scene.shapes import Box, Capsule, Cylinder, Heightfield, Plane, Shape, Sphere
+
+
+def read_shapes(model: Any) -> dict[int, Shape]:
+    """By geom, body after body. A body's mass already counts the geoms that are left out."""
+    shapes = {}
+    for body in range(model.nbody):
+        for geom in model.body_geomadr[body] + np.arange(model.body_geomnum[body]):
+            if (shape := _shape(model, geom, motion_of(model, body))) is not None:
+                shapes[int(geom)] = shape
+    return shapes
+
+
+def _shape(model: Any, geom: int, motion: Motion) -> Shape | None:
+    types, size = import_mujoco().mjtGeom, model.geom_size[geom]
+    common = {
+        "name": model.geom(geom).name or None,
+        "position": model.geom_pos[geom],
+        "orientation": model.geom_quat[geom],
+        "friction": max(model.geom_friction[geom, 0], 0),
+    }
+    match types(model.geom_type[geom]):
+        case types.mjGEOM_PLANE if motion != "dynamic":
+            return Plane(**common)
+        case types.mjGEOM_HFIELD if motion == "anchored":
+            field = model.hfield(model.geom_dataid[geom])
+            # MuJoCo's rows run along y, and its samples are fractions of the full height.
+            return Heightfield(field.data.T * field.size[2], 2 * field.size[:2], **common)
+        case types.mjGEOM_SPHERE:
+            return Sphere(size[0], **common)
+        case types.mjGEOM_CAPSULE:
+            return Capsule(size[0], 2 * size[1], **common)
+        case types.mjGEOM_CYLINDER:
+            return Cylinder(size[0], 2 * size[1], **common)
+        case types.mjGEOM_BOX:
+            return Box(2 * size, **common)
+    return None
+
+
+def read_contacts(model: Any, names: Names, geoms: list[int]) -> FileContacts:
+    """`geoms` are those that became shapes, in the scene's order."""
+    if not contacts_enabled(model):
+        return FileContacts(geoms=[FileGeom(contype=0, conaffinity=0)] * len(geoms))
+    shape_of = {geom: index for index, geom in enumerate(geoms)}
+    ends = zip(model.pair_geom1, model.pair_geom2, strict=True)
+    excluded = [divmod(int(signature) % 2**32, 2**16) for signature in model.exclude_signature]
+    colliding = (model.geom_contype | model.geom_conaffinity) != 0
+    bodies = sorted({int(model.geom_bodyid[geom]) for geom in geoms if colliding[geom]})
+    return FileContacts(
+        geoms=[
+            FileGeom(
+                contype=int(model.geom_contype[geom]),
+                conaffinity=int(model.geom_conaffinity[geom]),
+                priority=int(model.geom_priority[geom]),
+                frictionless=bool(model.geom_condim[geom] == 1),
+                # `gap` only widens the range in which MuJoCo reports contacts that give no force.
+                margin=float(model.geom_margin[geom]),
+            )
+            for geom in geoms
+        ],
+        pairs=[
+            FilePair(
+                shape_of[one],
+                shape_of[other],
+                friction=max(model.pair_friction[pair, 0], 0) if model.pair_dim[pair] > 1 else 0,
+                margin=model.pair_margin[pair],
+            )
+            for pair, (one, other) in enumerate(ends)
+            if one in shape_of and other in shape_of
+        ],
+        excluded=[
+            (names.bodies[one], names.bodies[other])
+            for one, other in excluded
+            if one in bodies and other in bodies
+        ],
+        ties={
+            (names.bodies[one], names.bodies[other]): tuple(sorted(joints))
+            for one, other, joints in _filtered(model, names, bodies)
+        },
+    )
+
+
+def _filtered(model: Any, names: Names, bodies: list[int]) -> Iterator[tuple[int, int, set[str]]]:
+    """The bodies that MuJoCo keeps from colliding for their place in the tree, and the joints why.
+
+    Bodies that only welds join are left out, since no scene lets those collide.
+    """
+    welds: list[set[str]] = []  # from each body up to one that has a joint or is not dynamic
+    for body in range(model.nbody):
+        is_welded = model.body_jntnum[body] == 0 and motion_of(model, body) == "dynamic"
+        welds.append(welds[model.body_parentid[body]] | {names.welds[body]} if is_welded else set())
+    groups: dict[int, list[int]] = defaultdict(list)
+    for body in bodies:
+        groups[model.body_weldid[body]].append(body)
+
+    still = [body for body in bodies if model.body_dofnum[model.body_weldid[body]] == 0]
+    for one, other in product((body for body in still if welds[body]), still):
+        if one != other:  # it rides on a mocap body
+            yield one, other, welds[one] ^ welds[other]
+    if is_disabled(model, "FILTERPARENT"):
+        return
+    for head, members in groups.items():
+        parent = model.body_parentid[head]
+        if model.body_weldid[parent] != 0:
+            joint = names.joints[model.body_jntadr[head]]
+            for one, other in product(members, groups.get(model.body_weldid[parent], ())):
+                yield one, other, welds[one] | {joint} | (welds[parent] ^ welds[other])
