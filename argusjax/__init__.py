@@ -7,6 +7,7 @@ from argusjax._handles.behavior import Context
 from argusjax._handles.entity import Entities, Entity
 from argusjax._handles.joint import Joint, Joints, Motor
 from argusjax._handles.kinematic_joint import KinematicJoint
+from argusjax._handles.rays import RayHits
 from argusjax._handles.shape import ShapeHandle
 from argusjax._handles.world import World
 from argusjax._io.mjcf import load_mjcf
@@ -30,6 +31,7 @@ __all__ = [
     "Motor",
     "Plane",
     "RangeError",
+    "RayHits",
     "Scene",
     "ShapeHandle",
     "Simulation",

@@ -7,13 +7,14 @@ from dataclasses import replace
 import jax
 
 from argusjax._data.model import Actuator
-from argusjax._data.state import State
+from argusjax._data.state import UNLIMITED, State
 from argusjax._errors import UnknownName
 from argusjax._handles.cell import Reading, Value, View
 from argusjax._handles.controls import with_controls
 from argusjax._handles.entity import Entities, Entity
 from argusjax._handles.joint import Joint, Joints
 from argusjax._handles.kinematic_joint import KinematicJoint
+from argusjax._handles.rays import Ignored, RayHits, cast
 from argusjax._handles.shape import ShapeHandle
 from argusjax._handles.write import Subjects, Write, using
 from argusjax._math.records import select_worlds
@@ -61,6 +62,24 @@ class World:
         if name not in self._tree.shape_indices:
             raise UnknownName("shape", name, self._tree.shape_indices)
         return ShapeHandle(self._view, self._tree.shape_indices[name])
+
+    def raycast(
+        self,
+        origin: Value,
+        direction: Value,
+        *,
+        max_distance: Value = UNLIMITED,
+        ignore: Ignored = (),
+        layers: str | Iterable[str] | None = None,
+    ) -> RayHits:
+        """The first solid shape of a living body along each ray, other than one that it starts in.
+
+        `origin` and `direction` are `(3,)`, `(worlds, 3)` or `(1 or worlds, rays, 3)`; in a single
+        world, `(3,)` or `(rays, 3)`. Rays pass the bodies in `ignore`, and shapes outside `layers`.
+        """
+        return cast(
+            self._view, origin, direction, max_distance=max_distance, ignore=ignore, layers=layers
+        )
 
     @property
     def ticks(self) -> Reading:

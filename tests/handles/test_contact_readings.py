@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -103,6 +104,16 @@ def test_readings_work_under_a_trace():
     sim = touched({FOOT, GROUND})
     read = jax.jit(lambda state: sim.with_state(state).shape("foot").touching("ground"))
     assert read(sim.state).tolist() == [True, False, False]
+
+
+def test_a_world_casts_rays_with_all_their_options():
+    scene = aj.Scene()
+    scene.add_ground()
+    scene.add_body("roof", aj.Plane(layer="high"), position=(0, 0, 3), motion="anchored")
+    down = partial(aj.Simulation(scene).world(0).raycast, (0, 0, 5), (0, 0, -1))
+    hits = [down(), down(ignore="roof"), down(layers="default"), down(max_distance=1)]
+    assert [hit.body for hit in hits] == ["roof", "ground", "ground", None]
+    assert isinstance(hits[0], aj.RayHits) and hits[0].distance == 2
 
 
 def test_a_shape_knows_its_name_body_and_friction():

@@ -173,12 +173,15 @@ def test_the_warning_lists_what_contacts_leave_out_and_only_for_geoms_that_colli
         <geom name="egg" type="ellipsoid" size="1 2 3"/><geom type="mesh" mesh="m"/>
         <geom name="skin" type="mesh" mesh="m" contype="0" conaffinity="0" condim="6"/>
         <geom name="tyre" size="1" condim="4"/>
-      </body></worldbody>
+      </body>
+      <body mocap="true"><geom name="wave" type="hfield" hfield="h"/></body></worldbody>
+      <asset><hfield name="h" nrow="2" ncol="2" size="1 1 1 1"/></asset>
       <contact><pair name="skate" geom1="floor" geom2="tyre" friction="1 0.1"/></contact>""")
     with pytest.warns(UserWarning) as caught:
         scene = aj.load_mjcf(path)
     (warning,) = caught
     assert str(warning.message).split("not simulated: ")[1].split("; ") == [
+        "collisions of moving hfield geom 'wave'",
         "collisions of ellipsoid geom 'egg'",
         "collisions of mesh geom 'geom2'",
         "torsional and rolling friction of geom 'tyre'",
