@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from argusjax._collision import convex
+from argusjax._collision import convex, heightfield
 from argusjax._collision.broad import SPARE_SPEED, Family, Placed, families
 from argusjax._collision.solids import MAX_POINTS, Manifold, Terrain
 from argusjax._data.geometry import Geometry
@@ -89,8 +89,6 @@ def _test_pair(
     motion, reach = relative(free), reach + h * SPARE_SPEED
     manifold: Manifold
     if family.kinds[0] == "heightfield":
-        from argusjax._collision import heightfield
-
         terrain = Terrain(geometry.heights, *take(list(geometry.grid.T), ends[0]))
         speed = motion.linear.norm() + motion.angular.norm() * second.size.norm()
         farthest = once(reach + margin + 1.5 * h * speed)

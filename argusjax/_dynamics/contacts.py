@@ -28,9 +28,13 @@ from argusjax._math.solve import TINY, square_root
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
-# Overlap is pushed out by this share a substep, at up to this speed (m/s), and never faster than
-# half of Earth's gravity would stop in time, so that nothing is thrown into the air.
-_PUSH_SHARE, PUSH_SPEED, _PUSH_BRAKING = 0.2, 1.0, 5.0
+# Overlap is pushed out at this rate (1/s), up to this speed (m/s). Gravity stops a body sooner than
+# that rate does, so nothing is thrown. A faster one shakes a heavy body on a light one.
+_PUSH_RATE, PUSH_SPEED = 10.0, 0.5
+# A contact that bears a load is left where it is within this gap or overlap (m). Correcting every
+# error of the iteration would feed it back, and rock a tall stack.
+_SLOP = 2e-4
+_ROUNDING = 2e-5  # m
 # Slower impacts (m/s) do not bounce, so that a bouncing body comes to rest.
 BOUNCE_SPEED = 0.2
 # Shapes closer than this (m) touch, with or without a force.
@@ -91,7 +95,7 @@ def _block(tree: Topology, h: float, around: Surroundings, _: None, slot: jax.Ar
     place = first_reaching(around.last.key, point.key)
     known = live & (take(around.last.key, place) == point.key)
     start = masked(known, axes.dot(take(Vec3(*around.last.impulse), place)))
-    target, rebound = _closing_speed(point.gap, h), jnp.zeros_like(point.gap)
+    target, rebound = _closing_speed(point.gap, start[0] > 0, h), jnp.zeros_like(point.gap)
     if tree.bouncy:
         restitution = take(around.surfaces.geometry.restitution, shapes)
         begun = masked(known, take(around.last.rebound, place))
@@ -144,10 +148,11 @@ def _friction(tree: Topology, surfaces: Surfaces, pair: jax.Array, shapes: jax.A
     return friction
 
 
-def _closing_speed(gap: jax.Array, h: float) -> jax.Array:
+def _closing_speed(gap: jax.Array, loaded: jax.Array, h: float) -> jax.Array:
     """The least velocity along the normal."""
-    gentle = jnp.minimum(square_root(-2 * _PUSH_BRAKING * gap), PUSH_SPEED)
-    return jnp.where(gap >= 0, -gap / h, jnp.minimum(-gap * (_PUSH_SHARE / h), gentle))
+    excess = gap - jnp.clip(gap, -_SLOP, _SLOP)
+    settling = jnp.minimum(-excess * (_PUSH_RATE / (1 + _PUSH_RATE * h)), PUSH_SPEED)
+    return jnp.where(loaded | (gap < _ROUNDING), settling, -gap / h)
 
 
 def _bounce(

@@ -1,9 +1,9 @@
 """Finding the impulses of contacts, together with all else that resists them.
 
 Each *block* of rows in turn takes the impulse that satisfies its own law, given the others. That
-alone is slow to pass a load through something light, so each sweep is followed by a step along a
-conjugate direction (Silcowitz-Hansen, Niebe and Erleben, "A nonsmooth nonlinear conjugate gradient
-method for interactive contact force problems", 2010).
+alone is slow to pass a load through something light, or down a tall stack. So each sweep starts
+ahead of where the last one ended, by Nesterov's momentum, which is dropped whenever a sweep turns
+against it. The error then falls with the square of the number of sweeps.
 """
 
 from typing import Any, Protocol
@@ -15,12 +15,12 @@ from jax import lax
 from argusjax._dynamics.rows import Motion, Rows
 from argusjax._math.backend import once
 from argusjax._math.lists import scan_used, total
-from argusjax._math.records import record, zeros_like
+from argusjax._math.records import record
 
-MAX_SWEEPS = 12
+MAX_SWEEPS = 64
 # A world is done when no block changes its velocity by more than this in a sweep (m/s, rad/s),
 # plus this share of the largest change in the first sweep.
-_TOLERANCE, _SHARE = 1e-5, 1e-2
+_TOLERANCE, _SHARE = 1e-5, 0.05
 # Derivatives go through this many plain sweeps, which start at the solution.
 _DERIVATIVE_SWEEPS = 12
 
@@ -51,7 +51,7 @@ Impulses = dict[int, jax.Array]  # (blocks, rows, worlds)
 class _Change:
     """What a sweep did."""
 
-    energy: jax.Array
+    agreement: jax.Array  # with the momentum
     speed: jax.Array
 
 
@@ -62,21 +62,18 @@ def solve_blocks(
     """Solve in the `wanted` worlds. `rest` is a motion of zeros."""
 
     def repeat(search: tuple[Any, ...]) -> tuple[Any, ...]:
-        count, going, before, direction, last, tolerance = search
-        after, change = _sweep(system, *before, going)
+        count, going, ahead, last, run, tolerance = search
+        after, change = _sweep(system, *ahead, last[0], going)
         tolerance = jnp.where(count == 0, _TOLERANCE + _SHARE * change.speed, tolerance)
         # The last step of each world is a plain sweep, which leaves its impulses lawful.
         going = going & (change.speed > tolerance) & (count + 1 < MAX_SWEEPS)
-        conjugate = going & (change.energy < last)
-        weight = once(jnp.where(conjugate, change.energy / jnp.where(conjugate, last, 1), 0))
-        after = jax.tree.map(jnp.add, after, _scaled(direction, weight))
-        afresh = going & (conjugate | (count == 0))
-        direction = _scaled(jax.tree.map(jnp.subtract, after, before), afresh)
-        return count + 1, going, after, direction, change.energy, tolerance
+        run = jnp.where(going & (change.agreement > 0), run + 1, 0)
+        momentum = _scaled(jax.tree.map(jnp.subtract, after, last), once(run / (run + 3)))
+        return count + 1, going, jax.tree.map(jnp.add, after, momentum), after, run, tolerance
 
     zero = jnp.zeros(wanted.shape, rest.roots.dtype)
     first = start, _motion(system, start, rest)
-    search = (0, wanted, first, zeros_like(first), zero, zero)
+    search = (0, wanted, first, first, zero, zero)
     return lax.while_loop(lambda search: search[1].any(), repeat, search)[2]
 
 
@@ -86,7 +83,7 @@ def _solve_blocks_jvp(primals: Any, tangents: Any) -> Any:
 
     def swept(system: System, start: Impulses) -> tuple[Impulses, Motion]:
         def sweep(now: tuple[Impulses, Motion], _: None) -> tuple[Any, None]:
-            return _sweep(system, *now, wanted)[0], None
+            return _sweep(system, *now, now[0], wanted)[0], None
 
         first = start, _motion(system, start, rest)
         return lax.scan(jax.checkpoint(sweep), first, length=_DERIVATIVE_SWEEPS)[0]
@@ -111,22 +108,23 @@ def _motion(system: System, impulses: Impulses, motion: Motion) -> Motion:
 
 
 def _sweep(
-    system: System, impulses: Impulses, motion: Motion, going: jax.Array
+    system: System, impulses: Impulses, motion: Motion, last: Impulses, going: jax.Array
 ) -> tuple[tuple[Impulses, Motion], _Change]:
     zero = jnp.zeros(going.shape, motion.roots.dtype)
     now, better = (motion, _Change(zero, zero)), {}
     for name, blocks in sorted(system.items()):
-        inputs = blocks.rows, blocks.law, impulses[name]
+        inputs = blocks.rows, blocks.law, impulses[name], last[name]
         now, better[name] = scan_used(_relax, going, now, inputs, blocks.used)
     return (better, now[0]), now[1]
 
 
 def _relax(
-    going: jax.Array, now: tuple[Motion, _Change], block: tuple[Rows, BlockLaw, jax.Array]
+    going: jax.Array, now: tuple[Motion, _Change], block: tuple[Rows, BlockLaw, Any, Any]
 ) -> tuple[tuple[Motion, _Change], jax.Array]:
-    (motion, change), (rows, law, impulses) = now, block
+    (motion, change), (rows, law, impulses, last) = now, block
     better = once(jnp.where(going, law.relaxed(impulses, rows.velocities(motion)), impulses))
     step = once(better - impulses)
     speeds = step * law.diagonal
+    agreement = change.agreement + total(speeds * (better - last))
     speed = jnp.maximum(change.speed, total(jnp.abs(speeds)))
-    return (rows.pushed(motion, step), _Change(change.energy + total(step * speeds), speed)), better
+    return (rows.pushed(motion, step), _Change(agreement, speed)), better
