@@ -13,12 +13,47 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from argusjax._collision.heightfield_grid import Patch, edge_of, face_of, is_solid, vertex_of
+from argusjax._collision.heightfield_grid import (
+    Grid,
+    Patch,
+    edge_of,
+    face_of,
+    is_solid,
+    sample,
+    vertex_of,
+)
+from argusjax._collision.heightfield_once import once
 from argusjax._collision.heightfield_shapes import Body, Meetings, Probes, Shape, Touch
-from argusjax._math.backend import once
 from argusjax._math.records import Scalar, select
+from argusjax._math.vector import Vec3
 
 _GENTLE = 0.7  # the least z of a face's normal for a corner straight above to be heading for it
+
+
+def is_near(
+    shape: Shape, body: Body, grid: Grid, reach: jax.Array, i: jax.Array, j: jax.Array
+) -> jax.Array:
+    """False if a plane shows that the shape is out of reach of the ground under a cell."""
+    h00, h01, h10, h11 = (
+        sample(grid.terrain, i + di, j + dj) - grid.z for di in (0, 1) for dj in (0, 1)
+    )
+    x, y, top = (i - grid.u) * grid.dx, (j - grid.v) * grid.dy, (h00 + h01 + h10 + h11) / 4
+
+    def clear(way: Vec3) -> jax.Array:
+        along_x, along_y = way.x * grid.dx, way.y * grid.dy
+        highest = jnp.maximum(
+            jnp.maximum(way.z * h00, way.z * h01 + along_y),
+            jnp.maximum(way.z * h10, way.z * h11 + along_y) + along_x,
+        )
+        room = -(highest + way.x * x + way.y * y) - shape.extent(body, way)
+        return room > (reach + (body.size.x if shape.rounded else 0)) * jnp.sqrt(way.dot(way))
+
+    middle = Vec3(x + grid.dx / 2, y + grid.dy / 2, top)
+    towards = shape.nearest(body, middle) - middle
+    slope_x, slope_y = (h10 + h11 - h00 - h01) * grid.dy, (h01 + h11 - h00 - h10) * grid.dx
+    normal = Vec3(-slope_x, -slope_y, 2 * grid.dx * grid.dy)
+    # The ground goes on downwards, so the plane must not face down.
+    return ~(clear(normal) | clear(replace(towards, z=jnp.maximum(towards.z, 0))))
 
 
 def screen(shape: Shape, body: Body, patch: Patch, reach: jax.Array) -> jax.Array:

@@ -5,21 +5,23 @@ cannot all be in one quadrant, so they are kept; and of many equal ones, some on
 """
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from argusjax._collision.heightfield_candidates import candidate, screen
+from argusjax._collision.heightfield_candidates import candidate, is_near, screen
 from argusjax._collision.heightfield_grid import Grid, patch_at
+from argusjax._collision.heightfield_once import once
 from argusjax._collision.heightfield_shapes import Body, Shape, Touch
 from argusjax._collision.solids import FAR
-from argusjax._math.backend import once
 from argusjax._math.records import record, select
 from argusjax._math.vector import Vec3
 
-_BATCH = 32  # cells that are screened before their candidates are weighed: the bits of a word
+_BATCH = 32  # cells that go through the stages together: the bits of a word
 _OUTWARD = 1e-3  # the depth that a metre of lever is worth, which settles ties for a wide stance
 
 
@@ -43,48 +45,62 @@ class _Window:
     cells: jax.Array
 
     def at(self, index: jax.Array) -> tuple[jax.Array, jax.Array]:
-        row = lax.div(jnp.broadcast_to(index, self.width.shape), self.width)
+        # Integer division does not vectorise. This is exact for the largest field, of 2**22 cells.
+        row = (index.astype(jnp.float32) + 0.5) / self.width.astype(jnp.float32)
+        row = row.astype(jnp.int32)
         return self.i + row, self.j + index - row * self.width
 
 
+@partial(jax.jit, static_argnums=0, inline=True)  # traced once, for values and derivatives alike
 def search(shape: Shape, body: Body, grid: Grid, reach: jax.Array) -> Kept:
-    """`(8, worlds)`. Its loops have no fixed count, so it has no reverse derivative."""
+    """`(8, worlds)`. Its loops have no fixed count, so it has no reverse derivative.
+
+    Cells go through three stages, each dearer than the one before. Between them they wait as bits,
+    so that each world takes its own next one, and a stage lasts as long as the busiest world needs.
+    """
     window = _window(shape, body, grid, reach)
     most, worlds = window.cells.max(), reach.shape
+    none = jnp.zeros(worlds, jnp.int32)
+
+    def any_left(state: tuple[Any, ...]) -> jax.Array:
+        return (state[0] != 0).any()
 
     def batch(state: tuple[jax.Array, Kept]) -> tuple[jax.Array, Kept]:
         first, kept = state
 
-        def look(row: jax.Array, found: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-            words, rows = found
+        def cull(row: jax.Array, near: jax.Array) -> jax.Array:
+            index = jnp.minimum(first + row, window.cells - 1)
+            passes = is_near(shape, body, grid, reach, *window.at(index)) & (index == first + row)
+            return near | (passes.astype(jnp.int32) << row)
+
+        def look(state: tuple[Any, ...]) -> tuple[Any, ...]:
+            near, turn, rows, words, filled = state
+            row = _lowest_bit(near)
             word = screen(shape, body, patch_at(grid, *window.at(first + row)), reach)
-            word = jnp.where(first + row < window.cells, word, 0)
-            words = lax.dynamic_update_index_in_dim(
-                words, word, row, 0, allow_negative_indices=False
-            )
-            return words, rows | ((word != 0).astype(jnp.int32) << row)
+            rows, words = _put(rows, row, turn), _put(words, word, turn)
+            word = lax.dynamic_index_in_dim(words, turn, keepdims=False)  # not computed again
+            filled |= ((word != 0) & (near != 0)).astype(jnp.int32) << turn
+            return near & (near - 1), turn + 1, rows, words, filled
 
-        none = jnp.zeros(worlds, jnp.int32)
-        blank = jnp.zeros((_BATCH, *worlds), jnp.int32)
-        count = jnp.minimum(most - first, _BATCH)
-        words, rows = lax.fori_loop(np.int32(0), count, look, (blank, none))
-
-        # Few candidates pass, and each world takes its own next one, whichever cell that is in.
         def weigh(state: tuple[jax.Array, jax.Array, Kept]) -> tuple[jax.Array, jax.Array, Kept]:
-            rows, done, kept = state
-            row = _lowest_bit(rows)
-            word = jnp.take_along_axis(words, row[None], 0, mode="clip")[0] & ~done
+            filled, done, kept = state
+            turn = _lowest_bit(filled)
+            word = _get(words, turn) & ~done
             number = _lowest_bit(word)
-            i, j = window.at(first + row)
+            i, j = window.at(first + _get(rows, turn))
             touch = candidate(shape, body, patch_at(grid, i, j), reach, number)
-            touch = replace(touch, valid=touch.valid & (rows != 0))
+            touch = replace(touch, valid=touch.valid & (filled != 0))
             kept = _offer(shape, body, grid, kept, touch, i * grid.terrain.ny + j, number)
             last = word & (word - 1) == 0
-            rows = jnp.where(last, rows & (rows - 1), rows)
-            return rows, jnp.where(last, 0, done | (word & -word)), kept
+            filled = jnp.where(last, filled & (filled - 1), filled)
+            return filled, jnp.where(last, 0, done | (word & -word)), kept
 
-        kept = lax.while_loop(lambda state: (state[0] != 0).any(), weigh, (rows, none, kept))[2]
-        return first + _BATCH, kept
+        near = lax.fori_loop(np.int32(0), jnp.minimum(most - first, _BATCH), cull, none)
+        blank = jnp.zeros((_BATCH, *worlds), jnp.int32)
+        _, _, rows, words, filled = lax.while_loop(
+            any_left, look, (near, np.int32(0), blank, blank, none)
+        )
+        return first + _BATCH, lax.while_loop(any_left, weigh, (filled, none, kept))[2]
 
     zero = jnp.zeros((2, 4, *worlds), reach.dtype)
     index = zero.astype(jnp.int32)
@@ -96,6 +112,9 @@ def search(shape: Shape, body: Body, grid: Grid, reach: jax.Array) -> Kept:
 
 
 def _window(shape: Shape, body: Body, grid: Grid, reach: jax.Array) -> _Window:
+    if shape.rounded:
+        reach = reach + body.size.x
+
     def span(axis: Vec3, center: jax.Array, cell: jax.Array, samples: jax.Array) -> jax.Array:
         half = (shape.extent(body, axis) + reach) / cell
         low, high = jnp.maximum(center - half, 0), jnp.minimum(center + half, samples - 1)
@@ -107,6 +126,17 @@ def _window(shape: Shape, body: Body, grid: Grid, reach: jax.Array) -> _Window:
     j, width = span(Vec3(0.0, 1.0, 0.0), grid.v, grid.dy, grid.terrain.ny)
     low_enough = grid.z - shape.extent(body, Vec3(0.0, 0.0, 1.0)) - reach <= grid.top
     return _Window(i, j, jnp.maximum(width, 1), jnp.where(low_enough, length * width, 0))
+
+
+def _put(table: jax.Array, values: jax.Array, row: jax.Array) -> jax.Array:
+    return lax.dynamic_update_index_in_dim(table, values, row, 0, allow_negative_indices=False)
+
+
+def _get(table: jax.Array, rows: jax.Array) -> jax.Array:
+    """Each world's entry in its own row."""
+    worlds = table.shape[1]
+    index = rows * worlds + lax.iota(jnp.int32, worlds)
+    return table.ravel().at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def _lowest_bit(word: jax.Array) -> jax.Array:
@@ -145,7 +175,7 @@ def _offer(
     double = (unlike < 4 * grid.blur**2 * size.dot(size)) & (kept.score < FAR)
     claim = once(jnp.where(double, 2 * FAR, kept.score))
     chosen = (claim[0] >= claim[1]) == np.array([True, False])[:, None, None]
-    replaced = once((own & chosen & (score < kept.score)).astype(score.dtype)) > 0
+    replaced = once(jnp.where(own & chosen, score, FAR)) < kept.score
     return select(replaced, Kept(gap, normal, core, score, cell, number), kept)
 
 

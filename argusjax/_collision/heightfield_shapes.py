@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 
 from argusjax._collision.heightfield_grid import Crest
-from argusjax._math.backend import once
+from argusjax._collision.heightfield_once import once
 from argusjax._math.records import Scalar, record, select
 from argusjax._math.vector import Mat3, Vec3
 
@@ -58,7 +58,8 @@ class Meetings(NamedTuple):
 
 class Shape(NamedTuple):
     rounded: bool  # its surface is `size.x` away from its core
-    extent: Callable[[Body, Vec3], jax.Array]  # along a unit vector
+    extent: Callable[[Body, Vec3], jax.Array]  # of the core along a vector, times its length
+    nearest: Callable[[Body, Vec3], Vec3]  # the core's point nearest to another
     ways: tuple[Probes | Meetings, ...]
 
 
@@ -104,7 +105,11 @@ def _from_core(body: Body, core: Vec3, ground: Vec3, valid: Scalar) -> Touch:
 
 
 def _capsule_extent(body: Body, direction: Vec3) -> jax.Array:
-    return jnp.abs(body.axes.z.dot(direction)) * body.size.z + body.size.x
+    return jnp.abs(body.axes.z.dot(direction)) * body.size.z
+
+
+def _capsule_nearest(body: Body, point: Vec3) -> Vec3:
+    return body.axes.z * jnp.clip(body.axes.z.dot(point), -body.size.z, body.size.z)
 
 
 def _capsule_end(body: Body, normal: Vec3, end: Scalar) -> tuple[Vec3, Scalar]:
@@ -125,12 +130,16 @@ def _capsule_side_on_edge(body: Body, edge: Crest, _: Scalar) -> Touch:
 
 
 def _capsule_on_vertex(body: Body, vertex: Crest, _: Scalar) -> Touch:
-    along = once(jnp.clip(body.axes.z.dot(vertex.start), -body.size.z, body.size.z))
-    return _from_core(body, body.axes.z * along, vertex.start, True)
+    return _from_core(body, _capsule_nearest(body, vertex.start), vertex.start, True)
 
 
 def _box_extent(body: Body, direction: Vec3) -> jax.Array:
     return jax.tree.map(jnp.abs, body.axes @ direction).dot(body.size)
+
+
+def _box_nearest(body: Body, point: Vec3) -> Vec3:
+    local = jax.tree.map(jnp.clip, body.axes @ point, -body.size, body.size)
+    return body.axes.transposed() @ local
 
 
 def _box_corner(body: Body, normal: Vec3, corner: Scalar) -> tuple[Vec3, Scalar]:
@@ -209,6 +218,12 @@ def _cylinder_extent(body: Body, direction: Vec3) -> jax.Array:
     return jnp.abs(local.z) * body.size.z + radial * body.size.x
 
 
+def _cylinder_nearest(body: Body, point: Vec3) -> Vec3:
+    radial = point - body.axes.z * body.axes.z.dot(point)
+    scale = body.size.x * _inverse_root(radial.dot(radial), body.size.x * body.size.x)
+    return _capsule_nearest(body, point) + radial * scale
+
+
 def _cylinder_point(body: Body, normal: Vec3, number: Scalar) -> tuple[Vec3, Scalar]:
     """The lowest point of each rim, then four fixed ones for the end on which it stands."""
     facing = once(body.axes @ normal)
@@ -257,7 +272,8 @@ def _cylinder_rim_on_edge(body: Body, edge: Crest, number: Scalar) -> Touch:
         normal, apart = _upward_normal(edge.span, body.axes.y * cosine - body.axes.x * sine)
         away = point - edge.start
         share = away.cross(view).dot(plane) / jnp.maximum(plane.dot(plane), _TINY)
-        valid = meets & (apart > _PARALLEL) & _on_edge(share)
+        hidden = normal.dot(point - center) > radius / 2  # on the far side of the rim
+        valid = meets & (apart > _PARALLEL) & _on_edge(share) & ~hidden
         return Touch(once(normal.dot(away)), normal, point, valid)
 
     # The vertical plane makes a steep part of the rim seem too near. One through the centre of
@@ -265,14 +281,14 @@ def _cylinder_rim_on_edge(body: Body, edge: Crest, number: Scalar) -> Touch:
     first = cut(_UP)
     bend = radius * (1 - first.normal.dot(axis) ** 2)
     second = cut(first.core + first.normal * bend - edge.start)
-    better = (first.gap > 0) & (second.gap > 0) & second.valid
+    better = first.valid & second.valid & (first.gap > 0) & (second.gap > first.gap)
     gap, normal, core = once(
         select(
             better, (second.gap, second.normal, second.core), (first.gap, first.normal, first.core)
         )
     )
     standing = normal.dot(axis) ** 2 > 1 - _TILT**2
-    return Touch(gap, normal, core, first.valid | better, standing * _TILT)
+    return Touch(gap, normal, core, first.valid, standing * _TILT)
 
 
 def _cylinder_near_vertex(body: Body, vertex: Crest, _: Scalar) -> Touch:
@@ -307,6 +323,7 @@ def _cylinder_below_vertex(body: Body, vertex: Crest, _: Scalar) -> Touch:
 CAPSULE = Shape(
     True,
     _capsule_extent,
+    _capsule_nearest,
     (
         Probes(2, _capsule_end),
         Meetings("edge", 2, _capsule_end_on_edge),
@@ -317,6 +334,7 @@ CAPSULE = Shape(
 BOX = Shape(
     False,
     _box_extent,
+    _box_nearest,
     (
         Probes(4, _box_corner),
         Meetings("edge", 6, _box_edge_on_edge),
@@ -327,6 +345,7 @@ BOX = Shape(
 CYLINDER = Shape(
     False,
     _cylinder_extent,
+    _cylinder_nearest,
     (
         Probes(6, _cylinder_point),
         Meetings("edge", 1, _cylinder_side_on_edge),
