@@ -55,8 +55,7 @@ def box_box(first: Solid, second: Solid) -> Manifold:
         out_of_box(first.size, seen.center + along(seen.axes, corners(second.size))),
         along(seen.axes, out_of_box(second.size, seen.axes @ (corners(first.size) - seen.center))),
     ]
-    ranks = [0] * 3 + [1] * 3 + [2] * 25
-    handicap = preference(first, second, ranks)
+    handicap = preference(first, second, [0] * 3 + [2e-4] * 3 + [4e-4] * 25)
     normal, distance = separation(first, seen, (box_extent, box_extent), proposals, handicap)
     slack = rounding(first, second)
     faces = box_face(first, normal), box_face(second, -normal)

@@ -15,6 +15,7 @@ from argusjax._collision.points import (
     reversed_where,
     rounding,
     signed,
+    stored,
 )
 from argusjax._collision.separation import (
     axis_extent,
@@ -28,9 +29,11 @@ from argusjax._collision.separation import (
     separation,
 )
 from argusjax._collision.solids import Manifold, Solid
-from argusjax._math.backend import once
 from argusjax._math.records import select
 from argusjax._math.vector import Vec3
+
+# Less than between boxes: a curved surface overshoots a face's edge by the root of the handicap.
+TIE = 2e-5
 
 
 def capsule_cylinder(capsule: Solid, cylinder: Solid) -> Manifold:
@@ -45,7 +48,7 @@ def capsule_cylinder(capsule: Solid, cylinder: Solid) -> Manifold:
     normal, distance = separation(cylinder, seen, (cylinder_extent, axis_extent), proposals)
     slack = rounding(capsule, cylinder)
     disc = shows_cap(cylinder, normal)
-    face = once(select(disc, cap(cylinder, normal), side(cylinder, normal)))
+    face = stored(select(disc, cap(cylinder, normal), side(cylinder, normal)))
     line = Line(capsule.center, capsule.axes.z, capsule.size.z, radius)
     curved = radius + jnp.where(disc, 0, cylinder.size.x)
     points = line_on_face(face, disc, line, normal, curved, slack, places(2))
@@ -58,10 +61,10 @@ def box_cylinder(box: Solid, cylinder: Solid) -> Manifold:
     axes = [seen.axes.x, seen.axes.y, seen.axes.z]
     proposals = [
         listed([*axes, own_axes(box.size.x)[2], *map(_across_axis, axes)]),
-        rims.to_point(cylinder.size, once(seen.center + along(seen.axes, corners(box.size)))),
+        rims.to_point(cylinder.size, stored(seen.center + along(seen.axes, corners(box.size)))),
         rims.to_line(cylinder.size, *_edges(seen)),
     ]
-    handicap = preference(box, cylinder, [0] * 3 + [1] + [2] * 23)
+    handicap = preference(box, cylinder, [0] * 3 + [TIE] + [2 * TIE] * 23)
     normal, distance = separation(
         cylinder, seen, (cylinder_extent, box_extent), proposals, handicap
     )
@@ -76,7 +79,7 @@ def box_cylinder(box: Solid, cylinder: Solid) -> Manifold:
 def cylinder_cylinder(first: Solid, second: Solid) -> Manifold:
     """Four points that span the overlap of two caps, or two on a line of a side."""
     swapped = first.size.x > second.size.x
-    thin, thick = once(select(swapped, (second, first), (first, second)))
+    thin, thick = stored(select(swapped, (second, first), (first, second)))
     seen = seen_from(thick, thin)
     x, _, z = own_axes(thin.size.x)
     # Each one's axis against the other's rim, in that one's axes.
@@ -88,7 +91,7 @@ def cylinder_cylinder(first: Solid, second: Solid) -> Manifold:
             ]
         )
     )
-    to_axes = once(to_axes)
+    to_axes = stored(to_axes)
     proposals = [
         listed(
             [*select(swapped, (z, seen.axes.z), (seen.axes.z, z)), x, _across_axis(seen.axes.z)]
@@ -96,7 +99,7 @@ def cylinder_cylinder(first: Solid, second: Solid) -> Manifold:
         select(places(2) == 0, to_axes, along(seen.axes, to_axes)),
         rims.to_rims(thick.size, seen),
     ]
-    handicap = preference(first, second, [0, 1, 3] + [2] * 19)
+    handicap = preference(first, second, [0, TIE] + [2 * TIE] * 20)
     normal, distance = separation(
         thick, seen, (cylinder_extent, cylinder_extent), proposals, handicap
     )
@@ -107,7 +110,7 @@ def cylinder_cylinder(first: Solid, second: Solid) -> Manifold:
     thin_stands, thick_stands = shows_cap(thin, normal), shows_cap(thick, normal)
     standing = disc_on_disc(thin_cap, thick_cap, -normal, slack)
     # If the thin one shows its cap, the line is the thick one's.
-    face, line, way = once(
+    face, line, way = stored(
         select(
             thin_stands,
             (thin_cap, _line_of(thick_side), -normal),

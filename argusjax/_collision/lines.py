@@ -6,9 +6,8 @@ from typing import TypeVar
 import jax.numpy as jnp
 
 from argusjax._collision.faces import Face
-from argusjax._collision.points import clamp, larger, manifold, root, signed, smaller
+from argusjax._collision.points import clamp, larger, manifold, root, signed, smaller, stored
 from argusjax._collision.solids import Manifold
-from argusjax._math.backend import once
 from argusjax._math.records import Scalar, record, select
 from argusjax._math.vector import Vec3
 
@@ -64,7 +63,7 @@ def line_on_face(
 
     `radius` is that of the curved surfaces together, and `slack` the rounding error of a length.
     """
-    (x, y), (dx, dy) = once(face.shadows(normal, line.center - face.center, line.direction))
+    (x, y), (dx, dy) = stored(face.shadows(normal, line.center - face.center, line.direction))
 
     def widened(half: Scalar, drift: Scalar) -> Scalar:
         return half + slack + radius * larger(ALONGSIDE - jnp.abs(drift), 0)
@@ -79,19 +78,19 @@ def line_on_face(
         lambda: within_disc(x, y, dx, dy, widened(half_u, jnp.abs(dx) + jnp.abs(dy))),
         lambda: within_rectangle(x, y, dx, dy, widened(half_u, dx), widened(half_v, dy)),
     )
-    low, high = once((clamp(low, -line.half, line.half), clamp(high, -line.half, line.half)))
+    low, high = stored((clamp(low, -line.half, line.half), clamp(high, -line.half, line.half)))
     two = high - low > 0.01 * smaller(radius, half_u)
     step = jnp.where(two, jnp.where(place == 0, low, high), (low + high) / 2)
 
     # Measured to a point that is on the face, a gap cannot come from the face's extension.
     x, y = x + dx * step, y + dy * step
     inward = smaller(half_u / root(x * x + y * y), 1)
-    x, y = once(
+    x, y = stored(
         either(
             lambda: (x * inward, y * inward),
             lambda: (clamp(x, -half_u, half_u), clamp(y, -half_v, half_v)),
         )
     )
     foot = face.at(x, y)
-    gap = once((line.center + line.direction * step - foot).dot(normal) - line.skin)
+    gap = stored((line.center + line.direction * step - foot).dot(normal) - line.skin)
     return manifold((place == 0) | (two & (place == 1)), gap, normal, foot + normal * (gap / 2))

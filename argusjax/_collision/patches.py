@@ -2,11 +2,12 @@
 
 The region's possible corners are listed in the plane of one face, the base. Each place in the
 manifold takes the one furthest in a direction of its own, so a point stays in its place whichever
-edges happen to make it, and whichever face gave the normal.
+edges happen to make it, and whichever face gave the normal. Between tilted faces, the two ends of
+the deepest edge then take over the places nearest to them.
 """
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 
 import jax.numpy as jnp
 from jax import lax
@@ -25,9 +26,9 @@ from argusjax._collision.points import (
     root,
     signed,
     smaller,
+    stored,
 )
-from argusjax._collision.solids import Manifold
-from argusjax._math.backend import once
+from argusjax._collision.solids import FAR, Manifold
 from argusjax._math.records import Scalar, record, select
 from argusjax._math.vector import Vec3
 
@@ -37,10 +38,10 @@ Point = tuple[Scalar, Scalar]
 COSINE, SINE = 0.84**0.5, 0.4
 DIRECTIONS = [(COSINE, SINE), (-SINE, COSINE), (-COSINE, -SINE), (SINE, -COSINE)]
 # What a candidate pays for each length that it lies outside a face. As a price and not a ban, it
-# still finds the nearest point where the faces only meet at a corner. The price of depth need
-# only exceed the steepest slope between two faces.
-SPAN_PRICE, DEPTH_PRICE = 300.0, 4.0
-FLAT = 2e-3  # a deeper point takes over a place when it is lower by this share of the region
+# still finds the nearest point where the faces only meet at a corner.
+PRICE = 300.0
+FLAT = 0.008  # below this slope between the faces, which point is deepest is mostly noise
+SPLAY = 0.02  # looking this far to each side of downhill finds both ends of a level edge
 
 
 @record
@@ -58,7 +59,9 @@ class Overlay:
         offset = other.center - base.center
         center, u, v = base.shadows(normal, offset, other.u, other.v)
         rise = other.outward * (1 / other.facing(-normal))
-        return once(Overlay(center, u, v, -offset.dot(rise), (base.u.dot(rise), base.v.dot(rise))))
+        return stored(
+            Overlay(center, u, v, -offset.dot(rise), (base.u.dot(rise), base.v.dot(rise)))
+        )
 
     def on_base(self, s: Scalar, t: Scalar) -> Point:
         (x, y), u, v = self.center, self.u, self.v
@@ -79,12 +82,11 @@ class Overlay:
 
 def rectangle_on_rectangle(base: Face, other: Face, normal: Vec3, slack: Scalar) -> Manifold:
     overlay = Overlay.of(base, other, normal)
-    clipped = _clipped_edges(
-        overlay, other, lambda *line: within_rectangle(*line, base.half_u, base.half_v)
-    )
+    within = partial(within_rectangle, half_x=base.half_u, half_y=base.half_v)
+    clipped = _clipped_edges(overlay, other, within)
     place = places(4)
     corners = signed(place & 1 > 0, base.half_u), signed(place & 2 > 0, base.half_v)
-    points = joined(once([clipped, corners]))
+    points = joined(stored([clipped, corners]))
     outside = larger(
         _off_rectangle(base, *points), _off_rectangle(other, *overlay.on_other(*points))
     )
@@ -93,9 +95,9 @@ def rectangle_on_rectangle(base: Face, other: Face, normal: Vec3, slack: Scalar)
 
 def rectangle_on_disc(base: Face, other: Face, normal: Vec3, slack: Scalar) -> Manifold:
     overlay = Overlay.of(base, other, normal)
-    clipped = _clipped_edges(overlay, other, lambda *line: within_disc(*line, base.half_u))
+    clipped = _clipped_edges(overlay, other, partial(within_disc, radius=base.half_u))
     rim = _on_circle(base.half_u, *_headings(overlay))
-    points = joined(once([clipped, rim]))
+    points = joined(stored([clipped, rim]))
     outside = larger(_off_disc(base, *points), _off_rectangle(other, *overlay.on_other(*points)))
     return _spanning(base, overlay, normal, points, outside, slack)
 
@@ -113,7 +115,7 @@ def disc_on_disc(base: Face, other: Face, normal: Vec3, slack: Scalar) -> Manifo
         (x * overlay.u[0] + y * overlay.u[1], x * overlay.v[0] + y * overlay.v[1]),
     )
     rims = [_on_circle(base.half_u, *own), overlay.on_base(*_on_circle(other.half_u, *theirs))]
-    points = joined(once([*rims, _rim_crossings(overlay, base.half_u, other.half_u)]))
+    points = joined(stored([*rims, _rim_crossings(overlay, base.half_u, other.half_u)]))
     outside = larger(_off_disc(base, *points), _off_disc(other, *overlay.on_other(*points)))
     return _spanning(base, overlay, normal, points, outside, slack)
 
@@ -147,7 +149,7 @@ def _clipped_edges(overlay: Overlay, other: Face, within: Callable[..., Point]) 
     )
     x, y = overlay.center[0] + sx * signed(far, aside), overlay.center[1] + sy * signed(far, aside)
     low, high = within(x, y, dx, dy)
-    step = once(clamp(jnp.where(leaves, high, low), -half, half))
+    step = stored(clamp(jnp.where(leaves, high, low), -half, half))
     return x + dx * step, y + dy * step
 
 
@@ -160,7 +162,7 @@ def _rim_crossings(overlay: Overlay, radius: Scalar, other_radius: Scalar) -> Po
     (su, tu), (sv, tv) = overlay.step_on_other(1, 0), overlay.step_on_other(0, 1)
     x, y = s * su + t * tu, s * sv + t * tv
     length = root(x * x + y * y)
-    x, y, room, length = once((x / length, y / length, other_radius**2 - s * s - t * t, length))
+    x, y, room, length = stored((x / length, y / length, other_radius**2 - s * s - t * t, length))
     left = places(2) == 0
 
     def crossing(square: Scalar) -> Point:
@@ -169,32 +171,44 @@ def _rim_crossings(overlay: Overlay, radius: Scalar, other_radius: Scalar) -> Po
         return x * ahead - y * aside, y * ahead + x * aside
 
     s, t = overlay.step_on_other(*crossing(radius**2))
-    return crossing(once(s * s + t * t))
+    return crossing(stored(s * s + t * t))
 
 
 def _spanning(
     base: Face, overlay: Overlay, normal: Vec3, points: Point, outside: Scalar, slack: Scalar
 ) -> Manifold:
-    outside = once(lax.stop_gradient(larger(outside - slack, 0)))
-    dx, dy = _headings(overlay)
-    price = jnp.where(places(5) == 4, DEPTH_PRICE, SPAN_PRICE)
-    scores = points[0][:, None] * dx + points[1][:, None] * dy - outside[:, None] * price
+    outside = stored(lax.stop_gradient(larger(outside - slack, 0)))
+    slope = root(overlay.slope[0] ** 2 + overlay.slope[1] ** 2)
+    x, y = -overlay.slope[0] / slope, -overlay.slope[1] / slope
+    dx, dy = listed([*DIRECTIONS, (x - SPLAY * y, y + SPLAY * x), (x + SPLAY * y, y - SPLAY * x)])
+    scores = points[0][:, None] * dx + points[1][:, None] * dy - outside[:, None] * PRICE
     score, (x, y) = best_of(scores, points)
-
-    # The deepest point takes the place of the nearest, unless one of the four is about as deep.
-    xs, ys = list(lax.stop_gradient(x)), list(lax.stop_gradient(y))
-    lowest = reduce(smaller, [overlay.gap_at(xs[k], ys[k]) for k in range(4)])
     width = larger(score[0] + score[1] + score[2] + score[3], 0) / 4
-    deeper = overlay.gap - score[4] < lowest - FLAT * width - slack
-    distances = [(xs[k] - xs[4]) ** 2 + (ys[k] - ys[4]) ** 2 for k in range(4)]
-    nearest, taken = distances[0], jnp.zeros_like(lowest)
-    for k in range(1, 4):
-        nearest, taken = select(distances[k] < nearest, (distances[k], k), (nearest, taken))
-    place = places(4)
-    x, y = once(select(place == once(jnp.where(deeper, taken, -1)), (x[4], y[4]), (x[:4], y[:4])))
+    close = stored((0.01 * width + 4 * slack) ** 2)
 
-    close = (0.01 * width + 4 * slack) ** 2
-    repeats = [(place > k) & ((x - x[k]) ** 2 + (y - y[k]) ** 2 <= close) for k in range(3)]
+    place = places(4)
+    left, right, four = (x[4], y[4]), (x[5], y[5]), (x[:4], y[:4])
+    for deep, spared in (left, right), (right, left):
+        taken = jnp.where(slope > FLAT, _nearest(four, deep, spared, close), -1)
+        four = stored(select(place == stored(taken), deep, four))
+    x, y = four
+
+    repeats = [(place > k) & (_square_between(four, (x[k], y[k])) <= close) for k in range(3)]
     gap = overlay.gap_at(x, y)
     used = ~reduce(jnp.logical_or, repeats)
     return manifold(used, gap, normal, base.at(x, y) + normal * (gap / 2))
+
+
+def _nearest(four: Point, point: Point, spared: Point, close: Scalar) -> Scalar:
+    """The place that is nearest to a point, other than one that holds `spared`."""
+    distinct = _square_between(point, spared) > close
+    holds = distinct & (_square_between(four, spared) <= close)
+    squares = lax.stop_gradient(jnp.where(holds, FAR, _square_between(four, point)))
+    least, place = squares[0], jnp.zeros_like(close)
+    for k in range(1, 4):
+        least, place = smaller(least, squares[k]), jnp.where(squares[k] < least, k, place)
+    return place
+
+
+def _square_between(a: Point, b: Point) -> Scalar:
+    return (a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2
