@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 
 from argusjax._dynamics.law import Felt, Law
-from argusjax._dynamics.layout import stacked
+from argusjax._dynamics.rows import PerRow
 from argusjax._math.backend import once
-from argusjax._math.records import masked, record, select
-from argusjax._math.solve import TINY, Factored3
+from argusjax._math.records import Scalar, masked, record, select
+from argusjax._math.solve import TINY, Factored3, square_root
 from argusjax._math.vector import Sym3, Vec3
 
 # A contact gives way by this share of the speed that its impulse would give the bodies. That
@@ -18,6 +18,7 @@ _COMPLIANCE = 1e-5
 # Makes a block solvable where joints leave it fewer than three ways to move. It only slows the
 # iteration, and does not move its result.
 _DAMPING = 1e-4
+_SLIPPERY = 1e-3  # friction below this share of what would stick no longer turns the slip
 _UNIT = Sym3(1.0, 1.0, 1.0, 0.0, 0.0, 0.0)
 
 
@@ -33,53 +34,71 @@ def _within(vector: Vec3, radius: jax.Array) -> Vec3:
 
 @record
 class ContactLaw:
-    """No pull, no approach beyond the target, and Coulomb's cone. The first row is the normal."""
+    """No pull, no approach beyond the target, and Coulomb's cone. The first row is the normal.
 
-    offset: jax.Array  # (3, worlds): the velocity without any impulse, less the target
+    While the contact is closed, a friction impulse `t` fixes the normal one, `n₀ - c · t`, and
+    leaves the slip `b + S t`. Friction opposes that slip, so `t = -(S + γ)⁻¹ b`: with γ = 0 if that
+    is within the cone, and else with the γ that puts it on the cone.
+    """
+
+    offset: Vec3  # the velocity without any impulse, less the target
     friction: jax.Array
     compliance: jax.Array
-    mobility: Sym3
-    factored: Factored3
+    diagonal: PerRow
     normal_mass: jax.Array
-    sliding_mass: jax.Array
+    coupling: PerRow  # c
+    sliding: PerRow  # S: its two diagonal entries, then the other
 
     @staticmethod
     def of(mobility: Sym3, offset: Vec3, friction: jax.Array, live: jax.Array) -> ContactLaw:
         """Where it is not `live`, the law gives no impulse."""
         compliance = _COMPLIANCE * mobility.xx
         m = once(select(live, mobility + Sym3(compliance, 0.0, 0.0, 0.0, 0.0, 0.0), _UNIT))
-        # Friction opposes the slip exactly only if both tangents share one step length.
-        sliding = jnp.maximum(m.yy, m.zz) + jnp.abs(m.yz) + _DAMPING * m.xx
         offset, friction, compliance = masked(live, (offset, friction, compliance))
-        return ContactLaw(
-            stacked(offset), friction, compliance, m, _factored(m), 1 / m.xx, 1 / sliding
+        mass, damping = 1 / m.xx, _DAMPING * m.trace()
+        y, z = m.xy * mass, m.xz * mass
+        sliding = (m.yy - m.xy * y + damping, m.zz - m.xz * z + damping, m.yz - m.xy * z)
+        diagonal = m.xx, m.yy, m.zz
+        return ContactLaw(offset, friction, compliance, diagonal, mass, (y, z), sliding)
+
+    def relaxed(self, impulses: PerRow, velocities: PerRow) -> PerRow:
+        (normal, y, z), (along, slip_y, slip_z) = (
+            impulses,
+            (Vec3(*velocities) + self.offset).parts(),
         )
+        (cy, cz), (yy, zz, yz) = self.coupling, self.sliding
+        along = along + self.compliance * normal
+        pressure = once(normal + cy * y + cz * z - along * self.normal_mass)
+        by, bz = once(
+            (slip_y - cy * along - yy * y - yz * z, slip_z - cz * along - yz * y - zz * z)
+        )
+        limit = self.friction * jnp.maximum(pressure, 0)
 
-    @property
-    def diagonal(self) -> jax.Array:
-        return stacked((self.mobility.xx, self.mobility.yy, self.mobility.zz))
+        def attempt(gamma: Scalar) -> tuple[jax.Array, jax.Array, jax.Array]:
+            """`t`, and what it must keep below the limit."""
+            determinant = (yy + gamma) * (zz + gamma) - yz * yz
+            y = (yz * bz - (zz + gamma) * by) / determinant
+            z = (yz * by - (yy + gamma) * bz) / determinant
+            return y, z, once(square_root(y * y + z * z) + self.friction * (cy * y + cz * z))
 
-    def relaxed(self, impulses: jax.Array, velocities: jax.Array) -> jax.Array:
-        now, (along, *across) = Vec3(*impulses), velocities + self.offset
-        error, m = Vec3(along + self.compliance * now.x, *across), self.mobility
-        stuck = once(now - self.factored.solve(error))
-        grip = self.friction * stuck.x
-        holds = (stuck.x > 0) & (stuck.y * stuck.y + stuck.z * stuck.z < grip * grip)
-
-        normal = once(jnp.maximum(now.x - error.x * self.normal_mass, 0))
-        y = now.y - (error.y + m.xy * (normal - now.x)) * self.sliding_mass
-        z = now.z - (error.z + m.xz * (normal - now.x)) * self.sliding_mass
-        drag = _within(once(Vec3(y * 0, y, z)), self.friction * normal)
-        return stacked(select(holds, stuck, Vec3(normal, drag.y, drag.z)))
+        y, z, load = attempt(0.0)
+        slides = load > limit
+        # The load is nearly inverse to γ plus S along `t`, which gives γ in one step.
+        stiffness = -(y * by + z * bz) / (y * y + z * z + TINY)
+        excess = load / (jnp.maximum(limit, load * _SLIPPERY) + TINY) - 1
+        y, z, load = attempt(once(masked(slides, excess * stiffness)))
+        scale = once(jnp.where(slides, limit / (jnp.maximum(load, limit / 2) + TINY), 1))
+        y, z = y * scale, z * scale
+        return masked(pressure > 0, (pressure - cy * y - cz * z, y, z))
 
 
 @record
 class GripLaw:
     """Three rows that meet their target, with an impulse of at most `cap` in any direction."""
 
-    offset: jax.Array
+    offset: Vec3
     cap: jax.Array
-    diagonal: jax.Array
+    diagonal: PerRow
     factored: Factored3
     sliding_mass: jax.Array
 
@@ -89,14 +108,14 @@ class GripLaw:
         m = once(select(live, mobility, _UNIT))
         sums = jax.tree.map(jnp.abs, m) @ Vec3(1.0, 1.0, 1.0)
         sliding = jnp.maximum(jnp.maximum(sums.x, sums.y), sums.z)
-        diagonal = stacked((m.xx, m.yy, m.zz))
-        return GripLaw(stacked(offset), masked(live, cap), diagonal, _factored(m), 1 / sliding)
+        diagonal = m.xx, m.yy, m.zz
+        return GripLaw(offset, masked(live, cap), diagonal, _factored(m), 1 / sliding)
 
-    def relaxed(self, impulses: jax.Array, velocities: jax.Array) -> jax.Array:
-        now, error = Vec3(*impulses), Vec3(*(velocities + self.offset))
+    def relaxed(self, impulses: PerRow, velocities: PerRow) -> PerRow:
+        now, error = Vec3(*impulses), Vec3(*velocities) + self.offset
         held = once(now - self.factored.solve(error))
         slipping = _within(once(now - error * self.sliding_mass), self.cap)
-        return stacked(select(held.norm() < self.cap, held, slipping))
+        return select(held.norm() < self.cap, held, slipping).parts()
 
 
 @record
@@ -114,16 +133,16 @@ class JointLaw:
         return JointLaw(law, free_change, mobility, 1 / mobility)
 
     @property
-    def diagonal(self) -> jax.Array:
-        return self.mobility[None]
+    def diagonal(self) -> PerRow:
+        return (self.mobility,)
 
     def _unresisted(self, impulse: jax.Array, velocity: jax.Array) -> jax.Array:
         return self.free_change + velocity - self.mobility * impulse
 
-    def relaxed(self, impulses: jax.Array, velocities: jax.Array) -> jax.Array:
+    def relaxed(self, impulses: PerRow, velocities: PerRow) -> PerRow:
         free = self._unresisted(impulses[0], velocities[0])
         change = self.law.resisted(free, self.inertia, self.mobility)
-        return masked(self.law.movable, (change - free) * self.inertia)[None]
+        return (masked(self.law.movable, (change - free) * self.inertia),)
 
     def felt(self, impulse: jax.Array, velocity: jax.Array) -> Felt:
         outside = self.inertia * self._unresisted(impulse, velocity) - self.law.push

@@ -19,18 +19,21 @@ from argusjax._data.topology import NONE, Topology
 from argusjax._dynamics.block_laws import ContactLaw
 from argusjax._dynamics.gauss_seidel import Blocks
 from argusjax._dynamics.layout import stacked
-from argusjax._dynamics.rows import Paths, Rows, link_rows
+from argusjax._dynamics.rows import Paths, PerRow, Rows, link_rows
 from argusjax._dynamics.shapes import Surfaces, shape_links
 from argusjax._math.backend import once
 from argusjax._math.lists import add_at, first_reaching, scan_used, take, total
 from argusjax._math.records import masked, record, select
 from argusjax._math.solve import TINY, square_root
 from argusjax._math.spatial import Spatial
-from argusjax._math.vector import Vec3
+from argusjax._math.vector import Mat3, Vec3
 
-# Overlap is pushed out at this rate (1/s), up to this speed (m/s). Gravity stops a body sooner than
-# that rate does, so nothing is thrown. A faster one shakes a heavy body on a light one.
-_PUSH_RATE, PUSH_SPEED = 10.0, 0.5
+# Overlap is pushed out at this rate (1/s), up to this speed (m/s). Gravity stops a body as soon as
+# that rate does, so nothing is thrown.
+_PUSH_RATE, PUSH_SPEED = 20.0, 0.5
+# The rate halves under a load that would give the bodies this acceleration (m/s²). The iteration
+# passes such loads slowly, and the full rate would shake a heavy body on a light one.
+_HEAVY_LOAD = 100.0
 # A contact that bears a load is left where it is within this gap or overlap (m). Correcting every
 # error of the iteration would feed it back, and rock a tall stack.
 _SLOP = 2e-4
@@ -50,8 +53,9 @@ class Sites:
     key: jax.Array
     shapes: jax.Array  # (slots, 2, worlds)
     levers: Vec3  # likewise: from the pivots of their links
-    axes: Vec3  # (slots, 3, worlds): the normal and two tangents
+    axes: Mat3  # its rows are the normal and two tangents
     close: jax.Array  # they touch even without an impulse
+    bridges: jax.Array  # they join two trees that forces move
     rebound: jax.Array
 
 
@@ -84,28 +88,42 @@ def _block(tree: Topology, h: float, around: Surroundings, _: None, slot: jax.Ar
     centers = take(around.centers, shapes)
     apart = jax.tree.map(lambda part: part[1] - part, centers)
     levers = once(take(around.arms, shapes) + apart + point.lever)
-    axes = once(jax.tree.map(lambda *parts: jnp.stack(parts), point.normal, *_tangents(point)))
+    axes = once(Mat3(point.normal, *_tangents(point)))
 
     solid = valid & ~take(tree.of_shapes("trigger"), shapes).any(axis=0)
     rows = _rows(tree, around.paths, shapes, levers, axes)
-    mobility = rows.mobility()
+    mobility = rows.mobilities()
     live = solid & (mobility.xx > _IMMOVABLE * mobility.trace() + TINY)
     rows = Rows(*masked(live, (rows.dense, rows.roots)), rows.root_links, rows.indexed)
 
     place = first_reaching(around.last.key, point.key)
     known = live & (take(around.last.key, place) == point.key)
-    start = masked(known, axes.dot(take(Vec3(*around.last.impulse), place)))
-    target, rebound = _closing_speed(point.gap, start[0] > 0, h), jnp.zeros_like(point.gap)
+    start = masked(known, axes @ take(Vec3(*around.last.impulse), place)).parts()
+    target, rebound = (
+        _closing_speed(point.gap, start[0] * mobility.xx, h),
+        jnp.zeros_like(point.gap),
+    )
     if tree.bouncy:
         restitution = take(around.surfaces.geometry.restitution, shapes)
         begun = masked(known, take(around.last.rebound, place))
         target, rebound = _bounce(point, jnp.maximum(*restitution), begun, target, h)
 
-    along, *across = axes.dot(point.velocity)
+    along, *across = (axes @ point.velocity).parts()
     friction = _friction(tree, around.surfaces, pair, shapes)
     law = ContactLaw.of(mobility, Vec3(along - target, *across), friction, live)
     close = valid & (~solid | (point.gap < TOUCH_GAP))
-    return None, (rows, law, start, Sites(point.key, shapes, levers, axes, close, rebound))
+    tops = take(_tops(tree), shapes)
+    two_trees = (tops[0] != tops[1]) | (rows.root_links[0] != rows.root_links[-1])
+    bridges = live & two_trees & (tops != NONE).all(axis=0)
+    return None, (rows, law, start, Sites(point.key, shapes, levers, axes, close, bridges, rebound))
+
+
+def _tops(tree: Topology) -> np.ndarray:
+    """For each shape, the first link of its tree as declared, or NONE."""
+    tops: list[int] = []
+    for index, link in enumerate(tree.links):
+        tops.append(index if link.parent == NONE else tops[link.parent])
+    return np.array([*tops, NONE], np.int32)[shape_links(tree)]
 
 
 def _tangents(point: Point) -> tuple[Vec3, Vec3]:
@@ -120,7 +138,7 @@ def _tangents(point: Point) -> tuple[Vec3, Vec3]:
     )
 
 
-def _rows(tree: Topology, paths: Paths, shapes: jax.Array, levers: Vec3, axes: Vec3) -> Rows:
+def _rows(tree: Topology, paths: Paths, shapes: jax.Array, levers: Vec3, axes: Mat3) -> Rows:
     own = shape_links(tree)
     links = take(own, shapes)
     sign = jnp.broadcast_to(np.array([[-1], [1]], levers.x.dtype), links.shape)
@@ -128,7 +146,9 @@ def _rows(tree: Topology, paths: Paths, shapes: jax.Array, levers: Vec3, axes: V
         sides = (links, sign, levers)
         first, second = (jax.tree.map(lambda part, k=k: part[k, None], sides) for k in range(2))
         links, sign, levers = select(first[0] != NONE, first, second)
-    forces = once(jax.tree.map(lambda part: part[:, None] * sign, axes))
+    forces = jax.tree.map(
+        lambda *parts: jnp.stack([p * sign for p in parts]), axes.x, axes.y, axes.z
+    )
     return link_rows(tree, paths, links, Spatial(levers.cross(forces), forces))
 
 
@@ -148,11 +168,12 @@ def _friction(tree: Topology, surfaces: Surfaces, pair: jax.Array, shapes: jax.A
     return friction
 
 
-def _closing_speed(gap: jax.Array, loaded: jax.Array, h: float) -> jax.Array:
-    """The least velocity along the normal."""
+def _closing_speed(gap: jax.Array, load: jax.Array, h: float) -> jax.Array:
+    """The least velocity along the normal. `load` is the speed that the last impulse is worth."""
     excess = gap - jnp.clip(gap, -_SLOP, _SLOP)
-    settling = jnp.minimum(-excess * (_PUSH_RATE / (1 + _PUSH_RATE * h)), PUSH_SPEED)
-    return jnp.where(loaded | (gap < _ROUNDING), settling, -gap / h)
+    rate = _PUSH_RATE / (1 + _PUSH_RATE * h + jnp.maximum(load, 0) * (1 / (h * _HEAVY_LOAD)))
+    settling = jnp.minimum(-excess * rate, PUSH_SPEED)
+    return jnp.where((load > 0) | (gap < _ROUNDING), settling, -gap / h)
 
 
 def _bounce(
@@ -186,27 +207,25 @@ class Outcome:
 
 
 def outcome(
-    tree: Topology, sites: Sites, impulses: jax.Array, counts: jax.Array, touched: jax.Array
+    tree: Topology, sites: Sites, impulses: PerRow, counts: jax.Array, touched: jax.Array
 ) -> Outcome:
     """`counts` is the number of contacts in each world."""
 
     def visit(_: None, sums: tuple[jax.Array, jax.Array], slot: Any) -> Any:
         site, impulses = slot
-        impulse = once(jax.tree.map(lambda part: total(part * impulses), site.axes))
+        impulse = once(site.axes.transposed() @ Vec3(*impulses))
         both = jax.tree.map(lambda part: jnp.stack([-part, part]), impulse)
-        wrenches = stacked(Spatial(site.levers.cross(both), both)).swapaxes(0, 1)
+        wrenches = jnp.stack(jax.tree.leaves(once(Spatial(site.levers.cross(both), both))), 1)
         pushed = impulses[0] > 0
         words = _with_bit(sums[1], site.key // MAX_POINTS, site.close | pushed)
-        results = stacked(impulse), masked(pushed, site.rebound)
+        results = impulse, masked(pushed, site.rebound)
         return (add_at(sums[0], site.shapes, wrenches), words), results
 
     used, worlds = jnp.minimum(counts.max(), tree.contact_budget), len(counts)
-    sums = jnp.zeros((len(tree.shapes), worlds, 6), impulses.dtype), touched
+    sums = jnp.zeros((len(tree.shapes), worlds, 6), impulses[0].dtype), touched
     (table, touched), (impulse, rebound) = scan_used(visit, None, sums, (sites, impulses), used)
     valid = jnp.arange(tree.contact_budget)[:, None] < counts
-    slots = Slots(
-        jnp.where(valid, sites.key, UNUSED), *masked(valid, (impulse.swapaxes(0, 1), rebound))
-    )
+    slots = Slots(jnp.where(valid, sites.key, UNUSED), *masked(valid, (stacked(impulse), rebound)))
     return Outcome(slots, Spatial(Vec3.of(table), Vec3.of(table[..., 3:])), touched)
 
 

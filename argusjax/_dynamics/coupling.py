@@ -22,17 +22,32 @@ from argusjax._data.topology import Topology
 from argusjax._dynamics import contacts, kinematic
 from argusjax._dynamics.articulated import factor, spread
 from argusjax._dynamics.block_laws import GripLaw, JointLaw
-from argusjax._dynamics.gauss_seidel import Blocks, Impulses, System, solve_blocks
+from argusjax._dynamics.gauss_seidel import (
+    FEW_SWEEPS,
+    MANY_SWEEPS,
+    Blocks,
+    Impulses,
+    System,
+    solve_blocks,
+)
 from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.law import Felt
-from argusjax._dynamics.layout import pick, rows, scattered, stacked
+from argusjax._dynamics.layout import pick, rows, scattered
 from argusjax._dynamics.links import Links
 from argusjax._dynamics.loops import relative_velocity
-from argusjax._dynamics.rows import Paths, Rows, at_rest, joint_rows, link_rows, moving_links, paths
+from argusjax._dynamics.rows import (
+    Paths,
+    PerRow,
+    Rows,
+    at_rest,
+    joint_rows,
+    link_rows,
+    moving_links,
+    paths,
+)
 from argusjax._dynamics.shapes import Surfaces, place_shapes, read_surfaces, shape_links
 from argusjax._dynamics.solver import Problem
 from argusjax._math.backend import if_needed, in_one_kernel, once
-from argusjax._math.lists import total
 from argusjax._math.records import masked, record, select, zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
@@ -182,10 +197,10 @@ def _build(
     sites = None
     if (moving := moving_links(tree)).size:
         along = joint_rows(tree, free.paths)
-        own = jnp.concatenate([along.dense[:, 0], along.roots[:, 0, 0]], axis=1).swapaxes(0, 1)
-        law = JointLaw.of(*pick((now.problem.law, free.joint), moving), once(total(own * own)))
+        mobility = lax.map(lambda rows: rows.mobility(0, 0), along)
+        law = JointLaw.of(*pick((now.problem.law, free.joint), moving), mobility)
         system[_JOINTS] = Blocks(along, law, jnp.int32(len(moving)))
-        start[_JOINTS] = masked(law.law.movable, rows(last.resistance, moving))[:, None]
+        start[_JOINTS] = (masked(law.law.movable, rows(last.resistance, moving)),)
     if last.welds is not None:
         system[_WELDS], start[_WELDS] = _welds(tree, now, free, last.welds)
     if last.grips is not None:
@@ -202,8 +217,8 @@ def _build(
 _JOINTS, _WELDS, _GRIPS, _CONTACTS = range(4)
 
 
-def _flat(impulses: Spatial) -> jax.Array:
-    return stacked(kinematic.blockwise(impulses)).swapaxes(0, 1)
+def _flat(impulses: Spatial) -> PerRow:
+    return kinematic.blockwise(impulses).parts()
 
 
 def _six_rows(tree: Topology, paths: Paths, links: np.ndarray, levers: Vec3) -> tuple[Rows, Any]:
@@ -220,13 +235,13 @@ def _six_rows(tree: Topology, paths: Paths, links: np.ndarray, levers: Vec3) -> 
         wrench = Spatial(select(is_force, lever.cross(unit), unit), masked(is_force, unit))
         wrench = jax.tree.map(lambda part: jnp.broadcast_to(part, (3, sides, worlds)), wrench)
         rows = link_rows(tree, paths, jnp.broadcast_to(own[:, None], (sides, worlds)), wrench)
-        return rows, rows.mobility()
+        return rows, rows.mobilities()
 
     twice = jax.tree.map(lambda part: jnp.concatenate([part, part]), (np.int32(links), levers))
     return lax.map(block, (*twice, np.arange(2 * items) >= items))
 
 
-def _welds(tree: Topology, now: Situation, free: _Free, last: Spatial) -> tuple[Blocks, jax.Array]:
+def _welds(tree: Topology, now: Situation, free: _Free, last: Spatial) -> tuple[Blocks, PerRow]:
     frames, targets = now.problem.frames, now.problem.weld_targets
     assert targets is not None
     ends = np.stack([tree.twins, tree.of_links("twin_of")[tree.twins]], axis=1)
@@ -235,7 +250,7 @@ def _welds(tree: Topology, now: Situation, free: _Free, last: Spatial) -> tuple[
     live = rows(now.links.jointed, tree.twins)
     offset = kinematic.blockwise(relative_velocity(tree, frames, free.link) - targets)
     cap = jnp.concatenate([live, live]).astype(offset.x.dtype) * UNLIMITED
-    law = _blocks_first(GripLaw.of(mobility, offset, cap))
+    law = GripLaw.of(mobility, offset, cap)
     return Blocks(blocks, law, jnp.int32(len(cap))), _flat(masked(live, last))
 
 
@@ -247,11 +262,7 @@ def _grips(tree: Topology, h: float, now: Situation, free: _Free) -> Blocks:
     blocks, mobility = _six_rows(tree, free.paths, links[:, None], one_side)
     motion = now.twist + free.link
     law = kinematic.grip_law(tree, h, grips, frames, levers, motion, mobility, now.time)
-    return Blocks(blocks, _blocks_first(law), jnp.int32(2 * len(links)))
-
-
-def _blocks_first(law: GripLaw) -> GripLaw:
-    return replace(law, offset=law.offset.swapaxes(0, 1), diagonal=law.diagonal.swapaxes(0, 1))
+    return Blocks(blocks, law, jnp.int32(2 * len(links)))
 
 
 def _resolve(
@@ -266,7 +277,9 @@ def _resolve(
 ) -> tuple[Spatial, Felt, Coupled]:
     frames: Frames = now.problem.frames
     wanted = _gripped(now) if found is None else _gripped(now) | (found.rank[-1] > 0)
-    impulses, motion = solve_blocks(system, start, at_rest(tree, now.links.mass), wanted)
+    long_paths = _WELDS in system or _GRIPS in system or (sites and sites.bridges.any(axis=0))
+    sweeps = masked(wanted, jnp.where(long_paths, MANY_SWEEPS, FEW_SWEEPS))
+    impulses, motion = solve_blocks(system, start, at_rest(tree, now.links.mass), sweeps)
     on_links = zeros_like(last.link_sum)
 
     if sites is not None and found is not None and last.shape_sum is not None:
@@ -281,15 +294,15 @@ def _resolve(
             shape_sum=last.shape_sum + result.on_shapes.linear,
         )
     if last.grip_sum is not None:
-        halves = jnp.split(masked(wanted, impulses[_GRIPS]).swapaxes(0, 1), 2, axis=1)
-        held = Spatial(*(Vec3(*half) for half in halves))
+        halves = (jnp.split(part, 2) for part in masked(wanted, impulses[_GRIPS]))
+        held = Spatial(*(Vec3(*half) for half in zip(*halves, strict=True)))
         wrenches = held.force_from(kinematic.grip_levers(tree, now.links, frames))
         on_links = on_links + scattered(wrenches, kinematic.grip_links(tree), len(tree.links))
         last = replace(last, grips=held, grip_sum=last.grip_sum + held)
     if _JOINTS in system:
         joints: Any = system[_JOINTS]
         velocities = lax.map(lambda rows: rows.velocities(motion)[0], joints.rows)
-        felt = joints.law.felt(impulses[_JOINTS][:, 0], velocities)
+        felt = joints.law.felt(impulses[_JOINTS][0], velocities)
         felt = scattered(felt, moving_links(tree), len(tree.links))
         guess = select(wanted & now.problem.law.movable, felt, guess)
 

@@ -12,12 +12,13 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from argusjax._dynamics.rows import Motion, Rows
+from argusjax._dynamics.rows import Motion, PerRow, Rows
 from argusjax._math.backend import once
-from argusjax._math.lists import scan_used, total
-from argusjax._math.records import record
+from argusjax._math.lists import scan_used
+from argusjax._math.records import record, select
 
-MAX_SWEEPS = 64
+# The most sweeps in a world where loads pass from one tree to another, and in any other.
+MANY_SWEEPS, FEW_SWEEPS = 64, 12
 # A world is done when no block changes its velocity by more than this in a sweep (m/s, rad/s),
 # plus this share of the largest change in the first sweep.
 _TOLERANCE, _SHARE = 1e-5, 0.05
@@ -27,10 +28,10 @@ _DERIVATIVE_SWEEPS = 12
 
 class BlockLaw(Protocol):
     @property
-    def diagonal(self) -> jax.Array:
-        """`(rows, worlds)`: each row's velocity per unit of its own impulse."""
+    def diagonal(self) -> PerRow:
+        """Each row's velocity per unit of its own impulse."""
 
-    def relaxed(self, impulses: jax.Array, velocities: jax.Array) -> jax.Array:
+    def relaxed(self, impulses: PerRow, velocities: PerRow) -> PerRow:
         """Better impulses, given the present ones and what all impulses do to the velocities."""
 
 
@@ -44,7 +45,7 @@ class Blocks:
 
 
 System = dict[int, Blocks]  # swept in the order of the keys
-Impulses = dict[int, jax.Array]  # (blocks, rows, worlds)
+Impulses = dict[int, PerRow]  # (blocks, worlds)
 
 
 @record
@@ -57,33 +58,33 @@ class _Change:
 
 @jax.custom_jvp
 def solve_blocks(
-    system: System, start: Impulses, rest: Motion, wanted: jax.Array
+    system: System, start: Impulses, rest: Motion, sweeps: jax.Array
 ) -> tuple[Impulses, Motion]:
-    """Solve in the `wanted` worlds. `rest` is a motion of zeros."""
+    """Solve with at most so many `sweeps` in each world. `rest` is a motion of zeros."""
 
     def repeat(search: tuple[Any, ...]) -> tuple[Any, ...]:
         count, going, ahead, last, run, tolerance = search
         after, change = _sweep(system, *ahead, last[0], going)
         tolerance = jnp.where(count == 0, _TOLERANCE + _SHARE * change.speed, tolerance)
         # The last step of each world is a plain sweep, which leaves its impulses lawful.
-        going = going & (change.speed > tolerance) & (count + 1 < MAX_SWEEPS)
+        going = going & (change.speed > tolerance) & (count + 1 < sweeps)
         run = jnp.where(going & (change.agreement > 0), run + 1, 0)
         momentum = _scaled(jax.tree.map(jnp.subtract, after, last), once(run / (run + 3)))
         return count + 1, going, jax.tree.map(jnp.add, after, momentum), after, run, tolerance
 
-    zero = jnp.zeros(wanted.shape, rest.roots.dtype)
+    zero = jnp.zeros(sweeps.shape, rest.roots.dtype)
     first = start, _motion(system, start, rest)
-    search = (0, wanted, first, first, zero, zero)
+    search = (0, sweeps > 0, first, first, zero, zero)
     return lax.while_loop(lambda search: search[1].any(), repeat, search)[2]
 
 
 @solve_blocks.defjvp
 def _solve_blocks_jvp(primals: Any, tangents: Any) -> Any:
-    (system, _, rest, wanted), solution = primals, solve_blocks(*lax.stop_gradient(primals))
+    (system, _, rest, sweeps), solution = primals, solve_blocks(*lax.stop_gradient(primals))
 
     def swept(system: System, start: Impulses) -> tuple[Impulses, Motion]:
         def sweep(now: tuple[Impulses, Motion], _: None) -> tuple[Any, None]:
-            return _sweep(system, *now, now[0], wanted)[0], None
+            return _sweep(system, *now, now[0], sweeps > 0)[0], None
 
         first = start, _motion(system, start, rest)
         return lax.scan(jax.checkpoint(sweep), first, length=_DERIVATIVE_SWEEPS)[0]
@@ -99,7 +100,7 @@ def _scaled(value: tuple[Impulses, Motion], scale: jax.Array) -> tuple[Impulses,
 
 
 def _motion(system: System, impulses: Impulses, motion: Motion) -> Motion:
-    def push(_: None, motion: Motion, block: tuple[Rows, jax.Array]) -> tuple[Motion, None]:
+    def push(_: None, motion: Motion, block: tuple[Rows, PerRow]) -> tuple[Motion, None]:
         return block[0].pushed(motion, block[1]), None
 
     for name, blocks in sorted(system.items()):
@@ -119,12 +120,12 @@ def _sweep(
 
 
 def _relax(
-    going: jax.Array, now: tuple[Motion, _Change], block: tuple[Rows, BlockLaw, Any, Any]
-) -> tuple[tuple[Motion, _Change], jax.Array]:
+    going: jax.Array, now: tuple[Motion, _Change], block: tuple[Rows, BlockLaw, PerRow, PerRow]
+) -> tuple[tuple[Motion, _Change], PerRow]:
     (motion, change), (rows, law, impulses, last) = now, block
-    better = once(jnp.where(going, law.relaxed(impulses, rows.velocities(motion)), impulses))
-    step = once(better - impulses)
-    speeds = step * law.diagonal
-    agreement = change.agreement + total(speeds * (better - last))
-    speed = jnp.maximum(change.speed, total(jnp.abs(speeds)))
-    return (rows.pushed(motion, step), _Change(agreement, speed)), better
+    better = once(select(going, law.relaxed(impulses, rows.velocities(motion)), impulses))
+    steps = once(tuple(map(jnp.subtract, better, impulses)))
+    speeds = list(map(jnp.multiply, steps, law.diagonal))
+    agreement = sum(map(jnp.multiply, speeds, map(jnp.subtract, better, last)), change.agreement)
+    speed = jnp.maximum(change.speed, sum(map(jnp.abs, speeds)))
+    return (rows.pushed(motion, steps), _Change(agreement, speed)), better

@@ -23,11 +23,13 @@ from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.layout import pick
 from argusjax._dynamics.links import Links
 from argusjax._math.backend import if_needed, once
-from argusjax._math.lists import add_at, elements, take, total
+from argusjax._math.lists import add_at, dot, elements, take, total
 from argusjax._math.records import masked, record
 from argusjax._math.solve import square_root
 from argusjax._math.spatial import Axis, FactoredInertia, Spatial
 from argusjax._math.vector import Sym3, Vec3
+
+PerRow = tuple[jax.Array, ...]
 
 
 @record
@@ -43,42 +45,41 @@ class Rows:
     """`y` for a few rows that act between the same links, one link for each *side*."""
 
     dense: jax.Array  # (rows, coordinates, worlds)
-    roots: jax.Array  # (rows, sides, 6, worlds)
+    roots: jax.Array  # (rows, 6 for each side, worlds)
     root_links: jax.Array  # (sides, worlds)
     indexed: jax.Array  # (): whether `roots` is anything but zero, in any world
 
-    def velocities(self, motion: Motion) -> jax.Array:
-        def from_roots() -> jax.Array:
+    def velocities(self, motion: Motion) -> PerRow:
+        def from_roots() -> PerRow:
             worlds = self.root_links.shape[-1]
             flat = (self.root_links * worlds + jnp.arange(worlds, dtype=jnp.int32)) * 6
             index = flat[:, None] + jnp.arange(6, dtype=jnp.int32)[:, None]
-            return _dot(self.roots, once(elements(motion.roots.ravel(), index)))
+            roots = once(elements(motion.roots.ravel(), index.reshape(-1, worlds)))
+            return tuple(dot(row, roots) for row in self.roots)
 
-        nothing = jnp.zeros(self.roots.shape[::3], self.roots.dtype)
-        return once(_dot(self.dense, motion.dense) + if_needed(self.indexed, from_roots, nothing))
+        nothing = (jnp.zeros(self.roots.shape[-1], self.roots.dtype),) * len(self.roots)
+        pairs = zip(self.dense, if_needed(self.indexed, from_roots, nothing), strict=True)
+        return once(tuple(dot(row, motion.dense) + rest for row, rest in pairs))
 
-    def pushed(self, motion: Motion, impulses: jax.Array) -> Motion:
-        """The motion after `(rows, worlds)` further impulses."""
+    def pushed(self, motion: Motion, impulses: PerRow) -> Motion:
+        """The motion after further impulses."""
+
+        def combined(rows: jax.Array) -> Any:
+            return sum(row * impulse for row, impulse in zip(rows, impulses, strict=True))
 
         def for_roots() -> jax.Array:
-            change = total(self.roots * impulses[:, None, None])
+            change = combined(self.roots).reshape(len(self.root_links), 6, -1)
             return add_at(motion.roots, self.root_links, change)
 
-        dense = motion.dense + total(self.dense * impulses[:, None])
-        return Motion(dense, if_needed(self.indexed, for_roots, motion.roots))
+        roots = if_needed(self.indexed, for_roots, motion.roots)
+        return Motion(motion.dense + combined(self.dense), roots)
 
-    def coupling(self, row: int) -> jax.Array:
-        """The velocities along all rows that a unit impulse along one gives."""
-        return once(_dot(self.dense, self.dense[row]) + _dot(self.roots, self.roots[row]))
+    def mobility(self, first: int, second: int) -> jax.Array:
+        """The velocity along one row that a unit impulse along another gives."""
+        return once(sum(dot(part[first], part[second]) for part in (self.dense, self.roots)))
 
-    def mobility(self) -> Sym3:
-        x, y, z = map(self.coupling, range(3))
-        return Sym3(x[0], y[1], z[2], x[1], x[2], y[2])
-
-
-def _dot(rows: jax.Array, vector: jax.Array) -> jax.Array:
-    products = (rows * vector).reshape(len(rows), -1, rows.shape[-1])
-    return total(products.swapaxes(0, 1))
+    def mobilities(self) -> Sym3:
+        return Sym3(*map(self.mobility, (0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)))
 
 
 @record
@@ -144,13 +145,14 @@ def link_rows(tree: Topology, paths: Paths, links: jax.Array, wrenches: Spatial)
     """From `(sides, worlds)` links, which may be NONE, and `(rows, sides, worlds)` wrenches."""
     joints, roots, wrenches = _climb(tree, paths, links, wrenches, None)
     base, others, roots = _at_roots(tree, paths, roots, wrenches)
-    dense = total(jnp.concatenate([joints, base]).transpose(2, 1, 0, 3))
-    others = others.transpose(1, 2, 0, 3)
-    if len(links) == 2:
+    dense = jnp.concatenate([once(total(part.transpose(2, 1, 0, 3))) for part in (joints, base)], 1)
+    first, *rest = others.transpose(2, 1, 0, 3)
+    if rest:
         # Two sides with one root go into the first, so that the rows' dot products are right.
-        both = jnp.stack([others[:, 0] + others[:, 1], jnp.zeros_like(others[:, 0])], axis=1)
-        others = jnp.where(roots[0] == roots[1], both, others)
-    return Rows(once(dense), once(others), jnp.maximum(roots, 0), (roots != NONE).any())
+        same = roots[0] == roots[1]
+        first, rest = first + masked(same, rest[0]), [masked(~same, rest[0])]
+    others = jnp.concatenate(once([first, *rest]), axis=1)
+    return Rows(dense, others, jnp.maximum(roots, 0), (roots != NONE).any())
 
 
 def joint_rows(tree: Topology, paths: Paths) -> Rows:
@@ -161,7 +163,7 @@ def joint_rows(tree: Topology, paths: Paths) -> Rows:
     joints, roots, wrenches = _climb(tree, paths, links, nothing, own)
     base, others, roots = _at_roots(tree, paths, roots, wrenches)
     dense, others = (a.swapaxes(0, 1)[:, None] for a in (jnp.concatenate([joints, base]), others))
-    return Rows(dense, others[:, None], jnp.maximum(roots, 0)[:, None], (roots != NONE).any(axis=1))
+    return Rows(dense, others, jnp.maximum(roots, 0)[:, None], (roots != NONE).any(axis=1))
 
 
 def _climb(

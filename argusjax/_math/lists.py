@@ -18,6 +18,8 @@ from argusjax._math.records import zeros_like
 T = TypeVar("T")
 Carry = TypeVar("Carry")
 
+_UNROLLED = 32  # the most terms that a sum is written out for
+
 
 def row_at(array: jax.Array, index: jax.Array) -> jax.Array:
     """The same row in all worlds."""
@@ -87,11 +89,18 @@ def total(array: jax.Array) -> jax.Array:
     """The sum over the first axis, in a fixed order that XLA's CPU backend vectorises."""
     if not len(array):
         return jnp.zeros(array.shape[1:], array.dtype)
-    if len(array) > 32:
+    if len(array) > _UNROLLED:
         half = len(array) // 2
         halves = total(once(array[:half] + array[half : 2 * half]))
         return halves + array[-1] if len(array) % 2 else halves
     return sum(array[1:], array[0])
+
+
+def dot(first: jax.Array, second: jax.Array) -> jax.Array:
+    """Over the first axis."""
+    if not 0 < len(first) <= _UNROLLED:
+        return total(first * second)
+    return sum(map(lax.mul, first[1:], second[1:]), first[0] * second[0])
 
 
 def running_count(flags: jax.Array) -> jax.Array:

@@ -22,6 +22,9 @@ class Vec3:
     def array(self) -> jax.Array:
         return jnp.stack(jnp.broadcast_arrays(self.x, self.y, self.z), axis=-1)
 
+    def parts(self) -> tuple[Scalar, ...]:
+        return self.x, self.y, self.z
+
     def __add__(self, other: Vec3) -> Vec3:
         return Vec3(self.x + other.x, self.y + other.y, self.z + other.z)
 

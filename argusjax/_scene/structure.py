@@ -54,5 +54,10 @@ def _default_budget(tree: Topology) -> int:
     shapes = np.unique(ends[:, ~sensing])
     shapes = shapes[tree.bodies_are("dynamic")[tree.of_shapes("body")[shapes]]]
     has_faces = np.isin(tree.of_shapes("kind")[shapes], ("box", "cylinder"))
-    points = np.where(has_faces, 12, 4).sum() + min(sensing.sum(), _MOST_FOR_TRIGGERS)
+    # Jointed bodies do not pack as tightly as loose ones.
+    jointed = [tree.of_joints("body"), tree.of_joints("connected_to")]
+    loose = ~np.isin(tree.of_shapes("body")[shapes], jointed)
+    points = (np.where(has_faces, 6, 2) * (1 + loose)).sum() + min(
+        sensing.sum(), _MOST_FOR_TRIGGERS
+    )
     return max(_LEAST_BUDGET, int(points))
