@@ -16,6 +16,8 @@ def first_step(model: str, worlds: int) -> dict[str, float]:
     description = MODELS[model]()
     start = perf_counter()
     sim = aj.Simulation(load(description, COMMON_SUBSTEPS), worlds=worlds)
+    if description.keyframe:
+        sim.reset(keyframe=description.keyframe)
     sim.step()
     jax.block_until_ready(sim.state)
     return {"seconds": perf_counter() - start}

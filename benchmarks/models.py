@@ -1,7 +1,10 @@
 """The models under test, as MJCF, and the controls that drive them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import resources
+from xml.etree import ElementTree
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +17,17 @@ TICKS = 60
 
 @dataclass(frozen=True)
 class Model:
-    """An MJCF document and the one-axis joints whose positions are compared."""
+    """An MJCF document, how it is started and driven, and which positions are compared."""
 
     name: str
     mjcf: str
     joints: tuple[str, ...]
     ranges: tuple[tuple[float, float], ...]
     actuators: int
+    amplitude: float = 1.0  # the largest control
+    keyframe: str | None = None  # the pose to start from, if not the document's own
+    torso: str | None = None  # a free body, whose position is compared after the joints'
+    horizon: int = TICKS  # how many ticks are compared
 
 
 def chain(links: int) -> Model:
@@ -55,19 +62,70 @@ def chain(links: int) -> Model:
     return Model(f"chain{links}", mjcf, joints, ((-limit, limit),) * links, actuators=links)
 
 
+def robot(name: str, height: float, pose: dict[str, float], effort: float, horizon: int) -> Model:
+    """One of Gymnasium's robots, with its torso at `height` and its joints at `pose`, in degrees.
+
+    `effort` is the share of the control range that is used.
+    """
+    file = resources.files("gymnasium") / f"envs/mujoco/assets/{name}.xml"
+    root = ElementTree.fromstring(file.read_text())
+    for element in list(root.iter()):
+        # Engines differ in what a margin means, and agree when there is none.
+        element.attrib.pop("margin", None)
+        # These exert no force, but MuJoCo and MJX would update them at every step.
+        for child in list(element):
+            if child.tag in ("camera", "light", "tendon"):
+                element.remove(child)
+
+    ranges = {
+        hinge.attrib["name"]: [math.radians(float(end)) for end in hinge.attrib["range"].split()]
+        for hinge in root.iterfind("worldbody//joint[@type='hinge']")
+    }
+    qpos = [0, 0, height, 1, 0, 0, 0, *(math.radians(pose.get(joint, 0)) for joint in ranges)]
+    keyframes = ElementTree.SubElement(root, "keyframe")
+    ElementTree.SubElement(keyframes, "key", name="start", qpos=" ".join(map(str, qpos)))
+    # In both files, all motors have the same range, and it is symmetric.
+    (limit,) = {float(m.attrib["ctrlrange"].split()[1]) for m in root.iterfind(".//*[@ctrlrange]")}
+    return Model(
+        name,
+        ElementTree.tostring(root, encoding="unicode"),
+        tuple(ranges),
+        tuple((low, high) for low, high in ranges.values()),
+        actuators=len(root.findall("actuator/motor")),
+        amplitude=effort * limit,
+        keyframe="start",
+        torso="torso",
+        horizon=horizon,
+    )
+
+
+def ant() -> Model:
+    """The ant, with its ankles in the middle of their ranges and its feet 1 mm above the floor."""
+    pose = {"ankle_1": 50.0, "ankle_2": -50.0, "ankle_3": -50.0, "ankle_4": 50.0}
+    return robot("ant", 0.5143, pose, effort=0.25, horizon=24)
+
+
+def humanoid() -> Model:
+    """The humanoid, with its knees bent into their ranges and its feet 1 mm above the floor."""
+    pose = {"right_hip_y": -10.0, "left_hip_y": -10.0, "right_knee": -20.0, "left_knee": -20.0}
+    return robot("humanoid", 1.2825, pose, effort=0.5, horizon=24)
+
+
 MODELS: dict[str, Callable[[], Model]] = {
     "chain8": lambda: chain(8),
     "chain100": lambda: chain(100),
+    "ant": ant,
+    "humanoid": humanoid,
 }
 
 
 def controls(model: Model, worlds: int) -> Array:
-    """Seeded sinusoids in [-1, 1], shaped (ticks, worlds, actuators).
+    """Seeded sinusoids within the model's amplitude, shaped (ticks, worlds, actuators).
 
     A world's controls do not depend on how many worlds there are.
     """
     draws = np.random.default_rng(0).random((worlds, model.actuators, 3), dtype=np.float32)
     amplitude, hertz, phase = 0.5 + 0.5 * draws[..., 0], 0.5 + draws[..., 1], draws[..., 2]
     time = np.arange(TICKS, dtype=np.float32)[:, None, None] * TICK
-    signal: Array = amplitude * np.sin(2 * np.pi * (hertz * time + phase))
+    signal: Array = model.amplitude * amplitude * np.sin(2 * np.pi * (hertz * time + phase))
     return signal

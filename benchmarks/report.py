@@ -1,7 +1,7 @@
 """Formats the results as text tables."""
 
 from benchmarks import settings
-from benchmarks.models import TICK, TICKS
+from benchmarks.models import MODELS, TICK, TICKS
 from benchmarks.results import Latency, Results, Row
 
 
@@ -65,18 +65,35 @@ def latency_cells(latency: Latency) -> list[str]:
     return [latency.name, goal, f"{latency.seconds * scale:.3g} {unit}", verdict]
 
 
+def reference_lines(results: Results) -> list[str]:
+    model = MODELS[results.model]()
+    unit = "" if model.torso else " rad"
+    lines = [
+        f"Reference: MuJoCo at {settings.REFERENCE_SUBSTEPS} substeps.",
+        f"The last halving of its step changed it by {results.reference_change:.5f}{unit}.",
+        f"{results.limit_share:.0%} of the joints reach a limit.",
+    ]
+    if model.torso:
+        lines += [
+            f"Error: RMS over the joints (rad) and torso (m) in the first {model.horizon} ticks.",
+            f"Of those ticks, {results.floor_share:.0%} have floor contact and "
+            f"{results.limit_tick_share:.0%} end with a joint at a limit.",
+        ]
+    return lines
+
+
 def render(results: Results) -> str:
+    plan = results.plan
     devices = sorted({row.device for row in results.rows if row.device})
     core = "not pinned" if results.core is None else f"pinned to core {results.core}"
     speed = ["world-s/s", f"at {settings.PROBE_WORLDS}"]
-    header = ["setting", "worlds", *speed, "error rad", "compile s", "peak MiB"]
-    targets = [speed_cells(results, *target) for target in settings.SPEED_TARGETS.items()]
+    error = "error" if MODELS[results.model]().torso else "error rad"
+    header = ["setting", "worlds", *speed, error, "compile s", "peak MiB"]
+    targets = [speed_cells(results, *target) for target in plan.speed_targets.items()]
     lines = [
         f"{results.model}, {TICKS} ticks of 1/{1 / TICK:.0f} s, on {', '.join(devices)}, {core}",
         ", ".join(f"{name} {version}" for name, version in results.versions.items()),
-        f"Reference: MuJoCo at {settings.REFERENCE.substeps} substeps.",
-        f"The last halving of its step changed it by {results.reference_change:.5f} rad.",
-        f"{results.limit_share:.0%} of the joints reach a limit.",
+        *reference_lines(results),
         "",
         table(
             [*header, "argusjax", "ratio", "note"],
@@ -91,11 +108,11 @@ def render(results: Results) -> str:
             targets + [latency_cells(latency) for latency in results.latencies],
         ),
     ]
-    if (results.model, results.worlds) != (settings.TARGET_MODEL, settings.TARGET_WORLDS) or any(
+    if (results.model, results.worlds) != (plan.target_model, plan.worlds) or any(
         device != "cpu" for device in devices
     ):
         lines.append(
-            f"\nThe goals are set for {settings.TARGET_MODEL} at {settings.TARGET_WORLDS} worlds "
+            f"\nThe goals are set for {plan.target_model} at {plan.worlds} worlds "
             "on a CPU, which this run is not."
         )
     return "\n".join(lines)

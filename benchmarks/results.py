@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from benchmarks.settings import UNSTABLE_ERROR, Setting
+from benchmarks.settings import PLANS, UNSTABLE_ERROR, Plan, Setting
 
 
 @dataclass
@@ -13,7 +13,7 @@ class Row:
     worlds: int = 0
     throughput: float = 0.0  # simulated world-seconds per second
     probe_throughput: float = 0.0
-    error: float | None = None  # RMS radians; None if not finite
+    error: float | None = None  # RMS over radians and the torso's metres; None if not finite
     compile_seconds: float = 0.0
     peak_bytes: int | None = None
     device: str = ""
@@ -40,10 +40,16 @@ class Results:
     worlds: int
     core: int | None
     versions: dict[str, str]
-    reference_change: float = 0.0  # RMS radians, on halving the step to the reference's
+    reference_change: float = 0.0  # RMS, on halving the step to the reference's
     limit_share: float = 0.0  # of the joints in all worlds, those that reach a limit
+    limit_tick_share: float = 0.0  # of the compared ticks, those that end with a joint at a limit
+    floor_share: float = 0.0  # of the compared ticks, those in which the floor is touched
     rows: list[Row] = field(default_factory=list)
     latencies: list[Latency] = field(default_factory=list)
+
+    @property
+    def plan(self) -> Plan:
+        return PLANS[self.model]
 
     def stable(self, engine: str) -> list[Row]:
         return [row for row in self.rows if row.setting.engine == engine and row.stable]

@@ -7,11 +7,9 @@ COMMON_SUBSTEPS = 4
 # A setting whose RMS error, in radians, is above this or not finite has blown up.
 UNSTABLE_ERROR = 1.0
 
-TARGET_WORLDS = 4096
-TARGET_MODEL = "chain8"
-SPEED_TARGETS = {"mujoco": 2.0, "mjx": 5.0, "brax": 2.0}
-FIRST_STEP_TARGETS = {"chain8": 15.0, "chain100": 30.0}
-EAGER_TARGET = 0.3e-3
+# The second is the reference; the first shows how far it has converged.
+COARSE_SUBSTEPS, REFERENCE_SUBSTEPS = 256, 512
+DEFAULT_MODEL = "chain8"
 
 
 @dataclass(frozen=True)
@@ -26,26 +24,77 @@ class Setting:
         return f"{self.engine} {self.variant} x{self.substeps}"
 
 
-REFERENCE = Setting("mujoco", "reference", 512)
-COARSE_REFERENCE = Setting("mujoco", "reference", 256)
+@dataclass(frozen=True)
+class Plan:
+    """A model's targets, and the settings that it runs at."""
 
-_SUBSTEPS: dict[str, dict[str, tuple[int, ...]]] = {
-    "argusjax": {"default": (1, 2, 4, 8, 16)},
-    "mujoco": {"euler": (1, 2, 4, 8), "implicitfast": (1, 2, 4, 8), "rk4": (1, 2, 4)},
-    "mjx": {"newton1": (1, 2, 4), "newton2": (1, 2, 4, 8)},
-    "brax": {"generalized": (1, 2, 4, 8), "positional": (1, 2, 4, 8), "spring": (1, 2, 4, 8)},
-}
-SETTINGS = {
-    engine: [Setting(engine, variant, n) for variant, counts in variants.items() for n in counts]
-    for engine, variants in _SUBSTEPS.items()
-}
+    target_model: str  # the model that the speed targets are set for
+    worlds: int
+    speed_targets: dict[str, float]  # the least ratio over each peer
+    first_step_targets: dict[str, float]  # seconds, by model
+    eager_target: float | None  # seconds
+    substeps: dict[str, dict[str, tuple[int, ...]]]  # by engine and variant
+    # Each of these costs a long compilation and is unlikely to decide a verdict.
+    exhaustive_only: set[Setting]
 
-# Each of these costs a long compilation and is unlikely to decide a verdict.
-EXHAUSTIVE_ONLY = {
-    Setting("mjx", "newton1", 2),
-    Setting("mjx", "newton2", 1),
-    Setting("mjx", "newton2", 8),
-    Setting("brax", "positional", 2),
-    Setting("brax", "positional", 8),
-    Setting("brax", "spring", 8),
+    def settings(self, engine: str, exhaustive: bool) -> list[Setting]:
+        variants = self.substeps[engine].items()
+        every = [Setting(engine, variant, n) for variant, counts in variants for n in counts]
+        return [setting for setting in every if exhaustive or setting not in self.exhaustive_only]
+
+
+# argusjax comes first: its figures choose which peer settings to time.
+ENGINES = ("argusjax", "mujoco", "mjx", "brax")
+
+_CHAIN = Plan(
+    target_model="chain8",
+    worlds=4096,
+    speed_targets={"mujoco": 2.0, "mjx": 5.0, "brax": 2.0},
+    first_step_targets={"chain8": 15.0, "chain100": 30.0},
+    eager_target=0.3e-3,
+    substeps={
+        "argusjax": {"default": (1, 2, 4, 8, 16)},
+        "mujoco": {"euler": (1, 2, 4, 8), "implicitfast": (1, 2, 4, 8), "rk4": (1, 2, 4)},
+        "mjx": {"newton1": (1, 2, 4), "newton2": (1, 2, 4, 8)},
+        "brax": {"generalized": (1, 2, 4, 8), "positional": (1, 2, 4, 8), "spring": (1, 2, 4, 8)},
+    },
+    exhaustive_only={
+        Setting("mjx", "newton1", 2),
+        Setting("mjx", "newton2", 1),
+        Setting("mjx", "newton2", 8),
+        Setting("brax", "positional", 2),
+        Setting("brax", "positional", 8),
+        Setting("brax", "spring", 8),
+    },
+)
+
+
+def _robot(name: str, mujoco: dict[str, tuple[int, ...]]) -> Plan:
+    return Plan(
+        target_model=name,
+        worlds=1024,
+        speed_targets={"mujoco": 1.0, "mjx": 3.0, "brax": 1.0},
+        first_step_targets={name: 45.0},
+        eager_target=None,
+        substeps={
+            "argusjax": {"default": (1, 2, 4, 8, 16)},
+            "mujoco": {"euler": (1, 2, 4, 8), **mujoco},
+            "mjx": {"newton1": (1, 2, 4), "newton2": (1, 2, 4, 8)},
+            "brax": {"generalized": (1, 2, 4), "positional": (1, 2, 4, 8), "spring": (1, 2, 4, 8)},
+        },
+        exhaustive_only={
+            Setting("argusjax", "default", 16),
+            Setting("mjx", "newton1", 4),
+            Setting("mjx", "newton2", 8),
+            *(Setting("brax", "generalized", n) for n in (2, 4)),
+            *(Setting("brax", v, n) for v in ("positional", "spring") for n in (2, 4, 8)),
+        },
+    )
+
+
+PLANS = {
+    "chain8": _CHAIN,
+    "chain100": _CHAIN,
+    "ant": _robot("ant", {"explicit": (1, 2, 4, 8)}),
+    "humanoid": _robot("humanoid", {"discrete": (1,)}),
 }

@@ -1,7 +1,6 @@
 """Decides what to run, in what order and at what size."""
 
 import itertools
-import math
 import sys
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -34,14 +33,15 @@ class Suite:
 
     def run(self, engines: list[str]) -> None:
         self.make_reference()
-        # argusjax comes first in SETTINGS: its figures choose which peer settings to time.
-        for engine, candidates in settings.SETTINGS.items():
+        plan = self.results.plan
+        for engine in settings.ENGINES:
             if engine in engines:
-                self.time_engine(engine, candidates)
+                self.time_engine(engine, plan.settings(engine, self.exhaustive))
         if "argusjax" in engines:
-            for model, target in settings.FIRST_STEP_TARGETS.items():
+            for model, target in plan.first_step_targets.items():
                 self.time_latency(f"first step, {model}", target, "first_step", model=model)
-            self.time_latency("eager set_motor + step", settings.EAGER_TARGET, "eager_overhead")
+            if plan.eager_target:
+                self.time_latency("eager set_motor + step", plan.eager_target, "eager_overhead")
 
     def rollout(self, setting: Setting, worlds: int, repeats: int) -> dict[str, Any]:
         return process.run(
@@ -54,21 +54,23 @@ class Suite:
         )
 
     def make_reference(self) -> None:
-        progress(f"reference: {settings.REFERENCE}")
-        coarse, self.reference = (
-            np.array(self.rollout(setting, PROBE_WORLDS, repeats=1)["positions"])
-            for setting in (settings.COARSE_REFERENCE, settings.REFERENCE)
+        progress(f"reference: mujoco x{settings.REFERENCE_SUBSTEPS}")
+        coarse, fine = (
+            process.run("reference", self.timeout, model=self.results.model, substeps=substeps)
+            for substeps in (settings.COARSE_SUBSTEPS, settings.REFERENCE_SUBSTEPS)
         )
-        self.results.reference_change = rms(self.reference - coarse)
+        self.reference = np.array(fine["positions"])
+        self.results.reference_change = rms(self.reference - np.array(coarse["positions"]))
+        self.results.floor_share = fine["floor_share"]
         low, high = np.array(MODELS[self.results.model]().ranges).T
-        at_limit = (self.reference < low + 1e-3) | (self.reference > high - 1e-3)
+        angles = self.reference[..., : len(low)]
+        at_limit = (angles < low + 1e-3) | (angles > high - 1e-3)
         self.results.limit_share = float(at_limit.any(axis=0).mean())
+        self.results.limit_tick_share = float(at_limit.any(axis=2).mean())
 
     def time_engine(self, engine: str, candidates: list[Setting]) -> None:
         """Probe every setting, then time at full size those that the verdict rests on."""
         for setting in candidates:
-            if setting in settings.EXHAUSTIVE_ONLY and not self.exhaustive:
-                continue
             self.results.rows.append(row := Row(setting))
             self.measure(row, PROBE_WORLDS)
             if row.note.startswith("missing"):
@@ -80,7 +82,7 @@ class Suite:
             # A probe leaves an accelerator nearly idle, so it cannot rank settings there.
             if self.exhaustive or engine == "argusjax" or row.device != "cpu" or row is headline:
                 self.scale_up(row)
-        if engine in settings.SPEED_TARGETS and self.results.stable("argusjax"):
+        if engine in self.results.plan.speed_targets and self.results.stable("argusjax"):
             self.settle(engine)
 
     def settle(self, engine: str) -> None:
@@ -92,7 +94,7 @@ class Suite:
             worst = self.results.worst(engine)
             if worst is None or not self.results.match(worst):
                 return
-            if done >= 2 and self.results.ratio(worst) >= settings.SPEED_TARGETS[engine]:
+            if done >= 2 and self.results.ratio(worst) >= self.results.plan.speed_targets[engine]:
                 return
             if not self.scale_up(worst):
                 return
@@ -117,14 +119,15 @@ class Suite:
             row.note = f"{failure} ({worlds} worlds)" if row.worlds else str(failure)
             progress(f"{label}: {failure}")
             return
-        error = rms(np.array(result["positions"]) - self.reference)
+        positions = np.array(result["positions"])
+        error = rms(positions[: len(self.reference)] - self.reference)
         row.worlds, row.device = worlds, result["device"]
         row.throughput = worlds * TICKS * TICK / result["seconds"]
         row.probe_throughput = row.probe_throughput or row.throughput
-        row.error = error if math.isfinite(error) else None
+        row.error = error if np.isfinite(positions).all() else None
         row.compile_seconds, row.peak_bytes = result["compile_seconds"], result["peak_bytes"]
         row.note = "" if row.stable else "unstable"
-        progress(f"{label}: {row.throughput:,.0f} world-s/s, error {error:.4f} rad")
+        progress(f"{label}: {row.throughput:,.0f} world-s/s, error {error:.4f}")
 
     def time_latency(self, name: str, target: float, job: str, **arguments: Any) -> None:
         progress(name)

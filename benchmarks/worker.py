@@ -17,7 +17,7 @@ MIN_SECONDS, MAX_SECONDS = 2.0, 10.0
 
 
 def rollout(model: str, setting: dict[str, Any], worlds: int, repeats: int) -> dict[str, Any]:
-    """Time one setting, and return the first worlds' joint positions."""
+    """Time one setting, and return the first worlds' positions."""
     adapter = importlib.import_module(f"benchmarks.engines.{setting['engine']}")
     description = MODELS[model]()
     inputs = controls(description, worlds)
@@ -52,11 +52,10 @@ def peak_bytes() -> int | None:
 
 
 def main(job: str, arguments: str, output: str) -> None:
-    if job == "rollout":
-        result = rollout(**json.loads(arguments))
-    else:
-        latency = importlib.import_module("benchmarks.latency")
-        result = getattr(latency, job)(**json.loads(arguments))
+    # Imported on demand, so that a job's memory includes no engine but its own.
+    module = {"rollout": __name__, "reference": "benchmarks.reference"}.get(job)
+    function = getattr(importlib.import_module(module or "benchmarks.latency"), job)
+    result = function(**json.loads(arguments))
     Path(output).write_text(json.dumps(result | {"peak_bytes": peak_bytes()}))
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
 import argusjax as aj
 from benchmarks.engines import Rollout
@@ -23,13 +24,19 @@ def load(model: Model, substeps: int) -> aj.Scene:
 def prepare(model: Model, setting: Setting, controls: Array) -> Rollout:
     ticks, worlds, _ = controls.shape
     sim = aj.Simulation(load(model, setting.substeps), worlds=worlds)
+    if model.keyframe:
+        sim.reset(keyframe=model.keyframe)
     names = list(model.joints)
+
+    def record(s: aj.Simulation) -> jax.Array:
+        angles = s.joints(names).position
+        return jnp.hstack([angles, s.entity(model.torso).position]) if model.torso else angles
 
     def run(state: Any, controls: jax.Array) -> Any:
         return sim.with_state(state).rollout(
             ticks,
             control=lambda s, tick: s.set_controls(controls[tick]),
-            record=lambda s: s.joints(names).position,
+            record=record,
         )
 
     return compiled(run, sim.state, controls)

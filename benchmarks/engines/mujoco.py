@@ -1,26 +1,24 @@
-"""MuJoCo's C engine through `mujoco.rollout`, and the fine-step reference."""
+"""MuJoCo's C engine through `mujoco.rollout`."""
 
 import mujoco
 import numpy as np
 from mujoco.rollout import Rollout as Pool
 
-from benchmarks.engines import Rollout, _mjmodel
+from benchmarks.engines import Rollout, _mjmodel, _softness
 from benchmarks.models import Array, Model
 from benchmarks.settings import Setting
 
 # `mujoco.rollout` stores the full state after every step. Worlds go through it in blocks of about
 # this many steps, so that the buffers stay in cache and do not count towards its memory.
 BLOCK_STEPS = 4096
+# The loosest that leave the error as it is with a converged solver.
+TOLERANCES = {"ant": 1.0, "humanoid": 0.01}
 
 
-def configure(model: Model, setting: Setting) -> mujoco.MjModel:
-    substeps = setting.substeps
-    ratio = {"reference": 20.0, "rk4": max(1.0, 0.7 * substeps**0.5)}.get(setting.variant)
-    m = _mjmodel.load(model, substeps, ratio)
+def configure_chain(model: Model, setting: Setting) -> mujoco.MjModel:
+    ratio = max(1.0, 0.7 * setting.substeps**0.5) if setting.variant == "rk4" else None
+    m = _mjmodel.load(model, setting.substeps, ratio)
     _mjmodel.disable(m, "ISLAND", "AUTORESET", "EULERDAMP")
-    if setting.variant == "reference":
-        m.jnt_solimp[:, :2] = 0.999
-        return m
     m.opt.integrator = getattr(mujoco.mjtIntegrator, f"mjINT_{setting.variant.upper()}")
     if setting.variant == "implicitfast":
         m.jnt_solimp[:, :2] = 0.99
@@ -30,14 +28,31 @@ def configure(model: Model, setting: Setting) -> mujoco.MjModel:
     return m
 
 
+def configure_robot(model: Model, setting: Setting) -> mujoco.MjModel:
+    m = _mjmodel.load(model, setting.substeps)
+    _mjmodel.disable(m, "ISLAND", "AUTORESET")
+    _softness.tune(m, model, setting)
+    # Elliptic cones lower the error and cost no more than pyramids here.
+    m.opt.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
+    if setting.variant == "discrete":
+        m.opt.integrator, m.opt.tolerance = mujoco.mjtIntegrator.mjINT_DISCRETE, 0.01
+        return m
+    if setting.variant == "explicit":
+        _mjmodel.disable(m, "EULERDAMP")
+    # With a handful of contacts, PGS is as accurate as Newton and CG, and faster than both.
+    m.opt.solver, m.opt.tolerance = mujoco.mjtSolver.mjSOL_PGS, TOLERANCES[model.name]
+    return m
+
+
 def prepare(model: Model, setting: Setting, controls: Array) -> Rollout:
-    m = configure(model, setting)
+    m = (configure_robot if model.torso else configure_chain)(model, setting)
     ticks, worlds, actuators = controls.shape
     substeps = setting.substeps
     steps = ticks * substeps
     block = max(1, BLOCK_STEPS // steps)
 
     data, full = mujoco.MjData(m), mujoco.mjtState.mjSTATE_FULLPHYSICS
+    data.qpos = _mjmodel.start(m, model)
     rest = np.empty(mujoco.mj_stateSize(m, full))
     mujoco.mj_getState(m, data, rest, full)
     initial = np.tile(rest, (block, 1))
