@@ -17,9 +17,16 @@ GYMNASIUM = Path(gymnasium.__file__).parent / "envs" / "mujoco" / "assets"
 DOOR_INERTIA = 50 * (1**2 + 0.1**2) / 12 + 50 * 0.5**2
 
 
+class GhostScene(aj.Scene):
+    """Its bodies pass through each other, which tests of joints alone rely on."""
+
+    def add_body(self, *arguments, **options):
+        super().add_body(*arguments, **{"collide": False} | options)
+
+
 def door_scene(*, mass=50, hinge_x=0.0, **joint):
     """A door with a knob welded on, and a player. The knob is all but weightless."""
-    scene = aj.Scene()
+    scene = GhostScene()
     scene.add_ground()
     scene.add_body("door", aj.Box(size=(1, 0.1, 2)), mass=mass, position=(0.5, 0, 1.05))
     scene.add_body("knob", aj.Sphere(radius=0.05), mass=mass * 1e-6, position=(0.9, 0.2, 1))

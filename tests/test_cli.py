@@ -23,6 +23,13 @@ def test_the_door_demo_opens_the_doors_that_players_pass(capsys):
     assert number("throughput", out) > 0 and "compiling" in err
 
 
+def test_the_gate_demo_sweeps_every_crate_ahead(capsys):
+    assert main(["demo", "gate", "--worlds", "32"]) == 0
+    out = capsys.readouterr().out
+    assert number("gate moved", out) == 3 and number("diverged", out) == 0
+    assert number("crates pushed", out) == 96 and number("left behind it", out) == 0
+
+
 def test_run_summarises_a_model_file(capsys):
     assert main(["run", REACHER, "--worlds", "8", "--seconds", "0.5", "--controls", "random"]) == 0
     out = capsys.readouterr().out

@@ -7,13 +7,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 import argusjax as aj
-from tests.support import DT, all_finite, door_scene, doors, same_bits
+from tests.support import DT, GhostScene, all_finite, door_scene, doors, same_bits
 
 WORLDS = 250  # several blocks, of which the last overlaps its neighbour
 
 
 def driven_arms(targets):
-    scene = aj.Scene()
+    scene = GhostScene()
     for k in range(3):
         scene.add_body(f"link{k}", aj.Capsule(0.04, 0.3), mass=1, position=(0, 0, -0.15 - 0.3 * k))
         place = {"anchor": (0, 0, -0.3 * k), "axis": (k % 2, 1, 0.3), "limits": (-0.6, 0.6)}

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from argusjax._data.geometry import ShapeInfo
-from argusjax._data.topology import NONE, BodyInfo, JointInfo, KinematicJointInfo, Topology
+from argusjax._data.topology import NONE, BodyInfo, JointInfo, KinematicJointInfo, Link, Topology
 from argusjax._scene.declarations import Declarations
 from argusjax._scene.pairs import NO_PAIRS, find_pairs
 from argusjax._scene.spanning import span
@@ -42,7 +42,9 @@ def topology(scene: Declarations, kinematic_joints: tuple[KinematicJointInfo, ..
     pairs, ties = find_pairs(scene, tree)
     if not pairs:
         return tree
-    tree = replace(tree, pairs=pairs, ties=ties)
+    # Contacts are looked for in the substeps of the links, so even a lone trigger needs one.
+    links = tree.links or (Link(NONE, int(np.argmax(tree.bodies_are("kinematic"))), NONE),)
+    tree = replace(tree, links=links, pairs=pairs, ties=ties)
     budget = scene.contact_budget or _default_budget(tree)
     return replace(tree, contact_budget=min(budget, tree.most_contacts))
 
@@ -57,7 +59,6 @@ def _default_budget(tree: Topology) -> int:
     # Jointed bodies do not pack as tightly as loose ones.
     jointed = [tree.of_joints("body"), tree.of_joints("connected_to")]
     loose = ~np.isin(tree.of_shapes("body")[shapes], jointed)
-    points = (np.where(has_faces, 6, 2) * (1 + loose)).sum() + min(
-        sensing.sum(), _MOST_FOR_TRIGGERS
-    )
+    points = np.sum(np.where(has_faces, 6, 2) * (1 + loose))
+    points += min(sensing.sum(), _MOST_FOR_TRIGGERS)
     return max(_LEAST_BUDGET, int(points))

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import argusjax as aj
-from tests.support import GYMNASIUM, rotations, spaced, trace
+from tests.support import GYMNASIUM, GhostScene, rotations, spaced, trace
 
 
 def reference(path, fine):
@@ -118,7 +118,7 @@ def test_the_error_is_of_second_order(tmp_path, float64):
 @pytest.mark.parametrize("kind", ["revolute", "prismatic", "ball"])
 def test_a_joint_declared_from_its_other_end_moves_alike(kind):
     """The tree then runs against the joint, which only flips the signs of what it reads."""
-    scene = aj.Scene()
+    scene = GhostScene()
     for side in ("plain", "reversed"):
         scene.add_body(
             f"{side} post", position=(0, 0, 1), orientation=(1, 2, 0, 1), motion="anchored"

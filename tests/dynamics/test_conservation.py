@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import argusjax as aj
-from tests.support import DT, G, history, mechanics, trace
+from tests.support import DT, G, GhostScene, history, mechanics, trace
 
 
 def pendulum():
-    scene = aj.Scene()
+    scene = GhostScene()
     scene.add_body("bob", mass=1, inertia=1e-6, position=(1, 0, 0))
     scene.add_joint("pivot", "revolute", body="bob", anchor=(0, 0, 0), axis=(0, 1, 0))
     return aj.Simulation(scene)
@@ -37,7 +37,7 @@ def test_a_pendulum_keeps_its_period():
     ids=["rods", "beads", "ball joints"],
 )
 def test_a_light_chain_swings_a_heavy_load_without_gaining_energy(substeps, kind, link):
-    scene = aj.Scene(substeps=substeps)
+    scene = GhostScene(substeps=substeps)
     for k in range(20):
         scene.add_body(f"link{k}", link, mass=1, position=(0, 0, -0.25 - 0.5 * k))
         place = {"anchor": (0, 0, -0.5 * k), "axis": (0, 1, 0)}
@@ -61,7 +61,7 @@ def test_a_light_chain_swings_a_heavy_load_without_gaining_energy(substeps, kind
 
 @pytest.mark.parametrize("kind", ["revolute", "prismatic"])
 def test_a_free_pair_with_a_motor_keeps_its_momentum(kind):
-    scene = aj.Scene(gravity=(0, 0, 0))
+    scene = GhostScene(gravity=(0, 0, 0))
     scene.add_body("base", aj.Box(size=(1, 0.4, 0.2)), mass=3)
     scene.add_body(
         "arm", aj.Box(size=(0.8, 0.1, 0.3), position=(0.1, 0.1, 0)), mass=2, position=(0.9, 0, 0.2)
@@ -78,7 +78,7 @@ def test_a_free_pair_with_a_motor_keeps_its_momentum(kind):
 
 
 def loose(shape, spins):
-    scene = aj.Scene(gravity=(0, 0, 0))
+    scene = GhostScene(gravity=(0, 0, 0))
     scene.add_body("body", shape, mass=1)
     sim = aj.Simulation(scene, worlds=len(spins))
     sim.entity("body").set_angular_velocity(spins)
@@ -115,7 +115,7 @@ def test_thin_bodies_spin_stably_at_any_speed(shape):
 
 
 def test_a_fast_top_precesses_at_the_textbook_rate():
-    scene = aj.Scene()
+    scene = GhostScene()
     lying = (math.sqrt(0.5), 0, math.sqrt(0.5), 0)
     wheel = aj.Cylinder(0.3, 0.02, orientation=lying)
     rate = G * 0.1 / (0.3**2 / 2 * 60)

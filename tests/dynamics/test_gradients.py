@@ -4,7 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import argusjax as aj
-from tests.support import DT, all_finite, door_scene
+from tests.support import DT, GhostScene, all_finite, door_scene
 
 
 def test_the_gradient_by_the_gains_matches_the_closed_form_beside_a_diverged_world():
@@ -27,7 +27,7 @@ def test_the_gradient_by_the_gains_matches_the_closed_form_beside_a_diverged_wor
 
 def linkage():
     """A loop, a ball joint, a slider on its limit and a loose body, at rest."""
-    scene = aj.Scene(substeps=2)
+    scene = GhostScene(substeps=2)
     for k, name in enumerate(("door", "bob", "slider", "loose")):
         scene.add_body(name, aj.Box(size=(0.3, 0.2, 0.1)), mass=1, position=(0.5, 0, -k))
     scene.add_joint("lower", "revolute", body="door", anchor=(0, 0, 0))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import argusjax as aj
-from tests.support import DOOR_INERTIA, DT, doors, history, mechanics, trace
+from tests.support import DOOR_INERTIA, DT, GhostScene, doors, history, mechanics, trace
 
 
 def motion(sim, ticks):
@@ -83,7 +83,7 @@ def test_friction_stops_a_swing_where_its_work_says():
 
 
 def limited_chain():
-    scene = aj.Scene()
+    scene = GhostScene()
     for k in range(6):
         scene.add_body(f"link{k}", aj.Capsule(0.03, 0.3), mass=1, position=(0, 0, -0.15 - 0.3 * k))
         above = f"link{k - 1}" if k else None

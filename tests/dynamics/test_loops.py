@@ -3,14 +3,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 import argusjax as aj
-from tests.support import DT, G, history, mechanics, rotations, trace
+from tests.support import DT, G, GhostScene, history, mechanics, rotations, trace
 
 # A crank-rocker in the x-z plane: the pins A and D are on the ground.
 A, B, C, D = np.array([(0, 0, 0), (0, 0, 0.3), (1, 0, 0.8), (1.2, 0, 0)])
 
 
 def four_bar(**options):
-    scene = aj.Scene(**options)
+    scene = GhostScene(**options)
     for name, start, end in (("crank", A, B), ("coupler", B, C), ("rocker", C, D)):
         scene.add_body(name, aj.Box(size=(0.4, 0.05, 0.4)), mass=1, position=(start + end) / 2)
     pins = {
@@ -104,7 +104,7 @@ def test_an_opened_loop_closes_at_a_bounded_speed():
 
 @pytest.mark.parametrize("driven", ["upper", "lower"])
 def test_a_door_on_two_hinges_has_the_response_of_one(driven):
-    scene = aj.Scene()
+    scene = GhostScene()
     scene.add_body("door", aj.Box(size=(1, 0.1, 2)), mass=50, position=(0.5, 0, 1))
     scene.add_body("weight", aj.Sphere(0.1), mass=200, position=(1, 0, 1))
     scene.add_joint("lower", "revolute", body="door", anchor=(0, 0, 0.2))

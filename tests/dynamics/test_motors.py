@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import argusjax as aj
-from tests.support import DOOR_INERTIA, DT, G, all_finite, doors, trace
+from tests.support import DOOR_INERTIA, DT, G, GhostScene, all_finite, doors, trace
 
 QUARTER = math.pi / 2
 
@@ -45,7 +45,7 @@ def test_armature_leaves_the_response_as_it_is():
 
 
 def test_the_gains_count_the_recoil_of_a_free_base():
-    scene = aj.Scene(gravity=(0, 0, 0))
+    scene = GhostScene(gravity=(0, 0, 0))
     scene.add_body("base", aj.Box(size=(1, 1, 0.2)), mass=1)
     scene.add_body("arm", aj.Box(size=(1, 1, 0.2)), mass=10, position=(0, 0, 0.3))
     scene.add_joint("hinge", "revolute", body="arm", connected_to="base")
@@ -144,7 +144,7 @@ def test_force_scaled_gains_are_in_newton_metres():
 
 
 def test_a_lift_sags_by_gravity_over_its_stiffness_and_reports_the_weight():
-    scene = aj.Scene()
+    scene = GhostScene()
     scene.add_body("car", aj.Box(size=(1, 1, 1)), mass=300)
     scene.add_joint("lift", "prismatic", body="car", axis=(0, 0, 2))
     sim = aj.Simulation(scene, worlds=3)

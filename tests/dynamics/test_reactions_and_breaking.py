@@ -2,7 +2,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import argusjax as aj
-from tests.support import DT, G, doors, mechanics
+from tests.support import DT, G, GhostScene, doors, mechanics
 
 
 def test_a_hinge_reports_the_weight_and_its_moment():
@@ -60,7 +60,7 @@ def test_a_released_assembly_keeps_its_momentum_and_its_other_joints():
 
 
 def test_a_kinematic_base_carries_its_pendulum():
-    scene = aj.Scene(gravity=(0, 0, 0))
+    scene = GhostScene(gravity=(0, 0, 0))
     motion = {"velocity": (1, 0, 0), "angular_velocity": (0, 0, 2)}
     scene.add_body("cart", aj.Sphere(0.1, position=(1, 1, 0)), motion="kinematic", **motion)
     scene.add_body("bead", aj.Sphere(0.05), mass=1, position=(0, 0.1, 0), velocity=(1, 0, 0))

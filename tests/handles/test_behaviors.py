@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import argusjax as aj
-from tests.support import DT, door_scene
+from tests.support import DT, GhostScene, door_scene
 
 TRACES = []
 
@@ -111,7 +111,7 @@ def test_a_step_raises_what_its_behaviours_had_refused(sim):
 
 
 def lone(update, **options):
-    scene = aj.Scene()
+    scene = GhostScene()
     scene.add_body("ghost", motion="kinematic")
     scene.add_behavior("ghost", update, **options)
     return aj.Simulation(scene, worlds=2)

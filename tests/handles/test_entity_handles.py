@@ -4,7 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import argusjax as aj
-from tests.support import DOOR_INERTIA, DT, G, doors, mechanics, same_bits
+from tests.support import DOOR_INERTIA, DT, G, GhostScene, doors, mechanics, same_bits
 
 FIRST = np.array([True, False])
 QUARTER_TURN = (math.sqrt(0.5), 0, 0, math.sqrt(0.5))
@@ -12,7 +12,7 @@ QUARTER_TURN = (math.sqrt(0.5), 0, 0, math.sqrt(0.5))
 
 def floating():
     """A free pair, a loose crate with its centre off its origin, and a body not yet alive."""
-    scene = aj.Scene(gravity=(0, 0, 0))
+    scene = GhostScene(gravity=(0, 0, 0))
     scene.add_body("base", aj.Box(size=(1, 1, 1)), mass=6)
     scene.add_body("arm", aj.Box(size=(1, 0.2, 0.2)), mass=2, position=(1, 0, 0))
     scene.add_body("crate", aj.Box(size=(1, 1, 1), position=(1, 0, 0)), mass=6, position=(0, 5, 0))
@@ -53,7 +53,7 @@ def test_a_detached_body_is_not_carried():
 
 
 def test_moving_an_anchored_base_carries_its_arm():
-    scene = aj.Scene()
+    scene = GhostScene()
     scene.add_body("post", motion="anchored")
     scene.add_body("arm", aj.Sphere(0.1), position=(1, 0, 0))
     scene.add_joint("hinge", "revolute", body="arm", connected_to="post", anchor=(0, 0, 0))
@@ -63,7 +63,7 @@ def test_moving_an_anchored_base_carries_its_arm():
 
 
 def test_a_kinematic_cart_that_starts_leaves_its_pendulum_behind():
-    scene = aj.Scene()
+    scene = GhostScene()
     scene.add_body("cart", motion="kinematic")
     scene.add_body("bob", mass=1, inertia=1e-6, position=(0, 0, -2))
     scene.add_joint(

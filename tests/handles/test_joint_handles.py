@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import argusjax as aj
-from tests.support import doors, mechanics, same_bits
+from tests.support import GhostScene, doors, mechanics, same_bits
 
 ODD = np.array([False, True, False, True])
 
@@ -151,7 +151,7 @@ def test_writes_to_fixed_or_gone_joints_are_counted_and_not_judged():
 
 
 def arm():
-    scene = aj.Scene(gravity=(0, 0, 0))
+    scene = GhostScene(gravity=(0, 0, 0))
     for k, name in enumerate(("upper", "lower", "hand")):
         scene.add_body(name, aj.Box(size=(1, 0.1, 0.1)), mass=1, position=(k + 0.5, 0, 0))
     scene.add_joint("shoulder", "revolute", body="upper", anchor=(0, 0, 0))
@@ -183,7 +183,7 @@ def test_set_position_and_velocity_carry_what_hangs_on_the_joint():
 
 
 def catcher(kind):
-    scene = aj.Scene(gravity=(0, 0, 0))
+    scene = GhostScene(gravity=(0, 0, 0))
     scene.add_body("hand", aj.Box(size=(0.4, 0.3, 0.2)), mass=2, orientation=(2, 1, 0, 1))
     motion = {"velocity": (0.5, 1, 0), "angular_velocity": (1, 0, 2)}
     scene.add_body("crate", aj.Box(size=(0.5, 0.2, 0.3)), mass=5, position=(1, 0, 0), **motion)
