@@ -48,8 +48,8 @@ def _(shape: Shape, primals: Any, tangents: Any) -> tuple[_Points, _Points]:
     kept = search(shape, *lax.stop_gradient(primals))
 
     def chosen(body: Body, grid: Grid, reach: jax.Array) -> _Points:
-        patch = patch_at(grid, *jnp.divmod(kept.cell, grid.terrain.ny))
-        touch = candidate(shape, body, patch, reach, kept.number)
+        patch = patch_at(grid, *jnp.divmod(kept.source >> 5, grid.terrain.ny))
+        touch = candidate(shape, body, patch, reach, kept.source & 31)
         again = touch.gap, touch.normal, touch.core
         return select(kept.score < FAR, again, (kept.gap, kept.normal, kept.core))
 

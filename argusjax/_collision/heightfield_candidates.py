@@ -14,12 +14,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from argusjax._collision.heightfield_grid import (
+    CORNERS,
     Grid,
     Patch,
     edge_of,
     face_of,
     is_solid,
-    sample,
+    samples,
     vertex_of,
 )
 from argusjax._collision.heightfield_once import once
@@ -34,9 +35,7 @@ def is_near(
     shape: Shape, body: Body, grid: Grid, reach: jax.Array, i: jax.Array, j: jax.Array
 ) -> jax.Array:
     """False if a plane shows that the shape is out of reach of the ground under a cell."""
-    h00, h01, h10, h11 = (
-        sample(grid.terrain, i + di, j + dj) - grid.z for di in (0, 1) for dj in (0, 1)
-    )
+    h00, h01, h10, h11 = (height - grid.z for height in samples(grid.terrain, i, j, CORNERS))
     x, y, top = (i - grid.u) * grid.dx, (j - grid.v) * grid.dy, (h00 + h01 + h10 + h11) / 4
 
     def clear(way: Vec3) -> jax.Array:
@@ -105,19 +104,19 @@ def _touch(
     *,
     thorough: bool,
 ) -> Touch:
-    """If `thorough`, `valid` holds the checks that are too slow for `screen`, and no others."""
+    """If `thorough`, a point beyond its face is checked against the ground, which is slow."""
     grid = patch.grid
     if isinstance(way, Meetings):
         crest = (edge_of if way.crest == "edge" else vertex_of)(patch, feature)
         touch = way.touch(body, crest, variant)
         supported = crest.supports(touch.normal, (grid.blur + touch.tilt) * grid.cell)
-        valid = jnp.array(True) if thorough else touch.valid & supported & (touch.gap <= reach)
-        return replace(touch, valid=valid, tilt=0.0)
+        return replace(touch, valid=touch.valid & supported & (touch.gap <= reach), tilt=0.0)
 
     face = face_of(patch, feature)
     point, used = way.point(body, face.normal, variant)
     height = once(face.normal.dot(point - patch.vertex))
     gap = height - body.size.x if shape.rounded else height
+    used = used & face.exists & (gap <= reach)
     foot = point - face.normal * jnp.maximum(height, 0)
     margins = face.margins(foot)
     rounding = 1e-4 + jnp.maximum(height, 0) * (grid.blur / grid.cell)
@@ -130,8 +129,8 @@ def _touch(
     # of the slope that it is about to run into, and holds a corner in the bottom of a groove.
     if thorough:
         on_plane = replace(foot, z=foot.z - jnp.minimum(height, 0) / face.normal.z)
-        return Touch(gap, face.normal, point, over | is_solid(grid, on_plane))
+        return Touch(gap, face.normal, point, used & (over | is_solid(grid, on_plane)))
     ahead = jnp.minimum((reach - jnp.minimum(height, 0)) * (1 / grid.cell), 1)
     sides = zip(margins, face.hollows(), strict=True)
     near = reduce(and_, (margin >= -rounding - hollow * ahead for margin, hollow in sides))
-    return Touch(gap, face.normal, point, (over | near) & used & face.exists & (gap <= reach))
+    return Touch(gap, face.normal, point, used & (over | near))

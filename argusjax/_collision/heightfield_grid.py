@@ -4,6 +4,7 @@ Cell `(i, j)` is split from sample `(i, j)` to `(i + 1, j + 1)`. It owns its two
 `(i, j)`, and the three edges that leave that vertex along x, the diagonal and y.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -15,7 +16,7 @@ from argusjax._collision.solids import Terrain
 from argusjax._math.records import Scalar, record
 from argusjax._math.vector import Vec3
 
-# The rise to a sample beyond the border. It makes the border a cliff, and so a convex edge.
+# The height of a sample beyond the border. It makes the border a cliff, and so a convex edge.
 _ABYSS = -1e6
 # Heights may have been rounded to float32, so a bend below this share of the largest is no bend.
 _ROUNDING = 4 * float(np.finfo(np.float32).eps)
@@ -46,29 +47,32 @@ class Grid:
         return 1e-3 + 2 * self.noise / self.cell
 
 
-def sample(terrain: Terrain, i: Scalar, j: Scalar) -> jax.Array:
-    """The height of the nearest sample that exists."""
-    i, j = jnp.clip(i, 0, terrain.nx - 1), jnp.clip(j, 0, terrain.ny - 1)
-    index = terrain.start + i * terrain.ny + j
-    return terrain.heights.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+CORNERS = ((0, 0), (0, 1), (1, 0), (1, 1))
+
+
+def samples(
+    terrain: Terrain, i: jax.Array, j: jax.Array, offsets: Sequence[tuple[int, int]]
+) -> list[jax.Array]:
+    """The heights at these offsets from a sample; far below beyond the border."""
+    steps = np.array(offsets, np.int32).reshape(-1, 2, *(1,) * i.ndim)
+    i, j = i + steps[:, 0], j + steps[:, 1]
+    exists = (i >= 0) & (i < terrain.nx) & (j >= 0) & (j < terrain.ny)
+    # The look-up is scalar code, and so is any arithmetic that XLA fuses with it. Having two uses
+    # keeps the index out of it.
+    index = once(jnp.where(exists, terrain.start + i * terrain.ny + j, -1))
+    found = terrain.heights.at[index].get(mode="clip", wrap_negative_indices=False)
+    return list(once(jnp.where(index >= 0, found, _ABYSS)))
 
 
 def is_solid(grid: Grid, point: Vec3) -> jax.Array:
     """Whether a point is on or below the surface."""
     terrain = grid.terrain
     u, v = once((grid.u + point.x / grid.dx, grid.v + point.y / grid.dy))
-    i, j = jnp.floor(u), jnp.floor(v)
+    i, j = jnp.clip(jnp.floor(u), 0, terrain.nx - 2), jnp.clip(jnp.floor(v), 0, terrain.ny - 2)
     far, near = jnp.maximum(u - i, v - j), jnp.minimum(u - i, v - j)
-    lower = u - i >= v - j
-    i, j = i.astype(jnp.int32), j.astype(jnp.int32)
-    first, middle, last = once(
-        (
-            sample(terrain, i, j),
-            sample(terrain, i + lower, j + ~lower),
-            sample(terrain, i + 1, j + 1),
-        )
-    )
-    height = (first - grid.z) + far * (middle - first) + near * (last - middle)
+    h00, h01, h10, h11 = samples(terrain, i.astype(jnp.int32), j.astype(jnp.int32), CORNERS)
+    middle = jnp.where(u - i >= v - j, h10, h01)
+    height = (h00 - grid.z) + far * (middle - h00) + near * (h11 - middle)
     within = (u >= 0) & (u <= terrain.nx - 1) & (v >= 0) & (v <= terrain.ny - 1)
     return within & (point.z <= height + grid.noise)
 
@@ -89,12 +93,8 @@ _AROUND = (*_RING, (2, 1), (1, 2))
 
 
 def patch_at(grid: Grid, i: jax.Array, j: jax.Array) -> Patch:
-    terrain = grid.terrain
-    own = once(sample(terrain, i, j))
-    offsets = np.array(_AROUND, np.int32).reshape(-1, 2, *(1,) * i.ndim)
-    ii, jj = i + offsets[:, 0], j + offsets[:, 1]
-    exists = (ii >= 0) & (ii < terrain.nx) & (jj >= 0) & (jj < terrain.ny)
-    rise = once(jnp.where(exists, sample(terrain, ii, jj) - own, _ABYSS))
+    own, *around = samples(grid.terrain, i, j, ((0, 0), *_AROUND))
+    rise = [height - own for height in around]
     x, y = once(((i - grid.u) * grid.dx, (j - grid.v) * grid.dy))
     return Patch(grid, Vec3(x, y, own - grid.z), dict(zip(_AROUND, rise, strict=True)))
 
@@ -106,7 +106,7 @@ class Face(NamedTuple):
 
     @property
     def exists(self) -> jax.Array:
-        return self.patch.rise[1, 1] > _ABYSS
+        return self.patch.rise[1, 1] > _ABYSS / 2
 
     def margins(self, point: Vec3) -> list[jax.Array]:
         """How far within each of the three edges a point is, seen from above, in cells."""
@@ -162,7 +162,7 @@ def edge_of(patch: Patch, which: Scalar) -> Crest:
         return jax.tree.map(choose, *(patch.towards(*_RING[first + k]) for k in range(3)))
 
     right, span, left = spoke(0), once(spoke(1)), spoke(2)
-    convex = (span.z > _ABYSS) & (span.z - left.z - right.z > patch.grid.noise)
+    convex = (span.z > _ABYSS / 2) & (span.z - left.z - right.z > patch.grid.noise)
     return Crest(patch.vertex, span, [left, right], convex)
 
 

@@ -31,8 +31,7 @@ class Kept:
     normal: Vec3
     core: Vec3
     score: jax.Array  # the lower the better; FAR in an empty place
-    cell: jax.Array  # i * ny + j
-    number: jax.Array  # of the candidate in that cell
+    source: jax.Array  # (i * ny + j) * 32 + the candidate's number in that cell
 
 
 @record
@@ -90,7 +89,7 @@ def search(shape: Shape, body: Body, grid: Grid, reach: jax.Array) -> Kept:
             i, j = window.at(first + _get(rows, turn))
             touch = candidate(shape, body, patch_at(grid, i, j), reach, number)
             touch = replace(touch, valid=touch.valid & (filled != 0))
-            kept = _offer(shape, body, grid, kept, touch, i * grid.terrain.ny + j, number)
+            kept = _offer(shape, body, grid, kept, touch, (i * grid.terrain.ny + j) * 32 + number)
             last = word & (word - 1) == 0
             filled = jnp.where(last, filled & (filled - 1), filled)
             return filled, jnp.where(last, 0, done | (word & -word)), kept
@@ -104,9 +103,7 @@ def search(shape: Shape, body: Body, grid: Grid, reach: jax.Array) -> Kept:
 
     zero = jnp.zeros((2, 4, *worlds), reach.dtype)
     index = zero.astype(jnp.int32)
-    empty = Kept(
-        zero + FAR, Vec3(zero, zero, zero + 1), Vec3(zero, zero, zero), zero + FAR, index, index
-    )
+    empty = Kept(zero + FAR, Vec3(zero, zero, zero + 1), Vec3(zero, zero, zero), zero + FAR, index)
     kept = lax.while_loop(lambda state: state[0] < most, batch, (jnp.int32(0), empty))[1]
     return jax.tree.map(lambda array: array.reshape(8, *worlds), _in_order(body, kept))
 
@@ -145,13 +142,7 @@ def _lowest_bit(word: jax.Array) -> jax.Array:
 
 
 def _offer(
-    shape: Shape,
-    body: Body,
-    grid: Grid,
-    kept: Kept,
-    touch: Touch,
-    cell: jax.Array,
-    number: jax.Array,
+    shape: Shape, body: Body, grid: Grid, kept: Kept, touch: Touch, source: jax.Array
 ) -> Kept:
     """Let a contact replace its own double, or else the worse of its quadrant's two."""
     gap, normal, core = once((touch.gap, touch.normal, touch.core))
@@ -176,7 +167,7 @@ def _offer(
     claim = once(jnp.where(double, 2 * FAR, kept.score))
     chosen = (claim[0] >= claim[1]) == np.array([True, False])[:, None, None]
     replaced = once(jnp.where(own & chosen, score, FAR)) < kept.score
-    return select(replaced, Kept(gap, normal, core, score, cell, number), kept)
+    return select(replaced, Kept(gap, normal, core, score, source), kept)
 
 
 def _in_order(body: Body, kept: Kept) -> Kept:

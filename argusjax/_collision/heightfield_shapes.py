@@ -5,6 +5,7 @@ vertical, since only what is straight below the surface is sure to be inside the
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import jax
@@ -22,6 +23,9 @@ _OVERLAP = 1e-4  # neighbouring features share this much of their length, so rou
 # A flat or straight part that is tilted by up to this angle over a crest is about to land on it.
 # A round part gets no such allowance, or it would trip over a crest that it only rolls across.
 _TILT = 0.1
+# The higher end of a line that rises from a face by more than this sine is not about to land on it.
+_RAISED = 0.4
+_BIAS = 0.987  # so that rounding does not choose between the sides of a box turned by 45 degrees
 
 
 @record
@@ -114,13 +118,15 @@ def _capsule_nearest(body: Body, point: Vec3) -> Vec3:
 
 def _capsule_end(body: Body, normal: Vec3, end: Scalar) -> tuple[Vec3, Scalar]:
     half = body.size.z
-    return body.axes.z * jnp.where(end == 0, half, -half), (end == 0) | (half > 0)
+    outward = body.axes.z * _sign(end == 0, half)
+    return outward * half, jnp.where(half > 0, outward.dot(normal) < _RAISED, end == 0)
 
 
 def _capsule_end_on_edge(body: Body, edge: Crest, end: Scalar) -> Touch:
-    center, used = _capsule_end(body, _UP, end)
+    center, _ = _capsule_end(body, _UP, end)
     share = (center - edge.start).dot(edge.span) / edge.span.dot(edge.span)
-    return _from_core(body, center, edge.start + edge.span * share, used & _on_edge(share))
+    touch = _from_core(body, center, edge.start + edge.span * share, _on_edge(share))
+    return replace(touch, valid=touch.valid & _capsule_end(body, touch.normal, end)[1])
 
 
 def _capsule_side_on_edge(body: Body, edge: Crest, _: Scalar) -> Touch:
@@ -145,7 +151,7 @@ def _box_nearest(body: Body, point: Vec3) -> Vec3:
 def _box_corner(body: Body, normal: Vec3, corner: Scalar) -> tuple[Vec3, Scalar]:
     """The corners of the side that looks most squarely at the face."""
     facing = once(body.axes @ normal)
-    x, y, z = jnp.abs(facing.x), jnp.abs(facing.y), jnp.abs(facing.z)
+    x, y, z = jnp.abs(facing.x) * _BIAS**2, jnp.abs(facing.y) * _BIAS, jnp.abs(facing.z)
     is_x = (x >= y) & (x >= z)
     is_y = ~is_x & (y >= z)
     first, second = (corner & 1) == 0, (corner & 2) == 0
@@ -154,7 +160,9 @@ def _box_corner(body: Body, normal: Vec3, corner: Scalar) -> tuple[Vec3, Scalar]
         body.size.y * _sign(jnp.where(is_y, facing.y < 0, jnp.where(is_x, first, second)), x),
         body.size.z * _sign(jnp.where(is_x | is_y, second, facing.z < 0), x),
     )
-    return once(body.axes.transposed() @ once(local)), True
+    local = once(local)
+    low = jax.tree.map(lambda at, part, half: at * part < _RAISED * half, local, facing, body.size)
+    return once(body.axes.transposed() @ local), low.x & low.y & low.z
 
 
 def _box_edge_on_edge(body: Body, edge: Crest, number: Scalar) -> Touch:
@@ -167,7 +175,7 @@ def _box_edge_on_edge(body: Body, edge: Crest, number: Scalar) -> Touch:
     # The axes are right-handed, so these are the common normal's parts along the other two.
     up = _sign(edge.span.cross(axis).z >= 0, half)
     a, b = once((edge.span.dot(second) * up, -edge.span.dot(first) * up))
-    squarely, either = jnp.abs(a) >= jnp.abs(b), (number & 1) == 0
+    squarely, either = jnp.abs(a) * _BIAS >= jnp.abs(b), (number & 1) == 0
     a, b = once(
         (
             first_half * _sign(jnp.where(squarely, a < 0, either), half),
@@ -237,16 +245,14 @@ def _cylinder_point(body: Body, normal: Vec3, number: Scalar) -> tuple[Vec3, Sca
         body.size.x * jnp.where(lowest, -facing.y * inverse, jnp.where(number < 4, 0, turn)),
         body.size.z * jnp.where(lowest, turn, _sign(facing.z < 0, square)),
     )
-    return once(body.axes.transposed() @ local), jnp.where(lowest, square > level, square < 0.25)
+    used = jnp.where(lowest, (square > level) & (turn * facing.z < _RAISED), square < _RAISED**2)
+    return once(body.axes.transposed() @ local), used
 
 
 def _cylinder_side_on_edge(body: Body, edge: Crest, _: Scalar) -> Touch:
-    touch = _capsule_side_on_edge(body, edge, 0)
-    # An edge that is less deep in an end than in the side has come in through that end.
-    valid = touch.valid & (touch.gap >= jnp.abs(touch.core.dot(body.axes.z)) - body.size.z)
-    return Touch(
-        touch.gap, touch.normal, touch.core - touch.normal * body.size.x, valid, touch.tilt
-    )
+    normal, sine = _upward_normal(edge.span, body.axes.z)
+    touch = _crossing(edge, normal * -body.size.x, body.axes.z, body.size.z)[0]
+    return replace(touch, tilt=_TILT * sine)
 
 
 def _cylinder_rim_on_edge(body: Body, edge: Crest, number: Scalar) -> Touch:
@@ -281,7 +287,7 @@ def _cylinder_rim_on_edge(body: Body, edge: Crest, number: Scalar) -> Touch:
     first = cut(_UP)
     bend = radius * (1 - first.normal.dot(axis) ** 2)
     second = cut(first.core + first.normal * bend - edge.start)
-    better = first.valid & second.valid & (first.gap > 0) & (second.gap > first.gap)
+    better = first.valid & second.valid & (first.gap > 0) & (second.gap > 0.9 * first.gap)
     gap, normal, core = once(
         select(
             better, (second.gap, second.normal, second.core), (first.gap, first.normal, first.core)
@@ -311,12 +317,25 @@ def _cylinder_near_vertex(body: Body, vertex: Crest, _: Scalar) -> Touch:
 
 
 def _cylinder_below_vertex(body: Body, vertex: Crest, _: Scalar) -> Touch:
-    """The lower end, if the vertical under a vertex goes through it."""
-    normal = body.axes.z * _sign(body.axes.z.z >= 0, body.size.z)
-    gap = once(-body.size.z - normal.dot(vertex.start))
-    way_out = body.axes @ (vertex.start + _UP * (gap / jnp.maximum(normal.z, 1e-6)))
-    inside = way_out.x * way_out.x + way_out.y * way_out.y <= body.size.x * body.size.x
-    valid = (gap < 0) & (normal.z > 1e-6) & inside
+    """Where the vertical under a vertex leaves the cylinder."""
+    local, up = once(body.axes @ vertex.start), body.axes.transposed().z
+    radius, half, sign = body.size.x, body.size.z, _sign(up.z >= 0, up.z)
+    to_end = (sign * local.z + half) / jnp.maximum(jnp.abs(up.z), 1e-6)
+    lean = up.x * up.x + up.y * up.y
+    aside = local.x * up.y - local.y * up.x
+    chord = radius * radius * lean - aside * aside
+    to_side = local.x * up.x + local.y * up.y + jnp.sqrt(jnp.maximum(chord, _TINY))
+    to_side = to_side / jnp.maximum(lean, _PARALLEL)
+    by_side = (lean > _PARALLEL) & (to_side < to_end)
+    drop = once(jnp.where(by_side, to_side, to_end))
+    way_out = local - up * drop
+    radial = way_out.x * way_out.x + way_out.y * way_out.y
+    inward = Vec3(way_out.x, way_out.y, 0.0) * -_inverse_root(radial)
+    normal = once(body.axes.transposed() @ select(by_side, inward, Vec3(0.0, 0.0, sign)))
+    gap = -drop * normal.z
+    through_side = (chord > 0) & (jnp.abs(way_out.z) <= half)
+    through_end = (radial <= radius * radius) & (jnp.abs(up.z) > 1e-6)
+    valid = (drop > 0) & jnp.where(by_side, through_side, through_end)
     return Touch(gap, normal, vertex.start + normal * gap, valid, _TILT)
 
 

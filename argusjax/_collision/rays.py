@@ -11,12 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from argusjax._collision.heightfield_once import once
 from argusjax._collision.rays_convex import ENTRIES, NORMALS
 from argusjax._collision.rays_heightfield import enter_heightfield
 from argusjax._collision.solids import Terrain
 from argusjax._data.geometry import Geometry, ShapeKind
 from argusjax._data.topology import NONE, Topology
-from argusjax._math.backend import once
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record, select
 from argusjax._math.vector import Vec3
@@ -29,8 +29,8 @@ class Targets:
     """What rays can hit."""
 
     geometry: Geometry
-    position: jax.Array  # (worlds, bodies, 3)
-    orientation: jax.Array
+    position: Vec3  # (bodies, worlds)
+    orientation: Quat
     alive: jax.Array
     wanted: jax.Array  # (shapes,)
 
@@ -47,7 +47,7 @@ def nearest_hits(
 ) -> tuple[jax.Array, Vec3, jax.Array]:
     """The distance, the normal and the body: `limit`, zeros and NONE for a miss.
 
-    `limit` is `(worlds, rays)`, and the origins and unit directions broadcast to that.
+    `limit` is `(rays, worlds)`, and the origins and unit directions broadcast to that.
     """
     zero = jnp.zeros_like(limit)
     nothing = _Nearest(limit, jnp.full(limit.shape, NONE, jnp.int32), Vec3(zero, zero, zero + 1))
@@ -58,9 +58,12 @@ def nearest_hits(
     found = _search(tree, *lax.stop_gradient((targets, origin, direction, nothing)))
     hit, shape = found.shape != NONE, jnp.maximum(found.shape, 0)
     body = _bodies(tree)[shape]
-    worlds = jnp.arange(len(limit))[:, None]
+    pose = jax.tree.map(
+        lambda array: jnp.take_along_axis(array, body, 0, mode="promise_in_bounds"),
+        (targets.position, targets.orientation),
+    )
     # Where a ray misses, the pose is of an unrelated body, which may have blown up.
-    center, turn = once(masked(hit, _pose(targets, worlds, body, shape)))
+    center, turn = _pose(targets.geometry, shape, *once(masked(hit, pose)))
     start, heading = once(
         (turn.inverse().rotate(origin - center), turn.inverse().rotate(direction))
     )
@@ -97,14 +100,10 @@ def _bodies(tree: Topology) -> jax.Array:
     return jnp.asarray(tree.of_shapes("body"), jnp.int32)
 
 
-def _pose(
-    targets: Targets, worlds: jax.Array | slice, body: jax.Array, shape: jax.Array
-) -> tuple[Vec3, Quat]:
-    turn, geometry = Quat.of(targets.orientation[worlds, body]), targets.geometry
-    center = Vec3.of(targets.position[worlds, body]) + turn.rotate(
-        Vec3.of(geometry.position[shape])
-    )
-    return center, turn * Quat.of(geometry.orientation[shape])
+def _pose(geometry: Geometry, shape: jax.Array, position: Vec3, turn: Quat) -> tuple[Vec3, Quat]:
+    """A shape's pose, from its body's."""
+    center = position + turn.rotate(Vec3.of(geometry.position[shape]))
+    return once((center, turn * Quat.of(geometry.orientation[shape])))
 
 
 def _search(
@@ -114,10 +113,11 @@ def _search(
 
     def visit(kind: ShapeKind, nearest: _Nearest, shape: jax.Array) -> tuple[_Nearest, None]:
         body = _bodies(tree)[shape]
-        center, turn = _pose(targets, slice(None), body, shape)
-        present = targets.alive[:, body, None] & targets.wanted[shape]
-        pose = once((center, turn.inverse().matrix()))
-        center, axes = jax.tree.map(lambda array: array[:, None], pose)
+        position, turn, alive = jax.tree.map(
+            lambda array: array[body], (targets.position, targets.orientation, targets.alive)
+        )
+        center, turn = _pose(geometry, shape, position, turn)
+        axes, present = once(turn.inverse().matrix()), alive & targets.wanted[shape]
         start, heading = axes @ (origin - center), axes @ direction
         size, normal = Vec3.of(geometry.size[shape]), nearest.ground_normal
         if kind == "heightfield":

@@ -4,10 +4,11 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from argusjax._collision.heightfield_grid import sample
+from argusjax._collision.heightfield_grid import CORNERS, samples
+from argusjax._collision.heightfield_once import once
 from argusjax._collision.rays_convex import MISS, slab
 from argusjax._collision.solids import Terrain
-from argusjax._math.backend import in_one_kernel, on_cpu, once
+from argusjax._math.backend import in_one_kernel, on_cpu
 from argusjax._math.records import record, select
 from argusjax._math.vector import Vec3
 
@@ -43,14 +44,14 @@ def enter_heightfield(
         return jnp.pad(flat, (0, spare), constant_values=-1).reshape(-1, width)
 
     def blocks(rays: tuple[Vec3, Vec3, jax.Array], size: Vec3, terrain: Terrain) -> object:
-        return lax.map(lambda block: _enter(*block, size, terrain), rays)
+        return lax.map(lambda block: _enter(size, terrain, *block), rays)
 
     found = in_one_kernel(blocks, jax.tree.map(split, (origin, direction, limit)), size, terrain)
     return jax.tree.map(lambda array: array.ravel()[:count].reshape(limit.shape), found)
 
 
 def _enter(
-    origin: Vec3, direction: Vec3, limit: jax.Array, size: Vec3, terrain: Terrain
+    size: Vec3, terrain: Terrain, origin: Vec3, direction: Vec3, limit: jax.Array
 ) -> tuple[jax.Array, Vec3]:
     x_in, x_out = slab(origin.x, direction.x, size.x)
     y_in, y_out = slab(origin.y, direction.y, size.y)
@@ -74,9 +75,6 @@ def _enter(
     i = jnp.clip(jnp.floor(u).astype(jnp.int32), 0, terrain.nx - 2)
     j = jnp.clip(jnp.floor(v).astype(jnp.int32), 0, terrain.ny - 2)
 
-    def corners(i: jax.Array, j: jax.Array) -> list[jax.Array]:
-        return once([sample(terrain, i + di, j + dj) for di in (0, 1) for dj in (0, 1)])
-
     def clearance(i: jax.Array, j: jax.Array, around: list[jax.Array], at: jax.Array) -> jax.Array:
         h00, h01, h10, h11 = around
         a, b = (u - i) + du * at, (v - j) + dv * at
@@ -89,7 +87,7 @@ def _enter(
 
     def cross_cell(walk: _Walk) -> _Walk:
         i, j, begin = walk.i, walk.j, walk.travelled
-        around = h00, h01, h10, h11 = corners(i, j)
+        around = h00, h01, h10, h11 = samples(terrain, i, j, CORNERS)
         to_x, to_y = once((reaching(i + (du > 0) - u, du), reaching(j + (dv > 0) - v, dv)))
         end = once(jnp.clip(jnp.minimum(to_x, to_y), begin, length))
         diagonal = once(jnp.clip(reaching((v - j) - (u - i), du - dv), begin, end))
@@ -116,7 +114,7 @@ def _enter(
         return _Walk(i, j, end, walk.walking & ~hit & (end < length) & inside, *result)
 
     zero = jnp.zeros_like(limit)
-    buried = clearance(i, j, corners(i, j), zero) < 0
+    buried = clearance(i, j, samples(terrain, i, j, CORNERS), zero) < 0
     walk = _Walk(i, j, zero, reaches & ~buried, zero + MISS, zero, zero)
     walk = lax.while_loop(lambda walk: walk.walking.any(), cross_cell, walk)
 

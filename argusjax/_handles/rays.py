@@ -1,6 +1,6 @@
 """Ray casts: checking their arguments, and presenting what they hit."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,11 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from argusjax._collision.rays import Targets, nearest_hits
+from argusjax._data.geometry import Geometry
 from argusjax._data.state import UNLIMITED
 from argusjax._data.topology import NONE, Topology
 from argusjax._errors import RangeError, UnknownName
 from argusjax._handles.cell import Reading, Value, View, _as_array
 from argusjax._handles.entity import Entities, Entity
+from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record
 from argusjax._math.vector import Vec3
 
@@ -66,8 +68,7 @@ def cast(
     if view.world is not None:
         view.present(view.cell.state.ticks)  # raises for a traced state
         poses = [np.asarray(array)[view.world, None] for array in poses]
-    targets = Targets(model.geometry, poses[0], poses[1], poses[2], _wanted(tree, ignore, layers))
-    hits = _cast(tree, many, targets, **laid_out)
+    hits = _cast(tree, many, model.geometry, poses, _wanted(tree, ignore, layers), **laid_out)
     if view.world is None:
         return hits
 
@@ -134,7 +135,7 @@ def _judge(name: str, array: Any) -> None:
 
 def _wanted(tree: Topology, ignore: Ignored, layers: str | Iterable[str] | None) -> Any:
     """The shapes to cast against. It is data, so that another choice needs no compile."""
-    ignored = []
+    ignored: list[str] = []
     for item in _listed(ignore):
         if isinstance(item, Entities):
             ignored += item.names
@@ -164,11 +165,18 @@ def _listed(value: Any) -> list[Any]:
 def _cast(
     tree: Topology,
     many: bool,
-    targets: Targets,
+    geometry: Geometry,
+    poses: Sequence[jax.Array],
+    wanted: jax.Array,
     origin: jax.Array,
     direction: jax.Array,
     max_distance: jax.Array,
 ) -> RayHits:
+    # Worlds go last, as in the step.
+    position, orientation, alive, origin, direction, max_distance = (
+        array.swapaxes(0, 1) for array in (*poses, origin, direction, max_distance)
+    )
+    targets = Targets(geometry, Vec3.of(position), Quat.of(orientation), alive, wanted)
     placed, aimed = _usable("origin", origin), _usable("direction", direction)
     start = masked(placed, Vec3.of(origin))
     heading = Vec3.of(jnp.where(aimed[..., None], direction, 1))
@@ -179,11 +187,11 @@ def _cast(
 
     ranged = max_distance >= 0
     reach = jnp.where(ranged, jnp.minimum(max_distance, UNLIMITED), 0)
-    shape = jnp.broadcast_shapes((len(targets.alive), 1), placed.shape, aimed.shape, reach.shape)
+    shape = jnp.broadcast_shapes(alive.shape[1:], placed.shape, aimed.shape, reach.shape)
     limit = jnp.broadcast_to(jnp.where(placed & aimed & ranged, reach, -1), shape)
     distance, normal, body = nearest_hits(tree, targets, start, heading, limit)
     distance = jnp.where(body != NONE, distance, reach)
     hits = RayHits(
         body != NONE, distance, (start + heading * distance).array(), normal.array(), body
     )
-    return hits if many else jax.tree.map(lambda array: array[:, 0], hits)
+    return jax.tree.map(lambda array: array.swapaxes(0, 1) if many else array[0], hits)

@@ -222,6 +222,16 @@ def test_a_round_shape_in_a_groove_touches_both_sides(kind, size, turn, count, s
     assert (points.used.sum(axis=1) == 2 * count).all()
 
 
+@pytest.mark.parametrize("slope", [0.5, 1.0])
+def test_a_box_in_a_groove_rests_on_its_four_lower_corners(slope):
+    center = spots(np.random.default_rng(13)) * (1, 0, 0) + (0, 0, 0.12 * slope + 0.1)
+    points = collide("box", surface(lambda x, y: slope * abs(y)), (0.2, 0.12, 0.1), center)
+    assert (points.used.sum(axis=1) == 4).all()
+    corners = (points.position - center[:, None])[points.used]
+    np.testing.assert_allclose(abs(corners) - (0.2, 0.12, 0.1), 0, atol=1e-6)
+    np.testing.assert_allclose(points.normal[points.used] @ (0, 0, np.hypot(1, slope)), 1, 1e-5)
+
+
 def test_a_ball_in_a_pit_touches_all_four_sides():
     heights = surface(lambda x, y: abs(x) + abs(y))
     points = collide("capsule", heights, (0.2, 0.2, 0), (0, 0, 0.2 * 3**0.5))
@@ -407,6 +417,15 @@ def test_rough_ground_against_mujoco(kind, roughness, scale):
     outside = shape_distance(kind, size, center, turn, on_shape)
     np.testing.assert_allclose(outside[np.arange(WORLDS), points.gap.argmin(1)], 0, atol=5e-6)
     assert (outside[points.used] < 5e-6).all()  # a capsule's higher ball is partly inside it
+
+
+@pytest.mark.parametrize(("roughness", "scale"), [(0.15, 1), (0.1, 0.1)])
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_overlap_of_any_depth_is_found(kind, roughness, scale):
+    heights, extent, size, center, turn, _ = rough_poses(kind, roughness, scale)
+    for depth in np.geomspace(0.005, 1, 12):
+        point = collide(kind, heights, size, center - (0, 0, depth), turn, extent=extent).deepest()
+        assert (point.gap < 0).all() and (point.normal[:, 2] > 0).all()
 
 
 @pytest.mark.parametrize("kind", KINDS)

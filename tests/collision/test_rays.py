@@ -189,6 +189,12 @@ def test_filters_and_range(sim):
     assert posed(sim, alive=alive).raycast(origin, -origin).body[:, 0].tolist() == [3, 0, 3]
 
 
+def test_other_values_and_filters_need_no_compile(sim):
+    many(sim, (0, 0, 9), DOWN)
+    with jax.no_tracing():
+        many(sim, (1, 2, 3.5), (1, 1, 0), max_distance=4, ignore="can", layers="toys")
+
+
 @pytest.mark.parametrize(
     ("origin", "direction", "reach", "expected"),
     [
