@@ -6,8 +6,8 @@ from argusjax._collision.patches import rectangle_on_rectangle
 from argusjax._collision.points import (
     along,
     listed,
-    no_further_than,
     places,
+    reaching,
     reversed_where,
     rounding,
 )
@@ -41,7 +41,7 @@ def capsule_box(capsule: Solid, box: Solid) -> Manifold:
     slack = rounding(capsule, box)
     line = Line(capsule.center, capsule.axes.z, capsule.size.z, radius)
     points = line_on_face(box_face(box, normal), False, line, normal, radius, slack, places(2))
-    return reversed_where(True, no_further_than(distance - radius + slack, points))
+    return reversed_where(True, reaching(distance - radius, slack, points))
 
 
 def box_box(first: Solid, second: Solid) -> Manifold:
@@ -59,4 +59,4 @@ def box_box(first: Solid, second: Solid) -> Manifold:
     normal, distance = separation(first, seen, (box_extent, box_extent), proposals, handicap)
     slack = rounding(first, second)
     faces = box_face(first, normal), box_face(second, -normal)
-    return no_further_than(distance + slack, rectangle_on_rectangle(*faces, normal, slack))
+    return reaching(distance, slack, rectangle_on_rectangle(*faces, normal, slack))

@@ -10,8 +10,8 @@ from argusjax._collision.patches import disc_on_disc, rectangle_on_disc
 from argusjax._collision.points import (
     along,
     listed,
-    no_further_than,
     places,
+    reaching,
     reversed_where,
     rounding,
     signed,
@@ -48,11 +48,11 @@ def capsule_cylinder(capsule: Solid, cylinder: Solid) -> Manifold:
     normal, distance = separation(cylinder, seen, (cylinder_extent, axis_extent), proposals)
     slack = rounding(capsule, cylinder)
     disc = shows_cap(cylinder, normal)
-    face = stored(select(disc, cap(cylinder, normal), side(cylinder, normal)))
+    face = stored(select(disc, cap(cylinder, normal), side(cylinder, normal, slack)))
     line = Line(capsule.center, capsule.axes.z, capsule.size.z, radius)
     curved = radius + jnp.where(disc, 0, cylinder.size.x)
     points = line_on_face(face, disc, line, normal, curved, slack, places(2))
-    return reversed_where(True, no_further_than(distance - radius + slack, points))
+    return reversed_where(True, reaching(distance - radius, slack, points))
 
 
 def box_cylinder(box: Solid, cylinder: Solid) -> Manifold:
@@ -71,15 +71,15 @@ def box_cylinder(box: Solid, cylinder: Solid) -> Manifold:
     slack = rounding(box, cylinder)
     face = box_face(box, -normal)
     standing = reversed_where(True, rectangle_on_disc(cap(cylinder, normal), face, normal, slack))
-    line = _line_of(side(cylinder, normal))
+    line = _line_of(side(cylinder, normal, slack))
     lying = line_on_face(face, False, line, -normal, cylinder.size.x, slack, places(4))
-    return no_further_than(distance + slack, select(shows_cap(cylinder, normal), standing, lying))
+    return reaching(distance, slack, select(shows_cap(cylinder, normal), standing, lying))
 
 
 def cylinder_cylinder(first: Solid, second: Solid) -> Manifold:
     """Four points that span the overlap of two caps, or two on a line of a side."""
     swapped = first.size.x > second.size.x
-    thin, thick = stored(select(swapped, (second, first), (first, second)))
+    thin, thick = select(swapped, (second, first), (first, second))
     seen = seen_from(thick, thin)
     x, _, z = own_axes(thin.size.x)
     # Each one's axis against the other's rim, in that one's axes.
@@ -106,21 +106,19 @@ def cylinder_cylinder(first: Solid, second: Solid) -> Manifold:
 
     slack = rounding(first, second)
     thin_cap, thick_cap = cap(thin, -normal), cap(thick, normal)
-    thin_side, thick_side = side(thin, -normal), side(thick, normal)
+    thin_side, thick_side = side(thin, -normal, slack), side(thick, normal, slack)
     thin_stands, thick_stands = shows_cap(thin, normal), shows_cap(thick, normal)
     standing = disc_on_disc(thin_cap, thick_cap, -normal, slack)
     # If the thin one shows its cap, the line is the thick one's.
-    face, line, way = stored(
-        select(
-            thin_stands,
-            (thin_cap, _line_of(thick_side), -normal),
-            (select(thick_stands, thick_cap, thick_side), _line_of(thin_side), normal),
-        )
+    face, line, way = select(
+        thin_stands,
+        (thin_cap, _line_of(thick_side), -normal),
+        (select(thick_stands, thick_cap, thick_side), _line_of(thin_side), normal),
     )
     curved = jnp.where(thin_stands, 0, thin.size.x) + jnp.where(thick_stands, 0, thick.size.x)
     lying = line_on_face(face, thin_stands | thick_stands, line, way, curved, slack, places(4))
     points = select(thin_stands & thick_stands, standing, lying)
-    return reversed_where(thin_stands == swapped, no_further_than(distance + slack, points))
+    return reversed_where(thin_stands == swapped, reaching(distance, slack, points))
 
 
 def _across_axis(line: Vec3) -> Vec3:
@@ -128,7 +126,7 @@ def _across_axis(line: Vec3) -> Vec3:
 
 
 def _line_of(side: Face) -> Line:
-    return Line(side.center, side.u, side.half_u, side.half_v)
+    return Line(side.center, side.u, side.half_u, jnp.zeros_like(side.half_u))
 
 
 def _edges(box: Solid) -> tuple[Vec3, Vec3]:

@@ -1,8 +1,9 @@
 """The flat part of a shape that looks along a direction."""
 
 import jax.numpy as jnp
+from jax import lax
 
-from argusjax._collision.points import larger, signed, stored
+from argusjax._collision.points import larger, root, signed, stored
 from argusjax._collision.solids import Solid
 from argusjax._math.records import Scalar, record, select
 from argusjax._math.vector import Vec3
@@ -67,10 +68,16 @@ def cap(cylinder: Solid, way: Vec3) -> Face:
     return Face(cylinder.center + outward * size.z, axes.x, axes.y, outward, size.x, size.x)
 
 
-def side(cylinder: Solid, way: Vec3) -> Face:
-    """The line of the curved surface that leads, as a rectangle of no width."""
+def flat_width(radius: Scalar, slack: Scalar) -> Scalar:
+    """How far to each side a curved surface is flat, to within rounding."""
+    return 2 * root(lax.stop_gradient(radius) * slack)
+
+
+def side(cylinder: Solid, way: Vec3, slack: Scalar) -> Face:
+    """The strip of the curved surface that leads."""
     axis, size = cylinder.axes.z, cylinder.size
     radial = way - axis * axis.dot(way)
     outward = stored(radial * (1 / jnp.sqrt(larger(radial.dot(radial), 0.25))))
     center = cylinder.center + outward * size.x
-    return Face(center, axis, outward.cross(axis), outward, size.z, jnp.zeros_like(size.z))
+    width = flat_width(size.x, slack)
+    return Face(center, axis, outward.cross(axis), outward, size.z, width)

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import jax.numpy as jnp
 
-from argusjax._collision.faces import Face
+from argusjax._collision.faces import Face, flat_width
 from argusjax._collision.points import clamp, larger, manifold, root, signed, smaller, stored
 from argusjax._collision.solids import Manifold
 from argusjax._math.records import Scalar, record, select
@@ -30,14 +30,16 @@ class Line:
 def within_rectangle(
     x: Scalar, y: Scalar, dx: Scalar, dy: Scalar, half_x: Scalar, half_y: Scalar
 ) -> tuple[Scalar, Scalar]:
-    """The steps at which a line enters and leaves. If it misses, they are in the wrong order."""
+    """The steps at which a line enters and leaves. If it misses, both are beside the rectangle."""
 
     def within(start: Scalar, step: Scalar, half: Scalar) -> tuple[Scalar, Scalar]:
         middle, rate = signed(step < 0, start), 1 / larger(jnp.abs(step), 1e-7)
         return (middle - half) * rate, (middle + half) * rate
 
-    (low_x, high_x), (low_y, high_y) = within(x, dx, half_x), within(y, dy, half_y)
-    return larger(low_x, low_y), smaller(high_x, high_y)
+    # The two edges that it crosses more steeply are the ones to trust.
+    on_x, on_y = within(x, dx, half_x), within(y, dy, half_y)
+    steep, shallow = select(jnp.abs(dx) > jnp.abs(dy), (on_x, on_y), (on_y, on_x))
+    return clamp(shallow[0], *steep), clamp(shallow[1], *steep)
 
 
 def within_disc(
@@ -64,14 +66,20 @@ def line_on_face(
     `radius` is that of the curved surfaces together, and `slack` the rounding error of a length.
     """
     (x, y), (dx, dy) = stored(face.shadows(normal, line.center - face.center, line.direction))
+    scale = stored(smaller(radius, 2 * smaller(line.half, face.half_u + face.half_v)))
+    blur = flat_width(radius, slack)
 
     def widened(half: Scalar, drift: Scalar) -> Scalar:
-        return half + slack + radius * larger(ALONGSIDE - jnp.abs(drift), 0)
+        return half + slack + (scale + blur / ALONGSIDE) * larger(ALONGSIDE - jnp.abs(drift), 0)
 
     def either(of_disc: Callable[[], T], of_rectangle: Callable[[], T]) -> T:
         if isinstance(disc, bool):
             return of_disc() if disc else of_rectangle()
         return select(disc, of_disc(), of_rectangle())
+
+    def uphill(value: Scalar, axis: Vec3, half: Scalar) -> Scalar:
+        # Within the blur, a small face under a large radius touches with its highest point.
+        return clamp(value + stored(blur * clamp(10 * axis.dot(normal), -1, 1)), -half, half)
 
     half_u, half_v = face.half_u, face.half_v
     low, high = either(
@@ -79,7 +87,7 @@ def line_on_face(
         lambda: within_rectangle(x, y, dx, dy, widened(half_u, dx), widened(half_v, dy)),
     )
     low, high = stored((clamp(low, -line.half, line.half), clamp(high, -line.half, line.half)))
-    two = high - low > 0.01 * smaller(radius, half_u)
+    two = high - low > 0.01 * scale
     step = jnp.where(two, jnp.where(place == 0, low, high), (low + high) / 2)
 
     # Measured to a point that is on the face, a gap cannot come from the face's extension.
@@ -88,7 +96,7 @@ def line_on_face(
     x, y = stored(
         either(
             lambda: (x * inward, y * inward),
-            lambda: (clamp(x, -half_u, half_u), clamp(y, -half_v, half_v)),
+            lambda: (uphill(x, face.u, half_u), uphill(y, face.v, half_v)),
         )
     )
     foot = face.at(x, y)

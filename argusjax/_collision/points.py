@@ -113,8 +113,12 @@ def reversed_where(condition: Scalar, points: Manifold) -> Manifold:
     return replace(points, normal=select(condition, -points.normal, points.normal))
 
 
-def no_further_than(distance: Scalar, points: Manifold) -> Manifold:
-    """Close the gaps by as much as the least exceeds a distance, as when it was left out."""
+def reaching(distance: Scalar, slack: Scalar, points: Manifold) -> Manifold:
+    """The points, with gaps corrected so that the least is the shapes' distance, within `slack`.
+
+    Otherwise it is too wide if the deepest point was left out, and too narrow just off a face.
+    """
     gap = stored(points.gap)
-    excess = lax.stop_gradient(larger(reduce(smaller, list(gap)) - distance, 0))
-    return replace(points, gap=jnp.where(gap < FAR, gap - excess, FAR))
+    excess = larger(reduce(smaller, list(gap)) - distance - slack, 0)
+    change = lax.stop_gradient(larger(-excess, distance - slack - gap))
+    return replace(points, gap=jnp.where(gap < FAR, gap + change, FAR))

@@ -20,6 +20,12 @@ WORLDS = 256
 BOUNDED = [kinds for kinds in TESTS if kinds[0] != "plane"]
 # These tests run each program a few times, so optimising it would cost more than it saves.
 QUICKLY = {"xla_backend_optimization_level": 0}
+# Fused loops are most of the rest for a gradient, and jax 0.10 has an older, faster way to them.
+FOR_GRADIENTS = QUICKLY | (
+    {"xla_cpu_use_fusion_emitters": False}
+    if jax.__version_info__ < (0, 11)
+    else {"xla_disable_hlo_passes": "fusion"}
+)
 
 
 def each(pairs):
@@ -159,7 +165,7 @@ def searched_distance(first, second):
 
 
 def allowance(first, second):
-    """How far a gap may be from the distance: ties go to faces, except against a capsule."""
+    """How far a normal may fall short of the best: ties go to faces, except against a capsule."""
     if "capsule" in (first.kind, second.kind) or first.kind == "plane":
         return 1e-5
     share = 4e-4 if second.kind == "box" else 4e-5
@@ -174,7 +180,7 @@ def test_the_least_gap_is_the_signed_distance(kinds, touching):
         first = brought_together(first, second, np.linspace(-0.01, 0.01, WORLDS))
     nearest, allowed = collide(first, second).deepest(), allowance(first, second)
     shallow = nearest.gap > -0.1
-    assert (nearest.gap > searched_distance(first, second) - allowed)[shallow].all()
+    assert (nearest.gap > searched_distance(first, second) - 1e-5)[shallow].all()
     if kinds != ("capsule", "capsule"):  # whose parallel points have normals of their own
         assert (nearest.gap < apart_along(first, second, nearest.normal) + allowed).all()
 
@@ -190,8 +196,23 @@ def test_every_point_lies_between_the_two_surfaces(kinds, touching):
     off = np.maximum(
         first.distance(points.position - half), second.distance(points.position + half)
     )
-    flat_pair = "capsule" not in kinds and "plane" not in kinds
-    assert off[points.used].max() < (5e-3 if flat_pair else 2e-3)
+    assert off[points.used].max() < 2e-3
+
+
+@each(BOUNDED)
+def test_a_tiny_shape_touches_a_huge_one_in_the_right_place(kinds):
+    first, second = random_pair(kinds, seed=9)
+    scale = np.where(np.arange(WORLDS) % 2, 50, 0.05)[:, None]
+    first = first._replace(center=first.center * 100, size=first.size * scale)
+    second = second._replace(size=second.size * 2.5 / scale)
+    for gap in 0.1, 3e-3, 1e-4:  # in steps, since a long move magnifies the normal's rounding
+        first = brought_together(first, second, gap)
+    nearest = collide(first, second).deepest()
+    np.testing.assert_allclose(nearest.gap, 1e-4, atol=1e-4)
+    for shapes in first, second:
+        off = np.abs(shapes.distance(nearest.position))
+        # To float32, a radius of 50 m is flat for centimetres, so a few points land beside.
+        assert np.quantile(off, 0.99) < 1e-3 and off.max() < 5e-3
 
 
 @each(BOUNDED)
@@ -261,7 +282,7 @@ def test_gradients_are_finite_and_match_differences(kinds):
         mixed = jnp.where(found.gap < FAR, sum(weight * leaf for weight, leaf in parts), 0)
         return mixed.sum(), mixed.sum(0)
 
-    run = jax.jit(jax.grad(measure, (0, 1), has_aux=True), compiler_options=QUICKLY)
+    run = jax.jit(jax.grad(measure, (0, 1), has_aux=True), compiler_options=FOR_GRADIENTS)
     for pair in degenerate_pair(kinds), random_pair(kinds):
         for scale in 0.01, 1, 100:
             scaled = [s._replace(center=s.center * scale, size=s.size * scale) for s in pair]
