@@ -12,24 +12,16 @@ from argusjax._math.records import Scalar, masked, record, select
 from argusjax._math.solve import TINY, Factored3, square_root
 from argusjax._math.vector import Sym3, Vec3
 
-# A contact gives way by this share of the speed that its impulse would give the bodies. That
-# bounds the force on what is crushed.
-_COMPLIANCE = 1e-5
 # Makes a block solvable where joints leave it fewer than three ways to move. It only slows the
 # iteration, and does not move its result.
 _DAMPING = 1e-4
 _SLIPPERY = 1e-3  # friction below this share of what would stick no longer turns the slip
+_SLIP_SPEED = 2e-3  # m/s: anything slower may be an error of the iteration
 _UNIT = Sym3(1.0, 1.0, 1.0, 0.0, 0.0, 0.0)
 
 
 def _factored(mobility: Sym3) -> Factored3:
     return once(Factored3.of(mobility + _UNIT * (_DAMPING * mobility.trace())))
-
-
-def _within(vector: Vec3, radius: jax.Array) -> Vec3:
-    length = once(vector.norm())
-    outside = length > radius
-    return vector * once(jnp.where(outside, radius / jnp.where(outside, length, 1), 1))
 
 
 @record
@@ -50,9 +42,11 @@ class ContactLaw:
     sliding: PerRow  # S: its two diagonal entries, then the other
 
     @staticmethod
-    def of(mobility: Sym3, offset: Vec3, friction: jax.Array, live: jax.Array) -> ContactLaw:
+    def of(
+        mobility: Sym3, offset: Vec3, friction: jax.Array, softness: jax.Array, live: jax.Array
+    ) -> ContactLaw:
         """Where it is not `live`, the law gives no impulse."""
-        compliance = _COMPLIANCE * mobility.xx
+        compliance = softness * mobility.xx
         m = once(select(live, mobility + Sym3(compliance, 0.0, 0.0, 0.0, 0.0, 0.0), _UNIT))
         offset, friction, compliance = masked(live, (offset, friction, compliance))
         mass, damping = 1 / m.xx, _DAMPING * m.trace()
@@ -91,6 +85,10 @@ class ContactLaw:
         y, z = y * scale, z * scale
         return masked(pressure > 0, (pressure - cy * y - cz * z, y, z))
 
+    def slides(self, impulses: PerRow, velocities: PerRow) -> jax.Array:
+        slip = Vec3(*velocities) + self.offset
+        return (impulses[0] * self.friction > 0) & (slip.y**2 + slip.z**2 > _SLIP_SPEED**2)
+
 
 @record
 class GripLaw:
@@ -114,7 +112,7 @@ class GripLaw:
     def relaxed(self, impulses: PerRow, velocities: PerRow) -> PerRow:
         now, error = Vec3(*impulses), Vec3(*velocities) + self.offset
         held = once(now - self.factored.solve(error))
-        slipping = _within(once(now - error * self.sliding_mass), self.cap)
+        slipping = once(now - error * self.sliding_mass).within(self.cap)
         return select(held.norm() < self.cap, held, slipping).parts()
 
 

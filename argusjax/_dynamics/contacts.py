@@ -1,4 +1,4 @@
-"""Contacts as blocks of three rows, and what their impulses leave behind.
+"""Contacts as blocks of three rows.
 
 A contact is *speculative*: shapes that are still apart may close their gap by the next mid-step,
 and no more. So nothing is too fast or too thin to be stopped.
@@ -14,15 +14,14 @@ import numpy as np
 from argusjax._collision.narrow import Found, Point
 from argusjax._collision.solids import MAX_POINTS
 from argusjax._data.geometry import FIRST, GEOMETRIC_MEAN, GIVEN, LARGER, SECOND
-from argusjax._data.state import UNUSED, Slots
+from argusjax._data.state import Slots
 from argusjax._data.topology import NONE, Topology
 from argusjax._dynamics.block_laws import ContactLaw
 from argusjax._dynamics.gauss_seidel import Blocks
-from argusjax._dynamics.layout import stacked
-from argusjax._dynamics.rows import Paths, PerRow, Rows, link_rows
+from argusjax._dynamics.rows import Paths, Rows, link_rows
 from argusjax._dynamics.shapes import Surfaces, shape_links
 from argusjax._math.backend import once
-from argusjax._math.lists import add_at, first_reaching, scan_used, take, total
+from argusjax._math.lists import first_reaching, scan_used, take
 from argusjax._math.records import masked, record, select
 from argusjax._math.solve import TINY, square_root
 from argusjax._math.spatial import Spatial
@@ -38,6 +37,9 @@ _HEAVY_LOAD = 100.0
 # error of the iteration would feed it back, and rock a tall stack.
 _SLOP = 2e-4
 _ROUNDING = 2e-5  # m
+# A contact gives way by a share of the speed that its impulse would give the bodies. That share
+# grows between these depths (m), which bounds the force on what is crushed.
+_SOFTNESS, _CRUSHED_SOFTNESS, _CRUSH_DEPTHS = 1e-6, 1e-2, (0.005, 0.03)
 # Slower impacts (m/s) do not bounce, so that a bouncing body comes to rest.
 BOUNCE_SPEED = 0.2
 # Shapes closer than this (m) touch, with or without a force.
@@ -110,7 +112,9 @@ def _block(tree: Topology, h: float, around: Surroundings, _: None, slot: jax.Ar
 
     along, *across = (axes @ point.velocity).parts()
     friction = _friction(tree, around.surfaces, pair, shapes)
-    law = ContactLaw.of(mobility, Vec3(along - target, *across), friction, live)
+    crushed = jnp.clip((-point.gap - _CRUSH_DEPTHS[0]) / np.ptp(_CRUSH_DEPTHS).item(), 0, 1)
+    softness = _SOFTNESS + _CRUSHED_SOFTNESS * crushed**2
+    law = ContactLaw.of(mobility, Vec3(along - target, *across), friction, softness, live)
     close = valid & (~solid | (point.gap < TOUCH_GAP))
     tops = take(_tops(tree), shapes)
     two_trees = (tops[0] != tops[1]) | (rows.root_links[0] != rows.root_links[-1])
@@ -195,54 +199,3 @@ def _bounce(
     target = jnp.where(hits, jnp.maximum(target, mean), target)
     target = jnp.where(begun > 0, jnp.maximum(target, begun), target)
     return target, masked(hits, jnp.maximum(out - gain * (1.5 - share), 0))
-
-
-@record
-class Outcome:
-    """Of one substep's contacts."""
-
-    slots: Slots
-    on_shapes: Spatial  # impulses, about the pivots of their links
-    touched: jax.Array  # all that has in this tick
-
-
-def outcome(
-    tree: Topology, sites: Sites, impulses: PerRow, counts: jax.Array, touched: jax.Array
-) -> Outcome:
-    """`counts` is the number of contacts in each world."""
-
-    def visit(_: None, sums: tuple[jax.Array, jax.Array], slot: Any) -> Any:
-        site, impulses = slot
-        impulse = once(site.axes.transposed() @ Vec3(*impulses))
-        both = jax.tree.map(lambda part: jnp.stack([-part, part]), impulse)
-        wrenches = jnp.stack(jax.tree.leaves(once(Spatial(site.levers.cross(both), both))), 1)
-        pushed = impulses[0] > 0
-        words = _with_bit(sums[1], site.key // MAX_POINTS, site.close | pushed)
-        results = impulse, masked(pushed, site.rebound)
-        return (add_at(sums[0], site.shapes, wrenches), words), results
-
-    used, worlds = jnp.minimum(counts.max(), tree.contact_budget), len(counts)
-    sums = jnp.zeros((len(tree.shapes), worlds, 6), impulses[0].dtype), touched
-    (table, touched), (impulse, rebound) = scan_used(visit, None, sums, (sites, impulses), used)
-    valid = jnp.arange(tree.contact_budget)[:, None] < counts
-    slots = Slots(jnp.where(valid, sites.key, UNUSED), *masked(valid, (stacked(impulse), rebound)))
-    return Outcome(slots, Spatial(Vec3.of(table), Vec3.of(table[..., 3:])), touched)
-
-
-def _with_bit(words: jax.Array, pair: jax.Array, wanted: jax.Array) -> jax.Array:
-    word, bit = pair // 32, wanted.astype(jnp.uint32) << (pair % 32).astype(jnp.uint32)
-    if len(words) <= 32:
-        return words | masked(jnp.arange(len(words))[:, None] == word, bit)
-    missing = bit & ~take(words, word)
-    return add_at(words[..., None], word[None], missing[None, None])[..., 0]
-
-
-def link_impulses(tree: Topology, on_shapes: Spatial) -> Spatial:
-    """The sum over each link's shapes."""
-    own = shape_links(tree)
-    members = [np.flatnonzero(own == link) for link in range(len(tree.links))]
-    table = np.full((max(1, *map(len, members)), len(members)), NONE)
-    for link, shapes in enumerate(members):
-        table[: len(shapes), link] = shapes
-    present = (table != NONE)[..., None]
-    return jax.tree.map(lambda part: total(masked(present, part[np.maximum(table, 0)])), on_shapes)

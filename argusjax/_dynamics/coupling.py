@@ -17,7 +17,7 @@ from jax import lax
 from argusjax._collision.broad import Placed, near_pairs
 from argusjax._collision.narrow import Found, find_points
 from argusjax._data.geometry import Geometry
-from argusjax._data.state import UNLIMITED, UNUSED, Slots, State
+from argusjax._data.state import UNLIMITED, UNUSED, Bodies, Slots, State
 from argusjax._data.topology import Topology
 from argusjax._dynamics import contacts, kinematic
 from argusjax._dynamics.articulated import factor, spread
@@ -35,6 +35,7 @@ from argusjax._dynamics.law import Felt
 from argusjax._dynamics.layout import pick, rows, scattered
 from argusjax._dynamics.links import Links
 from argusjax._dynamics.loops import relative_velocity
+from argusjax._dynamics.outcome import link_impulses, outcome
 from argusjax._dynamics.rows import (
     Paths,
     PerRow,
@@ -92,13 +93,19 @@ def is_coupled(tree: Topology) -> bool:
 
 
 def begin(
-    tree: Topology, h: float, geometry: Geometry, state: State, links: Links
+    tree: Topology,
+    dt: float,
+    h: float,
+    geometry: Geometry,
+    state: State,
+    before: Bodies,
+    links: Links,
 ) -> tuple[Outside, Coupled]:
     surfaces = grips = held = welds = None
     if len(tree.pairs):
         surfaces = read_surfaces(tree, geometry, state, links)
     if kinematic.gripping(tree).size:
-        grips, loads = kinematic.read_grips(tree, state)
+        grips, loads = kinematic.read_grips(tree, state, before, dt)
         held = loads * h
     if tree.twins.size:
         last = state.warm_start.weld_impulses
@@ -125,7 +132,7 @@ def couple(
     def solved() -> tuple[Spatial, Felt, Coupled]:
         free, found = in_one_kernel(partial(_unresisted, tree, h), now, survey)
         built = in_one_kernel(partial(_build, tree, h), now, survey, free, found, last)
-        return in_one_kernel(partial(_resolve, tree), now, *built, found, guess, last)
+        return in_one_kernel(partial(_resolve, tree, h), now, *built, found, guess, last)
 
     return if_needed(needed, solved, (zeros_like(last.link_sum), guess, idle))
 
@@ -267,6 +274,7 @@ def _grips(tree: Topology, h: float, now: Situation, free: _Free) -> Blocks:
 
 def _resolve(
     tree: Topology,
+    h: float,
     now: Situation,
     system: System,
     start: Impulses,
@@ -284,8 +292,10 @@ def _resolve(
 
     if sites is not None and found is not None and last.shape_sum is not None:
         counts = found.rank[-1]
-        result = contacts.outcome(tree, sites, impulses[_CONTACTS], counts, last.touched)
-        on_links = contacts.link_impulses(tree, result.on_shapes)
+        result = outcome(
+            tree, h, system[_CONTACTS], sites, impulses[_CONTACTS], motion, counts, last.touched
+        )
+        on_links = link_impulses(tree, result.on_shapes)
         last = replace(
             last,
             slots=result.slots,

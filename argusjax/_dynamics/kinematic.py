@@ -5,17 +5,17 @@ body to the hand like any other joint, so it is exact at any mass. One with a ca
 blocks of impulse rows, for the force and for the torque.
 """
 
-from dataclasses import replace
+from dataclasses import field, replace
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from argusjax._data.state import KinematicJoints, State
+from argusjax._data.state import Bodies, KinematicJoints, State
 from argusjax._data.topology import NONE, Topology
 from argusjax._dynamics.block_laws import GripLaw
-from argusjax._dynamics.kinematics import Frames
+from argusjax._dynamics.kinematics import Frames, twists
 from argusjax._dynamics.layout import pick, quaternions, rows, scattered, stacked, vectors
 from argusjax._dynamics.links import Links
 from argusjax._math.backend import once
@@ -67,13 +67,15 @@ class Grips:
     position: Vec3
     orientation: Quat
     motion: Spatial
+    last_motion: Spatial
     max_torque: jax.Array  # zero for what is gone, not dictated, or left to a hidden joint
     max_force: jax.Array
     gravity: Vec3
+    dt: float = field(metadata={"static": True})
 
 
-def read_grips(tree: Topology, state: State) -> tuple[Grips, Spatial]:
-    """The grips, and their loads in the last tick."""
+def read_grips(tree: Topology, state: State, before: Bodies, dt: float) -> tuple[Grips, Spatial]:
+    """The grips, and their loads in the last tick, in which the hands moved as in `before`."""
     bodies, joints, own = state.bodies, state.kinematic_joints, gripping(tree)
     hand, alive = tree.of_kinematic_joints("hand")[own], rows(joints.alive, own)
     turns = alive & (tree.of_kinematic_joints("control_orientation")[own, None] == 1)
@@ -81,10 +83,12 @@ def read_grips(tree: Topology, state: State) -> tuple[Grips, Spatial]:
     grips = Grips(
         position=vectors(bodies.position, hand),
         orientation=quaternions(bodies.orientation, hand),
-        motion=Spatial(vectors(bodies.angular_velocity, hand), vectors(bodies.velocity, hand)),
+        motion=twists(bodies, hand),
+        last_motion=twists(before, hand),
         max_torque=masked(turns, rows(joints.max_torque, own)),
         max_force=masked(moves, rows(joints.max_force, own)),
         gravity=Vec3(*state.parameters.gravity),
+        dt=dt,
     )
     torque, force = vectors(joints.torque, own), vectors(joints.force, own)
     return grips, Spatial(masked(turns, torque), masked(moves, force))
@@ -114,14 +118,20 @@ def grip_law(
     error = once(blockwise(Spatial(turn, way)))
     cap = jnp.concatenate([grips.max_torque, grips.max_force])
 
-    distance = once(error.norm())
-    direction = once(error * (1 / (distance + TINY)))
-    strength = jnp.minimum(cap, 1 / TINY) * direction.dot(mobility @ direction)
-    pull = direction.dot(blockwise(Spatial(way * 0, way * 0 + grips.gravity)))
-    braking = jnp.maximum(strength - jnp.maximum(pull, 0), 0.1 * strength)
-    speed = jnp.minimum(distance * (_CATCH_UP / h), square_root(braking * distance))
-    slip = blockwise(pick(free, link).motion_at(levers) - grips.motion)
-    return GripLaw.of(mobility, slip - direction * speed, h * cap)
+    def stoppable(way: Vec3) -> jax.Array:
+        """The speed from which half of what the cap can spare stops the body within that way."""
+        distance = once(way.norm())
+        direction = once(way * (1 / (distance + TINY)))
+        strength = jnp.minimum(cap, 1 / TINY) * direction.dot(mobility @ direction)
+        spare = strength - jnp.maximum(direction.dot(gravity), 0)
+        return once(square_root(jnp.maximum(spare, 0.1 * strength) * distance))
+
+    gravity, hand = blockwise(Spatial(way * 0, way * 0 + grips.gravity)), blockwise(grips.motion)
+    wanted = once(hand + (error * (_CATCH_UP / h)).within(stoppable(error)))
+    # A target that has jumped may well stay where it is.
+    fastest = blockwise(grips.last_motion).norm() + stoppable(error + hand * (grips.dt - time))
+    actual = blockwise(pick(free, link).motion_at(levers))
+    return GripLaw.of(mobility, actual - wanted.within(fastest), h * cap)
 
 
 def blockwise(value: Spatial) -> Vec3:

@@ -39,7 +39,8 @@ def weld_targets(
     turned = pick(frames.orientation, tree.twins) * pick(frames.orientation, real).inverse()
     pivots = pick(frames.position, tree.twins) - pick(frames.position, real)
     gap = pivots + pick(frames.center, tree.twins) - pick(frames.center, real)
-    closing = Spatial(_bounded(turned.rotation_vector() * (1 / h)), _bounded(gap * (1 / h)))
+    errors = turned.rotation_vector(), gap
+    closing = Spatial(*((error * (1 / h)).within(CLOSING_SPEED) for error in errors))
     at_center = bias.motion_at(frames.center)
     curving = Spatial(at_center.angular, at_center.linear + spin.cross(spin.cross(frames.center)))
     ahead = twist.motion_at(frames.center) + curving * (h / 2)
@@ -104,7 +105,3 @@ def close_loops(
 
 def _across(tree: Topology, value: Spatial) -> Spatial:
     return pick(value, tree.twins) - pick(value, tree.of_links("twin_of")[tree.twins])
-
-
-def _bounded(velocity: Vec3) -> Vec3:
-    return velocity * (CLOSING_SPEED / jnp.maximum(velocity.norm(), CLOSING_SPEED))

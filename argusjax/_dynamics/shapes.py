@@ -9,7 +9,7 @@ from argusjax._collision.solids import Solid
 from argusjax._data.geometry import Geometry
 from argusjax._data.state import State
 from argusjax._data.topology import NONE, Topology
-from argusjax._dynamics.kinematics import Frames
+from argusjax._dynamics.kinematics import Frames, twists
 from argusjax._dynamics.layout import pick, quaternions, vectors
 from argusjax._dynamics.links import Links
 from argusjax._math.backend import once
@@ -45,7 +45,7 @@ def read_surfaces(tree: Topology, geometry: Geometry, state: State, links: Links
         offset=Vec3.of(geometry.position[:, None]) - pick(links.pivot, shape_links(tree)),
         position=vectors(bodies.position, body),
         orientation=quaternions(bodies.orientation, body),
-        motion=Spatial(vectors(bodies.angular_velocity, body), vectors(bodies.velocity, body)),
+        motion=twists(bodies, body),
         friction=state.parameters.shape_friction,
         enabled=enabled_pairs(tree, bodies.alive, state.joints.alive),
     )

@@ -89,13 +89,15 @@ def _one_block(
 def _prepare(
     tree: Topology, dt: float, h: float, geometry: Geometry, state: State
 ) -> tuple[Given, Progress]:
-    state = with_hands_moving(tree, state, dt)
+    before, state = state.bodies, with_hands_moving(tree, state, dt)
     links, placement, velocity = read_links(tree, state)
     warm, zero = state.warm_start, jnp.zeros_like(links.mass)
     welds = Spatial.full(zero[: tree.twins.size]) if tree.twins.size else None
     if any(joint.hidden for joint in tree.joints):
         velocity, welds = jolted(tree, state, links, placement, velocity, None)
-    outside, coupled = begin(tree, h, geometry, state, links) if is_coupled(tree) else (None, None)
+    outside = coupled = None
+    if is_coupled(tree):
+        outside, coupled = begin(tree, dt, h, geometry, state, before, links)
     start = Progress(
         placement,
         velocity,

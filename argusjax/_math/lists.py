@@ -49,11 +49,8 @@ def take(value: T, index: jax.Array) -> T:
 
 
 @jax.custom_jvp
-def add_at(table: jax.Array, index: jax.Array, values: jax.Array, needed: Any = True) -> jax.Array:
-    """Add `(n, parts, worlds)` values to the rows `(n, worlds)` of a `(rows, worlds, parts)` table.
-
-    Where `needed` is false, all values must be zero.
-    """
+def add_at(table: jax.Array, index: jax.Array, values: jax.Array) -> jax.Array:
+    """Add `(n, parts, worlds)` values to rows `(n, worlds)` of a `(rows, worlds, parts)` table."""
     if not on_cpu():
         return _scattered(table, index, values)
     count, parts, worlds = values.shape
@@ -69,7 +66,7 @@ def add_at(table: jax.Array, index: jax.Array, values: jax.Array, needed: Any = 
             table = lax.dynamic_update_slice(table, row, start, allow_negative_indices=False)
         return table
 
-    return lax.fori_loop(jnp.int32(0), jnp.where(needed, worlds, 0).astype(jnp.int32), add, table)
+    return lax.fori_loop(jnp.int32(0), jnp.int32(worlds), add, table)
 
 
 def _scattered(table: jax.Array, index: jax.Array, values: jax.Array) -> jax.Array:
@@ -81,7 +78,7 @@ def _scattered(table: jax.Array, index: jax.Array, values: jax.Array) -> jax.Arr
 
 @add_at.defjvp
 def _add_at_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
-    table, index, values = primals[:3]
+    table, index, values = primals
     return _scattered(table, index, values), _scattered(tangents[0], index, tangents[2])
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import jax
 import jax.numpy as jnp
 
+from argusjax._math.backend import once
 from argusjax._math.records import Scalar, record
 
 
@@ -51,6 +52,12 @@ class Vec3:
         """The length, with a gradient of zero at zero."""
         square = self.dot(self)
         return jnp.where(square == 0, 0, jnp.sqrt(jnp.where(square == 0, 1, square)))
+
+    def within(self, radius: Scalar) -> Vec3:
+        """This vector, shortened if it is longer than the radius."""
+        length = once(self.norm())
+        outside = length > radius
+        return self * once(jnp.where(outside, radius / jnp.where(outside, length, 1), 1))
 
 
 @record

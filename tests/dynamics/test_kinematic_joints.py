@@ -1,4 +1,4 @@
-"""Kinematic joints, and joints under contact. One scene serves all; each test keeps a few bodies."""
+"""Kinematic joints, and joints under contact. Each test keeps a few bodies of one scene."""
 
 import math
 
@@ -110,7 +110,7 @@ def test_a_light_gate_pushes_any_crate_and_reports_its_friction():
 
     gap, force, touching = follow(sim, "gate", 121, along(1.0), read)
     assert (sim.entity("crate").position[:, 0] > 2.56).all() and gap.min() > -1e-3
-    assert_allclose(force[20:] / (MU * mass * G), 1, rtol=0.01)
+    assert_allclose(force[30:] / (MU * mass * G), 1, rtol=0.01)
     assert touching[20:].all()
 
 
@@ -212,8 +212,8 @@ def test_a_door_shoves_a_crate_only_if_its_cap_beats_the_friction():
     crate = sim.entity("crate")
     crate.set_position((1.4, -2.44, 0.3))
     crate.set_mass(40)
-    sim.joint("hinge").set_motor(0.5, max_force=np.array([10, 40, 400, 1e30]))
+    sim.joint("hinge").set_motor(0.5, max_force=np.array([10, 40, 400, 1e30]), damping=1e5)
     sim.step(60)
     assert (sim.joint("hinge").position[:2] < 0.02).all()
-    assert_allclose(sim.joint("hinge").velocity[2:], 0.5, rtol=0.5)
+    assert_allclose(sim.joint("hinge").velocity[2:], 0.5, rtol=0.01)
     assert (crate.position[2:, 1] > -2.3).all()

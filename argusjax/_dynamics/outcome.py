@@ -1,0 +1,95 @@
+"""What a substep's contacts leave behind: loads, reports, and the start of the next solve."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from argusjax._collision.solids import MAX_POINTS
+from argusjax._data.state import UNUSED, Slots
+from argusjax._data.topology import NONE, Topology
+from argusjax._dynamics.contacts import Sites
+from argusjax._dynamics.gauss_seidel import Blocks
+from argusjax._dynamics.layout import stacked
+from argusjax._dynamics.rows import Motion, PerRow
+from argusjax._dynamics.shapes import shape_links
+from argusjax._math.backend import once
+from argusjax._math.lists import add_at, scan_used, take, total
+from argusjax._math.records import masked, record
+from argusjax._math.spatial import Spatial
+from argusjax._math.vector import Vec3
+
+# Rigid contacts can keep any strain that an impact wedges in: a gate can press down on the crate
+# that it pushes. Sliding shakes that loose, so the next solve starts with this much less (1/s) of
+# the static friction on a sliding shape, and puts back only what is needed.
+_SHAKING_RATE = 20.0
+
+
+@record
+class Outcome:
+    slots: Slots
+    on_shapes: Spatial  # impulses, about the pivots of their links
+    touched: jax.Array  # all that has in this tick
+
+
+def outcome(
+    tree: Topology,
+    h: float,
+    blocks: Blocks,
+    sites: Sites,
+    impulses: PerRow,
+    motion: Motion,
+    counts: jax.Array,
+    touched: jax.Array,
+) -> Outcome:
+    """`counts` is the number of contacts in each world."""
+    # For each shape: a wrench, and how many of its contacts slide.
+    table = jnp.zeros((len(tree.shapes), len(counts), 7), impulses[0].dtype)
+    inputs = blocks.rows, blocks.law, sites, impulses
+    (table, touched), slides = scan_used(_tally, motion, (table, touched), inputs, blocks.used)
+    shaken = (table[..., 6] > 0) & (shape_links(tree) != NONE)[:, None]
+
+    def remember(shaken: jax.Array, _: None, slot: Any) -> tuple[None, Vec3]:
+        site, (normal, y, z), slides = slot
+        loosened = take(shaken, site.shapes).any(axis=0) & ~slides
+        kept = jnp.where(loosened, 1 / (1 + _SHAKING_RATE * h), jnp.ones_like(y))
+        return None, site.axes.transposed() @ Vec3(normal, *once((y * kept, z * kept)))
+
+    impulse = scan_used(remember, shaken, None, (sites, impulses, slides), blocks.used)[1]
+    valid = jnp.arange(tree.contact_budget)[:, None] < counts
+    slots = Slots(
+        key=jnp.where(valid, sites.key, UNUSED),
+        impulse=masked(valid, stacked(impulse)),
+        rebound=masked(impulses[0] > 0, sites.rebound),
+    )
+    return Outcome(slots, Spatial(Vec3.of(table), Vec3.of(table[..., 3:6])), touched)
+
+
+def _tally(motion: Motion, sums: tuple[jax.Array, jax.Array], slot: Any) -> Any:
+    (table, words), (rows, law, site, impulses) = sums, slot
+    impulse = once(site.axes.transposed() @ Vec3(*impulses))
+    both = jax.tree.map(lambda part: part * np.array([[-1], [1]], part.dtype), impulse)
+    slides = law.slides(impulses, rows.velocities(motion))
+    values = once((Spatial(site.levers.cross(both), both), jnp.zeros_like(both.x) + slides))
+    table = add_at(table, site.shapes, jnp.stack(jax.tree.leaves(values), axis=1))
+    return (table, _with_bit(words, site.key // MAX_POINTS, site.close | (impulses[0] > 0))), slides
+
+
+def _with_bit(words: jax.Array, pair: jax.Array, wanted: jax.Array) -> jax.Array:
+    word, bit = pair // 32, wanted.astype(jnp.uint32) << (pair % 32).astype(jnp.uint32)
+    if len(words) <= 32:
+        return words | masked(jnp.arange(len(words))[:, None] == word, bit)
+    missing = bit & ~take(words, word)
+    return add_at(words[..., None], word[None], missing[None, None])[..., 0]
+
+
+def link_impulses(tree: Topology, on_shapes: Spatial) -> Spatial:
+    """The sum over each link's shapes."""
+    own = shape_links(tree)
+    members = [np.flatnonzero(own == link) for link in range(len(tree.links))]
+    table = np.full((max(1, *map(len, members)), len(members)), NONE)
+    for link, shapes in enumerate(members):
+        table[: len(shapes), link] = shapes
+    present = (table != NONE)[..., None]
+    return jax.tree.map(lambda part: total(masked(present, part[np.maximum(table, 0)])), on_shapes)
