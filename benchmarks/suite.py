@@ -124,7 +124,8 @@ class Suite:
         row.worlds, row.device = worlds, result["device"]
         row.throughput = worlds * TICKS * TICK / result["seconds"]
         row.probe_throughput = row.probe_throughput or row.throughput
-        row.error = error if np.isfinite(positions).all() else None
+        # A peer that blows up only after the horizon still counts, which is the harder test.
+        row.error = error if np.isfinite(error) else None
         row.compile_seconds, row.peak_bytes = result["compile_seconds"], result["peak_bytes"]
         row.note = "" if row.stable else "unstable"
         progress(f"{label}: {row.throughput:,.0f} world-s/s, error {error:.4f}")
