@@ -212,7 +212,8 @@ def test_a_tiny_shape_touches_a_huge_one_in_the_right_place(kinds):
     for shapes in first, second:
         off = np.abs(shapes.distance(nearest.position))
         # To float32, a radius of 50 m is flat for centimetres, so a few points land beside.
-        assert np.quantile(off, 0.99) < 1e-3 and off.max() < 5e-3
+        assert np.quantile(off, 0.99) < 1e-3
+        assert off.max() < 50 * np.sqrt(np.finfo(np.float32).eps)
 
 
 @each(BOUNDED)
