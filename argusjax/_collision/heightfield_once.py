@@ -19,4 +19,10 @@ def once(value: T) -> T:
     if not on_cpu():
         return value
     one = lax.optimization_barrier(jnp.ones((), jax.tree.leaves(value)[0].dtype))
-    return jax.tree.map(lambda array: lax.div(array, jnp.where(array > 0, 1, one)), value)
+
+    def stored(array: jax.Array) -> jax.Array:
+        quotient = lax.div(array, jnp.where(array > 0, 1, one))
+        # jax 0.12 would compute a table again inside each use of one of its rows.
+        return lax.optimization_barrier(quotient) if array.ndim > 1 else quotient
+
+    return jax.tree.map(stored, value)
