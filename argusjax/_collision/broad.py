@@ -18,7 +18,7 @@ from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
 # Shapes are watched as if they closed this much faster (m/s), since the solve may speed them up.
-SPARE_SPEED = 1.0
+SPARE_SPEED = 0.3
 
 
 class Family(NamedTuple):
@@ -75,7 +75,7 @@ def near_pairs(
     # A capsule is a segment with a radius, which turning does not move.
     radius = jnp.where((tree.of_shapes("kind") == "capsule")[:, None], size.x, 0)
     core = Vec3(size.x - radius, size.y - radius, size.z)
-    spare = radius + 2 * h * spin.norm() * core.norm() + (h * SPARE_SPEED + reach) / 2
+    spare = radius + h * spin.norm() * core.norm() + (h * SPARE_SPEED + reach) / 2
     spare = once(spare)
     extent = once(jax.tree.map(jnp.abs, solids.axes).transposed() @ core + Vec3(*[spare] * 3))
 
@@ -85,14 +85,19 @@ def near_pairs(
             return [jax.tree.map(lambda part, k=k: part[k], value) for k in indices]
 
         centers, velocities, extents = map(ends, (solids.center, shapes.motion.linear, extent))
-        apart, closing = centers[1] - centers[0], (velocities[1] - velocities[0]) * (2 * h)
+        apart, closing = centers[1] - centers[0], (velocities[1] - velocities[0]) * (1.25 * h)
         margin = tree.pairs.margin[family.pairs, None].astype(spare.dtype)
         if family.kinds[0] in ("plane", "heightfield"):
             up, top = ends(solids.axes.z)[0], (size.z + spare)[tree.pairs.first[family.pairs]]
             lowest = up.dot(apart) - jax.tree.map(jnp.abs, up).dot(extents[1])
-            return lowest - jnp.abs(up.dot(closing)) < top + margin
-        gaps = jax.tree.map(lambda a, b: jnp.abs(a) - jnp.abs(b), apart, closing)
+            return lowest + jnp.minimum(up.dot(closing), 0) < top + margin
+        gaps = jax.tree.map(_nearest, apart, apart + closing)
         gaps = gaps - extents[0] - extents[1]
         return jnp.maximum(jnp.maximum(gaps.x, gaps.y), gaps.z) < margin
 
     return tuple(running_count(near(each) & enabled[each.pairs]) for each in families(tree))
+
+
+def _nearest(start: jax.Array, end: jax.Array) -> jax.Array:
+    """How close to zero a coordinate comes on its way, or something negative if it passes zero."""
+    return jnp.maximum(jnp.minimum(start, end), -jnp.maximum(start, end))

@@ -3,8 +3,9 @@
 import jax.numpy as jnp
 from jax import lax
 
-from argusjax._collision.points import larger, root, signed, stored
+from argusjax._collision.points import larger, root, signed
 from argusjax._collision.solids import Solid
+from argusjax._math.backend import once
 from argusjax._math.records import Scalar, record, select
 from argusjax._math.vector import Vec3
 
@@ -47,24 +48,24 @@ def leading_axis(local: Vec3) -> tuple[Scalar, Scalar]:
 
 
 def box_face(box: Solid, way: Vec3) -> Face:
-    local = stored(box.axes @ way)
+    local = once(box.axes @ way)
     on_y, on_z = leading_axis(local)
     x, y, z = (box.axes.x, box.size.x), (box.axes.y, box.size.y), (box.axes.z, box.size.z)
     (u, half_u), (v, half_v), (axis, depth), cosine = select(
         on_z, (x, y, z, local.z), select(on_y, (z, x, y, local.y), (y, z, x, local.x))
     )
-    outward = stored(select(cosine >= 0, axis, -axis))
-    center, u, v, half_u, half_v = stored((box.center + outward * depth, u, v, half_u, half_v))
+    outward = once(select(cosine >= 0, axis, -axis))
+    center, u, v, half_u, half_v = once((box.center + outward * depth, u, v, half_u, half_v))
     return Face(center, u, v, outward, half_u, half_v)
 
 
 def shows_cap(cylinder: Solid, way: Vec3) -> Scalar:
-    return jnp.abs(stored(cylinder.axes.z.dot(way))) > 0.66
+    return jnp.abs(once(cylinder.axes.z.dot(way))) > 0.66
 
 
 def cap(cylinder: Solid, way: Vec3) -> Face:
     axes, size = cylinder.axes, cylinder.size
-    outward = stored(axes.z * signed(axes.z.dot(way) >= 0, jnp.ones_like(size.z)))
+    outward = once(axes.z * signed(axes.z.dot(way) >= 0, jnp.ones_like(size.z)))
     return Face(cylinder.center + outward * size.z, axes.x, axes.y, outward, size.x, size.x)
 
 
@@ -77,7 +78,7 @@ def side(cylinder: Solid, way: Vec3, slack: Scalar) -> Face:
     """The strip of the curved surface that leads."""
     axis, size = cylinder.axes.z, cylinder.size
     radial = way - axis * axis.dot(way)
-    outward = stored(radial * (1 / jnp.sqrt(larger(radial.dot(radial), 0.25))))
+    outward = once(radial * (1 / jnp.sqrt(larger(radial.dot(radial), 0.25))))
     center = cylinder.center + outward * size.x
     width = flat_width(size.x, slack)
     return Face(center, axis, outward.cross(axis), outward, size.z, width)

@@ -10,11 +10,11 @@ from jax import lax
 
 from argusjax._collision.heightfield_candidates import candidate
 from argusjax._collision.heightfield_grid import Grid, patch_at
-from argusjax._collision.heightfield_once import once
 from argusjax._collision.heightfield_search import search
 from argusjax._collision.heightfield_shapes import BOX, CAPSULE, CYLINDER, Body, Shape
 from argusjax._collision.solids import FAR, Manifold, Solid, Terrain
 from argusjax._data.geometry import ShapeKind
+from argusjax._math.backend import once
 from argusjax._math.records import select
 from argusjax._math.vector import Vec3
 

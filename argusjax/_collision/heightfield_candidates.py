@@ -23,8 +23,8 @@ from argusjax._collision.heightfield_grid import (
     samples,
     vertex_of,
 )
-from argusjax._collision.heightfield_once import once
 from argusjax._collision.heightfield_shapes import Body, Meetings, Probes, Shape, Touch
+from argusjax._math.backend import once
 from argusjax._math.records import Scalar, select
 from argusjax._math.vector import Vec3
 

@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from argusjax._collision.heightfield_once import once
 from argusjax._collision.solids import Terrain
+from argusjax._math.backend import once
 from argusjax._math.records import Scalar, record
 from argusjax._math.vector import Vec3
 

@@ -15,9 +15,9 @@ from jax import lax
 
 from argusjax._collision.heightfield_candidates import candidate, is_near, screen
 from argusjax._collision.heightfield_grid import Grid, patch_at
-from argusjax._collision.heightfield_once import once
 from argusjax._collision.heightfield_shapes import Body, Shape, Touch
 from argusjax._collision.solids import FAR
+from argusjax._math.backend import once
 from argusjax._math.records import record, select
 from argusjax._math.vector import Vec3
 

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 
 from argusjax._collision.heightfield_grid import Crest
-from argusjax._collision.heightfield_once import once
+from argusjax._math.backend import once
 from argusjax._math.records import Scalar, record, select
 from argusjax._math.vector import Mat3, Vec3
 

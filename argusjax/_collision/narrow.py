@@ -100,7 +100,7 @@ def _test_pair(
     gap, normal = manifold.gap - margin, manifold.normal
     velocity = once(motion.motion_at(manifold.position).linear)
     ahead = gap + h * jnp.minimum(velocity.dot(normal), 0)
-    matters = ahead < reach + 0.5 * h * velocity.norm()
+    matters = ahead < reach + 0.25 * h * velocity.norm()
     triggers = tree.of_shapes("trigger")
     reports = triggers[tree.pairs.first] | triggers[tree.pairs.second]
     if reports[family.pairs].any():

@@ -10,24 +10,13 @@ import jax.numpy as jnp
 from jax import lax
 
 from argusjax._collision.solids import FAR, Manifold, Solid
-from argusjax._math.backend import on_cpu
+from argusjax._math.backend import once
 from argusjax._math.records import Scalar, select
 from argusjax._math.vector import Mat3, Vec3
 
 T = TypeVar("T")
 
 TINY = 1e-16  # the least divisor: a derivative divides by its square, which float32 still holds
-
-
-def stored(value: T) -> T:
-    """`once`, also for an array that is alone in its shape.
-
-    jax 0.10 turns that one's division by a scalar into a product, which it repeats. Each copy may
-    round differently, and then the coordinates of a point can come from different candidates.
-    """
-    if not on_cpu():
-        return value
-    return jax.tree.map(lambda a: lax.div(a, lax.optimization_barrier(jnp.ones_like(a))), value)
 
 
 def places(count: int) -> jax.Array:
@@ -118,7 +107,7 @@ def reaching(distance: Scalar, slack: Scalar, points: Manifold) -> Manifold:
 
     Otherwise it is too wide if the deepest point was left out, and too narrow just off a face.
     """
-    gap = stored(points.gap)
+    gap = once(points.gap)
     excess = larger(reduce(smaller, list(gap)) - distance - slack, 0)
     change = lax.stop_gradient(larger(-excess, distance - slack - gap))
     return replace(points, gap=jnp.where(gap < FAR, gap + change, FAR))

@@ -5,10 +5,9 @@ import jax.numpy as jnp
 from jax import lax
 
 from argusjax._collision.heightfield_grid import CORNERS, samples
-from argusjax._collision.heightfield_once import once
 from argusjax._collision.rays_convex import MISS, slab
 from argusjax._collision.solids import Terrain
-from argusjax._math.backend import in_one_kernel, on_cpu
+from argusjax._math.backend import in_one_kernel, on_cpu, once
 from argusjax._math.records import record, select
 from argusjax._math.vector import Vec3
 

@@ -82,7 +82,7 @@ def contact_blocks(tree: Topology, h: float, around: Surroundings) -> tuple[Bloc
 
 
 def _block(tree: Topology, h: float, around: Surroundings, _: None, slot: jax.Array) -> Any:
-    valid, point = slot < around.found.rank[-1], around.found.nth(slot)
+    valid, point = once(slot < around.found.rank[-1]), around.found.nth(slot)
     # A world with fewer contacts must not see what its neighbours had it compute.
     point = masked(valid, point)
     pair = point.key // MAX_POINTS
@@ -95,7 +95,7 @@ def _block(tree: Topology, h: float, around: Surroundings, _: None, slot: jax.Ar
     solid = valid & ~take(tree.of_shapes("trigger"), shapes).any(axis=0)
     rows = _rows(tree, around.paths, shapes, levers, axes)
     mobility = rows.mobilities()
-    live = solid & (mobility.xx > _IMMOVABLE * mobility.trace() + TINY)
+    live = once(solid & (mobility.xx > _IMMOVABLE * mobility.trace() + TINY))
     rows = Rows(*masked(live, (rows.dense, rows.roots)), rows.root_links, rows.indexed)
 
     place = first_reaching(around.last.key, point.key)

@@ -6,6 +6,7 @@ ahead of where the last one ended, by Nesterov's momentum, which is dropped when
 against it. The error then falls with the square of the number of sweeps.
 """
 
+from functools import partial
 from typing import Any, Protocol
 
 import jax
@@ -13,12 +14,12 @@ import jax.numpy as jnp
 from jax import lax
 
 from argusjax._dynamics.rows import Motion, PerRow, Rows
-from argusjax._math.backend import once
+from argusjax._math.backend import on_cpu, once
 from argusjax._math.lists import scan_used
 from argusjax._math.records import record, select
 
 # The most sweeps in a world where loads pass from one tree to another, and in any other.
-MANY_SWEEPS, FEW_SWEEPS = 64, 12
+MANY_SWEEPS, FEW_SWEEPS = 64, 6
 # A world is done when no block changes its velocity by more than this in a sweep (m/s, rad/s),
 # plus this share of the largest change in the first sweep.
 _TOLERANCE, _SHARE = 1e-5, 0.05
@@ -46,6 +47,7 @@ class Blocks:
 
 System = dict[int, Blocks]  # swept in the order of the keys
 Impulses = dict[int, PerRow]  # (blocks, worlds)
+Velocities = Impulses  # what all impulses add along each row
 
 
 @record
@@ -56,12 +58,39 @@ class _Change:
     speed: jax.Array
 
 
-@jax.custom_jvp
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
 def solve_blocks(
+    one_piece: bool, system: System, start: Impulses, rest: Motion, sweeps: jax.Array
+) -> tuple[Impulses, Velocities]:
+    """Solve with at most so many `sweeps` in each world. `rest` is a motion of zeros.
+
+    A scene in `one_piece` seldom needs the table of roots, so it also gets a solve without.
+    """
+
+    def solved(rest: Motion) -> tuple[Impulses, Velocities]:
+        return _with_velocities(system, *_iterated(system, start, rest, sweeps))
+
+    if not (one_piece and on_cpu()):
+        return solved(rest)
+    indexed = jnp.concatenate([blocks.rows.indexed for blocks in system.values()]).any()
+    return lax.cond(indexed, lambda: solved(rest), lambda: solved(Motion(rest.dense, None)))
+
+
+def _with_velocities(
+    system: System, impulses: Impulses, motion: Motion
+) -> tuple[Impulses, Velocities]:
+    def read(motion: Motion, _: None, rows: Rows) -> tuple[None, PerRow]:
+        return None, rows.velocities(motion)
+
+    return impulses, {
+        name: scan_used(read, motion, None, blocks.rows, blocks.used)[1]
+        for name, blocks in system.items()
+    }
+
+
+def _iterated(
     system: System, start: Impulses, rest: Motion, sweeps: jax.Array
 ) -> tuple[Impulses, Motion]:
-    """Solve with at most so many `sweeps` in each world. `rest` is a motion of zeros."""
-
     def repeat(search: tuple[Any, ...]) -> tuple[Any, ...]:
         count, going, ahead, last, run, tolerance = search
         after, change = _sweep(system, *ahead, last[0], going)
@@ -72,22 +101,26 @@ def solve_blocks(
         momentum = _scaled(jax.tree.map(jnp.subtract, after, last), once(run / (run + 3)))
         return count + 1, going, jax.tree.map(jnp.add, after, momentum), after, run, tolerance
 
-    zero = jnp.zeros(sweeps.shape, rest.roots.dtype)
+    zero = jnp.zeros(sweeps.shape, rest.dense.dtype)
     first = start, _motion(system, start, rest)
     search = (0, sweeps > 0, first, first, zero, zero)
     return lax.while_loop(lambda search: search[1].any(), repeat, search)[2]
 
 
 @solve_blocks.defjvp
-def _solve_blocks_jvp(primals: Any, tangents: Any) -> Any:
-    (system, _, rest, sweeps), solution = primals, solve_blocks(*lax.stop_gradient(primals))
+def _solve_blocks_jvp(one_piece: bool, primals: Any, tangents: Any) -> Any:
+    (system, _, rest, sweeps), solution = (
+        primals,
+        solve_blocks(one_piece, *lax.stop_gradient(primals)),
+    )
 
-    def swept(system: System, start: Impulses) -> tuple[Impulses, Motion]:
+    def swept(system: System, start: Impulses) -> tuple[Impulses, Velocities]:
         def sweep(now: tuple[Impulses, Motion], _: None) -> tuple[Any, None]:
             return _sweep(system, *now, now[0], sweeps > 0)[0], None
 
         first = start, _motion(system, start, rest)
-        return lax.scan(jax.checkpoint(sweep), first, length=_DERIVATIVE_SWEEPS)[0]
+        last = lax.scan(jax.checkpoint(sweep), first, length=_DERIVATIVE_SWEEPS)[0]
+        return _with_velocities(system, *last)
 
     # The start's tangent warms this solve up, as the start itself does the other.
     return solution, jax.jvp(swept, (system, solution[0]), tangents[:2])[1]
@@ -95,7 +128,9 @@ def _solve_blocks_jvp(primals: Any, tangents: Any) -> Any:
 
 def _scaled(value: tuple[Impulses, Motion], scale: jax.Array) -> tuple[Impulses, Motion]:
     impulses, motion = value
-    scaled = Motion(motion.dense * scale, motion.roots * scale[:, None])
+    scaled = Motion(
+        motion.dense * scale, None if motion.roots is None else motion.roots * scale[:, None]
+    )
     return jax.tree.map(lambda part: part * scale, impulses), scaled
 
 
@@ -111,7 +146,7 @@ def _motion(system: System, impulses: Impulses, motion: Motion) -> Motion:
 def _sweep(
     system: System, impulses: Impulses, motion: Motion, last: Impulses, going: jax.Array
 ) -> tuple[tuple[Impulses, Motion], _Change]:
-    zero = jnp.zeros(going.shape, motion.roots.dtype)
+    zero = jnp.zeros(going.shape, motion.dense.dtype)
     now, better = (motion, _Change(zero, zero)), {}
     for name, blocks in sorted(system.items()):
         inputs = blocks.rows, blocks.law, impulses[name], last[name]

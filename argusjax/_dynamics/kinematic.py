@@ -119,14 +119,14 @@ def grip_law(
     cap = jnp.concatenate([grips.max_torque, grips.max_force])
 
     def stoppable(way: Vec3) -> jax.Array:
-        """The speed from which half of what the cap can spare stops the body within that way."""
+        """The speed from which half of what the weight leaves of the cap stops it in that way."""
         distance = once(way.norm())
         direction = once(way * (1 / (distance + TINY)))
         strength = jnp.minimum(cap, 1 / TINY) * direction.dot(mobility @ direction)
-        spare = strength - jnp.maximum(direction.dot(gravity), 0)
-        return once(square_root(jnp.maximum(spare, 0.1 * strength) * distance))
+        return once(square_root(jnp.maximum(strength - weight, 0.2 * strength) * distance))
 
-    gravity, hand = blockwise(Spatial(way * 0, way * 0 + grips.gravity)), blockwise(grips.motion)
+    zero, hand = jnp.zeros_like(grips.max_force), blockwise(grips.motion)
+    weight = jnp.concatenate([zero, zero + grips.gravity.norm()])
     wanted = once(hand + (error * (_CATCH_UP / h)).within(stoppable(error)))
     # A target that has jumped may well stay where it is.
     fastest = blockwise(grips.last_motion).norm() + stoppable(error + hand * (grips.dt - time))

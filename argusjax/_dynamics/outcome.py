@@ -12,7 +12,7 @@ from argusjax._data.topology import NONE, Topology
 from argusjax._dynamics.contacts import Sites
 from argusjax._dynamics.gauss_seidel import Blocks
 from argusjax._dynamics.layout import stacked
-from argusjax._dynamics.rows import Motion, PerRow
+from argusjax._dynamics.rows import PerRow
 from argusjax._dynamics.shapes import shape_links
 from argusjax._math.backend import once
 from argusjax._math.lists import add_at, scan_used, take, total
@@ -39,16 +39,20 @@ def outcome(
     blocks: Blocks,
     sites: Sites,
     impulses: PerRow,
-    motion: Motion,
+    velocities: PerRow,
     counts: jax.Array,
     touched: jax.Array,
 ) -> Outcome:
     """`counts` is the number of contacts in each world."""
     # For each shape: a wrench, and how many of its contacts slide.
     table = jnp.zeros((len(tree.shapes), len(counts), 7), impulses[0].dtype)
-    inputs = blocks.rows, blocks.law, sites, impulses
-    (table, touched), slides = scan_used(_tally, motion, (table, touched), inputs, blocks.used)
-    shaken = (table[..., 6] > 0) & (shape_links(tree) != NONE)[:, None]
+    law: Any = blocks.law
+    slides = once(law.slides(impulses, velocities))
+    table, touched = scan_used(
+        _tally, None, (table, touched), (sites, impulses, slides), blocks.used
+    )[0]
+    *parts, sliding = once(table.transpose(2, 0, 1))
+    shaken = (sliding > 0) & (shape_links(tree) != NONE)[:, None]
 
     def remember(shaken: jax.Array, _: None, slot: Any) -> tuple[None, Vec3]:
         site, (normal, y, z), slides = slot
@@ -63,17 +67,16 @@ def outcome(
         impulse=masked(valid, stacked(impulse)),
         rebound=masked(impulses[0] > 0, sites.rebound),
     )
-    return Outcome(slots, Spatial(Vec3.of(table), Vec3.of(table[..., 3:6])), touched)
+    return Outcome(slots, Spatial(Vec3(*parts[:3]), Vec3(*parts[3:])), touched)
 
 
-def _tally(motion: Motion, sums: tuple[jax.Array, jax.Array], slot: Any) -> Any:
-    (table, words), (rows, law, site, impulses) = sums, slot
+def _tally(_: None, sums: tuple[jax.Array, jax.Array], slot: Any) -> Any:
+    (table, words), (site, impulses, slides) = sums, slot
     impulse = once(site.axes.transposed() @ Vec3(*impulses))
     both = jax.tree.map(lambda part: part * np.array([[-1], [1]], part.dtype), impulse)
-    slides = law.slides(impulses, rows.velocities(motion))
     values = once((Spatial(site.levers.cross(both), both), jnp.zeros_like(both.x) + slides))
     table = add_at(table, site.shapes, jnp.stack(jax.tree.leaves(values), axis=1))
-    return (table, _with_bit(words, site.key // MAX_POINTS, site.close | (impulses[0] > 0))), slides
+    return (table, _with_bit(words, site.key // MAX_POINTS, site.close | (impulses[0] > 0))), None
 
 
 def _with_bit(words: jax.Array, pair: jax.Array, wanted: jax.Array) -> jax.Array:

@@ -37,41 +37,38 @@ class Motion:
     """`u`."""
 
     dense: jax.Array  # (coordinates, worlds)
-    roots: jax.Array  # (links, worlds, 6)
+    roots: jax.Array | None  # (links, worlds, 6), or None while no row is `indexed`
 
 
 @record
 class Rows:
     """`y` for a few rows that act between the same links, one link for each *side*."""
 
-    dense: jax.Array  # (rows, coordinates, worlds)
-    roots: jax.Array  # (rows, 6 for each side, worlds)
+    dense: PerRow  # (coordinates, worlds)
+    roots: PerRow  # (6 for each side, worlds)
     root_links: jax.Array  # (sides, worlds)
     indexed: jax.Array  # (): whether `roots` is anything but zero, in any world
 
     def velocities(self, motion: Motion) -> PerRow:
-        def from_roots() -> PerRow:
-            worlds = self.root_links.shape[-1]
-            flat = (self.root_links * worlds + jnp.arange(worlds, dtype=jnp.int32)) * 6
-            index = flat[:, None] + jnp.arange(6, dtype=jnp.int32)[:, None]
-            roots = once(elements(motion.roots.ravel(), index.reshape(-1, worlds)))
-            return tuple(dot(row, roots) for row in self.roots)
-
-        nothing = (jnp.zeros(self.roots.shape[-1], self.roots.dtype),) * len(self.roots)
-        pairs = zip(self.dense, if_needed(self.indexed, from_roots, nothing), strict=True)
-        return once(tuple(dot(row, motion.dense) + rest for row, rest in pairs))
+        dense = once(tuple(dot(row, motion.dense) for row in self.dense))
+        if motion.roots is None:
+            return dense
+        worlds = self.root_links.shape[-1]
+        flat = (self.root_links * worlds + jnp.arange(worlds, dtype=jnp.int32)) * 6
+        index = (flat[:, None] + jnp.arange(6, dtype=jnp.int32)[:, None]).reshape(-1, worlds)
+        roots = elements(motion.roots.ravel(), index.astype(jnp.uint32))
+        return once(tuple(map(jnp.add, dense, (dot(row, roots) for row in self.roots))))
 
     def pushed(self, motion: Motion, impulses: PerRow) -> Motion:
         """The motion after further impulses."""
 
-        def combined(rows: jax.Array) -> Any:
-            return sum(row * impulse for row, impulse in zip(rows, impulses, strict=True))
+        def combined(rows: PerRow) -> Any:
+            return once(sum(row * impulse for row, impulse in zip(rows, impulses, strict=True)))
 
-        def for_roots() -> jax.Array:
+        roots = motion.roots
+        if roots is not None:
             change = combined(self.roots).reshape(len(self.root_links), 6, -1)
-            return add_at(motion.roots, self.root_links, change)
-
-        roots = if_needed(self.indexed, for_roots, motion.roots)
+            roots = add_at(roots, self.root_links, change)
         return Motion(motion.dense + combined(self.dense), roots)
 
     def mobility(self, first: int, second: int) -> jax.Array:
@@ -121,6 +118,13 @@ def _base(tree: Topology) -> int | None:
     return None
 
 
+def is_one_piece(tree: Topology) -> bool:
+    """Whether no row is indexed for as long as all joints are alive."""
+    roots = np.flatnonzero(tree.of_links("joint") == NONE)
+    free = roots[tree.bodies_are("dynamic")[tree.of_links("body")[roots]]]
+    return set(free) <= {_base(tree)}
+
+
 def at_rest(tree: Topology, like: jax.Array) -> Motion:
     coordinates, worlds = len(moving_links(tree)) + 6 * (_base(tree) is not None), like.shape[-1]
     shapes = (coordinates, worlds), (len(tree.links), worlds, 6)
@@ -142,17 +146,20 @@ def paths(tree: Topology, links: Links, frames: Frames, factors: Factors) -> Pat
 
 
 def link_rows(tree: Topology, paths: Paths, links: jax.Array, wrenches: Spatial) -> Rows:
-    """From `(sides, worlds)` links, which may be NONE, and `(rows, sides, worlds)` wrenches."""
+    """From `(sides, worlds)` links, which may be NONE, and `(3, sides, worlds)` wrenches."""
     joints, roots, wrenches = _climb(tree, paths, links, wrenches, None)
     base, others, roots = _at_roots(tree, paths, roots, wrenches)
-    dense = jnp.concatenate([once(total(part.transpose(2, 1, 0, 3))) for part in (joints, base)], 1)
-    first, *rest = others.transpose(2, 1, 0, 3)
+    base, (first, *rest) = once(total(base.transpose(2, 0, 1, 3))), others.transpose(2, 0, 1, 3)
     if rest:
         # Two sides with one root go into the first, so that the rows' dot products are right.
         same = roots[0] == roots[1]
-        first, rest = first + masked(same, rest[0]), [masked(~same, rest[0])]
-    others = jnp.concatenate(once([first, *rest]), axis=1)
-    return Rows(dense, others, jnp.maximum(roots, 0), (roots != NONE).any())
+        first, rest = once((first + masked(same, rest[0]), [masked(~same, rest[0])]))
+
+    def per_row(*parts: jax.Array) -> PerRow:
+        return once(tuple(jnp.concatenate([part[:, row] for part in parts]) for row in range(3)))
+
+    indexed = (roots != NONE).any()
+    return Rows(per_row(joints, base), per_row(first, *rest), jnp.maximum(roots, 0), indexed)
 
 
 def joint_rows(tree: Topology, paths: Paths) -> Rows:
@@ -162,7 +169,7 @@ def joint_rows(tree: Topology, paths: Paths) -> Rows:
     nothing = Spatial.full(jnp.zeros(links.shape, paths.steps.scale.dtype))
     joints, roots, wrenches = _climb(tree, paths, links, nothing, own)
     base, others, roots = _at_roots(tree, paths, roots, wrenches)
-    dense, others = (a.swapaxes(0, 1)[:, None] for a in (jnp.concatenate([joints, base]), others))
+    dense, others = ((a.swapaxes(0, 1),) for a in (jnp.concatenate([joints, base]), others))
     return Rows(dense, others, jnp.maximum(roots, 0)[:, None], (roots != NONE).any(axis=1))
 
 
@@ -171,20 +178,24 @@ def _climb(
 ) -> tuple[jax.Array, jax.Array, Spatial]:
     """Carry wrenches, and a unit impulse along the `struck` joints, up to their roots."""
 
+    def kept(along: jax.Array) -> jax.Array:
+        """The sides of one row add up."""
+        return total(along.swapaxes(0, 1)) if struck is None else along
+
     def visit(now: tuple[jax.Array, Spatial], step: _Step) -> tuple[Any, jax.Array]:
         at, wrench = now
-        here = (at == step.link) & step.jointed
+        here = once((at == step.link) & step.jointed)
         along = step.axis.component(wrench)
         if struck is not None:
             along = along + (struck == step.link)
         along = once(jnp.where(here, along * step.scale, 0))
         left = wrench - step.recoil * along
-        left = Spatial(left.angular, once(left.linear))
-        return (jnp.where(here, step.above, at), left.force_from(masked(here, step.arm))), along
+        left, arm = Spatial(left.angular, once(left.linear)), once(masked(here, step.arm))
+        return (jnp.where(here, step.above, at), left.force_from(arm)), kept(along)
 
     jointed = _jointed_links(tree)
     if not jointed.size:
-        return jnp.zeros((0, *wrenches.linear.x.shape), wrenches.linear.x.dtype), links, wrenches
+        return kept(wrenches.linear.x)[None][:0], links, wrenches
     (roots, wrenches), along = lax.scan(visit, (links, wrenches), paths.steps, reverse=True)
     return pick(along, np.searchsorted(jointed, moving_links(tree))), roots, wrenches
 

@@ -17,6 +17,8 @@ except ImportError:  # jax 0.10
 T = TypeVar("T")
 R = TypeVar("R")
 
+_BARRIERS_HOLD = jax.__version_info__ >= (0, 12)
+
 
 def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
@@ -25,14 +27,22 @@ def on_cpu() -> bool:
 def once(value: T) -> T:
     """Have a value computed once and stored, however many results depend on it.
 
-    XLA's CPU backend makes one loop per result and repeats all cheap arithmetic in each. It does
-    not repeat a division, and LLVM then removes a division by one. The barrier hides the one from
-    XLA's simplifier; a barrier on the value itself is dropped before fusion by jax 0.10.
+    XLA's CPU backend makes one loop per result and repeats all cheap arithmetic in each. A barrier
+    stops that, but jax 0.10 drops barriers too early. There a division by one serves: XLA does not
+    repeat it, and LLVM removes it. The divisor seems to vary, or it would become a factor.
     """
     if not on_cpu():
         return value
-    one = lax.optimization_barrier(jnp.ones((), jax.tree.leaves(value)[0].dtype))
-    return jax.tree.map(lambda array: lax.div(array, one), value)
+    if _BARRIERS_HOLD:
+        return jax.tree.map(lax.optimization_barrier, value)
+
+    def divided(array: jax.Array) -> jax.Array:
+        if not jnp.issubdtype(array.dtype, jnp.floating):
+            return array
+        one = lax.optimization_barrier(jnp.ones((), array.dtype))
+        return lax.div(array, jnp.where(array > 0, 1, one))
+
+    return jax.tree.map(divided, value)
 
 
 def in_one_kernel(function: Callable[..., R], *arguments: Any) -> R:

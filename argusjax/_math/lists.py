@@ -33,19 +33,16 @@ def with_row(array: jax.Array, index: jax.Array, row: jax.Array) -> jax.Array:
 def elements(array: Any, index: jax.Array) -> jax.Array:
     """`array[index]` of a flat array, for indices that are known to be in range."""
     numbers = lax.GatherDimensionNumbers((), (0,), (0,))
-    return lax.gather(array, index[..., None], numbers, (1,), mode="promise_in_bounds")
+    return once(lax.gather(array, index[..., None], numbers, (1,), mode="promise_in_bounds"))
 
 
 def take(value: T, index: jax.Array) -> T:
     """Each world's own row of every array. An array of one axis is shared by all worlds."""
     worlds = index.shape[-1]
-    flat = index * worlds + jnp.arange(worlds, dtype=index.dtype)
-
-    def taken(array: Any) -> jax.Array:
-        row = elements(array, index) if array.ndim == 1 else elements(array.ravel(), flat)
-        return once(row) if jnp.issubdtype(row.dtype, jnp.floating) else row
-
-    return jax.tree.map(taken, value)
+    # XLA clamps indices in any case, which is cheaper when they are unsigned.
+    index = index.astype(jnp.uint32)
+    flat = once(index * worlds + jnp.arange(worlds, dtype=index.dtype))
+    return jax.tree.map(lambda a: elements(a.ravel(), index if a.ndim == 1 else flat), value)
 
 
 @jax.custom_jvp
@@ -144,7 +141,7 @@ def scan_used(
     def run(shared: Any, carry: Carry, inputs: Any, used: jax.Array) -> tuple[Carry, T]:
         def step(index: jax.Array, now: tuple[Carry, T]) -> tuple[Carry, T]:
             carry, result = visit(shared, now[0], jax.tree.map(lambda a: row_at(a, index), inputs))
-            return carry, jax.tree.map(lambda a, row: with_row(a, index, row), now[1], result)
+            return carry, jax.tree.map(lambda a, row: with_row(a, index, row), now[1], once(result))
 
         results = jax.tree.map(
             lambda a: jnp.broadcast_to(a, (length, *a.shape)), blank(shared, carry, inputs)

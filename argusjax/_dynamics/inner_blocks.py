@@ -1,0 +1,106 @@
+"""Joints, the welds of loops, and grips, as blocks of impulse rows."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from argusjax._data.state import UNLIMITED
+from argusjax._data.topology import Topology
+from argusjax._dynamics.articulated import factor, spread
+from argusjax._dynamics.block_laws import GripLaw, JointLaw
+from argusjax._dynamics.gauss_seidel import Blocks
+from argusjax._dynamics.kinematic import Grips, blockwise, grip_law, grip_levers, grip_links
+from argusjax._dynamics.kinematics import Frames
+from argusjax._dynamics.law import Law
+from argusjax._dynamics.layout import pick, rows
+from argusjax._dynamics.links import Links
+from argusjax._dynamics.loops import relative_velocity
+from argusjax._dynamics.rows import Paths, PerRow, Rows, joint_rows, link_rows, moving_links, paths
+from argusjax._dynamics.solver import Problem
+from argusjax._math.backend import once
+from argusjax._math.lists import dot
+from argusjax._math.records import masked, record, select
+from argusjax._math.spatial import Spatial
+from argusjax._math.vector import Vec3
+
+
+@record
+class Free:
+    """The substep as it would go with only the joints' passive terms."""
+
+    paths: Paths
+    joint: jax.Array  # changes of velocity
+    link: Spatial
+
+
+def unresisted(tree: Topology, links: Links, problem: Problem) -> Free:
+    frames = problem.frames
+    factors, gathered = factor(tree, links, frames, problem.impulses, problem.law.passive_row())
+    response = spread(tree, links, frames, factors, gathered)
+    return Free(paths(tree, links, frames, factors), response.joint, response.link)
+
+
+def joint_blocks(tree: Topology, law: Law, free: Free, last: jax.Array) -> tuple[Blocks, PerRow]:
+    """The blocks, and their start from the `last` impulses."""
+    moving, along = moving_links(tree), joint_rows(tree, free.paths)
+    parts = (part[0].swapaxes(0, 1) for part in (along.dense, along.roots))
+    mobility = once(sum(dot(part, part) for part in parts))
+    own = JointLaw.of(*pick((law, free.joint), moving), mobility)
+    return Blocks(along, own, jnp.int32(len(moving))), (
+        masked(own.law.movable, rows(last, moving)),
+    )
+
+
+def weld_blocks(
+    tree: Topology, links: Links, problem: Problem, free: Free, last: Spatial
+) -> tuple[Blocks, PerRow]:
+    frames, targets = problem.frames, problem.weld_targets
+    assert targets is not None
+    ends = np.stack([tree.twins, tree.of_links("twin_of")[tree.twins]], axis=1)
+    levers = jax.tree.map(lambda part: part[ends], frames.center)
+    blocks, mobility = _six_rows(tree, free.paths, ends, levers)
+    live = rows(links.jointed, tree.twins)
+    offset = blockwise(relative_velocity(tree, frames, free.link) - targets)
+    cap = jnp.concatenate([live, live]).astype(offset.x.dtype) * UNLIMITED
+    law = GripLaw.of(mobility, offset, cap)
+    return Blocks(blocks, law, jnp.int32(len(cap))), blockwise(masked(live, last)).parts()
+
+
+def grip_blocks(
+    tree: Topology,
+    h: float,
+    links: Links,
+    frames: Frames,
+    free: Free,
+    grips: Grips,
+    twist: Spatial,
+    time: jax.Array,
+) -> Blocks:
+    levers, held = grip_levers(tree, links, frames), grip_links(tree)
+    one_side = jax.tree.map(lambda part: part[:, None], levers)
+    blocks, mobility = _six_rows(tree, free.paths, held[:, None], one_side)
+    law = grip_law(tree, h, grips, frames, levers, twist + free.link, mobility, time)
+    return Blocks(blocks, law, jnp.int32(2 * len(held)))
+
+
+def _six_rows(tree: Topology, paths: Paths, links: np.ndarray, levers: Vec3) -> tuple[Rows, Any]:
+    """Blocks for torques, then for forces at `(items, sides, worlds)` points, with mobilities.
+
+    A second side takes the opposite impulse.
+    """
+    items, sides, worlds = levers.x.shape
+    dtype = levers.x.dtype
+    unit = Vec3(*(np.eye(3)[..., None, None] * np.array([[1], [-1]])[:sides]).astype(dtype))
+
+    def block(inputs: Any) -> tuple[Rows, Any]:
+        own, lever, is_force = inputs
+        wrench = Spatial(select(is_force, lever.cross(unit), unit), masked(is_force, unit))
+        wrench = jax.tree.map(lambda part: jnp.broadcast_to(part, (3, sides, worlds)), wrench)
+        rows = link_rows(tree, paths, jnp.broadcast_to(own[:, None], (sides, worlds)), wrench)
+        return rows, rows.mobilities()
+
+    twice = jax.tree.map(lambda part: jnp.concatenate([part, part]), (np.int32(links), levers))
+    return lax.map(block, (*twice, np.arange(2 * items) >= items))
