@@ -11,8 +11,9 @@ from jax import lax
 
 from argusjax._data.model import Model
 from argusjax._data.state import State
+from argusjax._dynamics.blocks import blocked, unblocked
 from argusjax._math.records import changes, with_changes
-from argusjax._step import advance, step
+from argusjax._step import advance, step_blocks
 
 Control = Callable[[State, jax.Array, Any], tuple[State, Any]]
 Record = Callable[[State], Any]
@@ -23,13 +24,20 @@ def scanned(
 ) -> tuple[State, Any, Any]:
     """One scan."""
 
-    def tick(now: tuple[State, Any], index: jax.Array) -> tuple[tuple[State, Any], Any]:
-        state, carry = now if control is None else control(now[0], index, now[1])
-        state = step(model, state)
-        return (state, carry), record(state)
+    worlds = len(state.ticks)
 
-    (state, carry), records = lax.scan(tick, (state, carry), jnp.arange(ticks, dtype=jnp.int32))
-    return state, carry, records
+    def tick(now: tuple[State, Any], index: jax.Array) -> tuple[tuple[State, Any], Any]:
+        blocks, carry = now
+        if control is not None:
+            before = unblocked(blocks, worlds)
+            after, carry = control(before, index, carry)
+            blocks = with_changes(blocks, blocked(changes(after, before)))
+        blocks = step_blocks(model, blocks, worlds)
+        return (blocks, carry), record(unblocked(blocks, worlds))
+
+    start = blocked(state)
+    (end, carry), records = lax.scan(tick, (start, carry), jnp.arange(ticks, dtype=jnp.int32))
+    return with_changes(state, unblocked(changes(end, start), worlds)), carry, records
 
 
 def looped(

@@ -8,6 +8,7 @@ import jax
 
 from argusjax._data.model import Model
 from argusjax._data.state import State
+from argusjax._dynamics.blocks import blocked, unblocked
 from argusjax._dynamics.tick import physics
 from argusjax._handles.behavior import run_behaviors
 from argusjax._math.records import Changes, changes, repeated, with_changes
@@ -16,6 +17,17 @@ from argusjax._math.records import Changes, changes, repeated, with_changes
 def step(model: Model, state: State) -> State:
     """The state of all worlds one tick later: physics, then behaviours."""
     return with_changes(state, _tick(model, state))
+
+
+def step_blocks(model: Model, blocks: State, worlds: int) -> State:
+    """`step` for a state that is `blocked`."""
+    with jax.named_scope("physics"):
+        blocks = physics(model, blocks, 1)
+    if not model.behaviors:
+        return blocks
+    with jax.named_scope("behaviors"):
+        state = unblocked(blocks, worlds)
+        return with_changes(blocks, blocked(changes(run_behaviors(model, state), state)))
 
 
 def advance(model: Model, state: State, count: int | jax.Array, *, traced: bool) -> State:

@@ -18,8 +18,8 @@ from argusjax._math.records import record
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
-# Each family has room for this many near pairs per unit of the contact budget, and some more.
-_PAIRS_PER_CONTACT, _SPARE_PAIRS = 2, 32
+# Each family has room for this many near pairs per unit of the contact budget, and at least so many.
+_PAIRS_PER_CONTACT, _LEAST_PAIRS = 2, 32
 
 
 @record
@@ -54,7 +54,7 @@ def find_points(
     reach: jax.Array,
 ) -> Found:
     """`free` is each shape's motion after this substep, were nothing to resist it."""
-    room = _PAIRS_PER_CONTACT * tree.contact_budget + _SPARE_PAIRS
+    room = max(_PAIRS_PER_CONTACT * tree.contact_budget, _LEAST_PAIRS)
     count, crowded = jnp.zeros_like(near[0][0]), jnp.zeros(reach.shape, bool)
     parts = []
     for family, ranks in zip(families(tree), near, strict=True):

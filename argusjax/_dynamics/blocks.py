@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,8 @@ from argusjax._data.state import State
 from argusjax._dynamics.layout import transposed
 from argusjax._math.backend import in_one_kernel, on_cpu
 from argusjax._math.records import Changes, changes, changing, select_worlds, with_changes
+
+T = TypeVar("T")
 
 # The most worlds in a block. Measured: below about 100, LLVM unrolls copies into scalar code, and
 # larger blocks spill the cache and wait longer for their slowest world's modes.
@@ -23,12 +25,16 @@ Advance = Callable[[State, Any], Changes]
 
 
 def in_blocks(advance: Advance, state: State, extra: Any, *, brief: bool) -> Changes:
-    """Apply `advance` to all worlds. No gradient flows through a world that ends up diverged.
+    """Apply `advance` to all worlds, which may be `blocked` already.
 
-    If its work is `brief`, dispatching it would take longer, so all blocks share one kernel.
+    No gradient flows through a world that ends up diverged. If the work is `brief`, dispatching it
+    would take longer, so all blocks share one kernel.
     """
+    is_blocked = state.ticks.ndim == 2
 
     def plain(state: State, extra: Any) -> Changes:
+        if is_blocked:
+            return lax.map(lambda block: advance(block, extra), state)
         return _in_place(lambda block: advance(block, extra), state)
 
     run = jax.custom_jvp(partial(in_one_kernel, plain) if brief else plain)
@@ -42,15 +48,42 @@ def in_blocks(advance: Advance, state: State, extra: Any, *, brief: bool) -> Cha
             # Zero times a diverged world's NaN is NaN, so this must be a selection.
             if tangent.dtype == jax.dtypes.float0:
                 return tangent
-            return select_worlds(diverged, jnp.zeros_like(tangent), tangent)
+            between = tuple(range(1, 1 + tangent.ndim - diverged.ndim))
+            return jnp.where(jnp.expand_dims(diverged, between), 0, tangent)
 
         # With the checkpoints, the backward pass keeps only the state, and recomputes each
-        # block's substeps in the cache.
-        recomputed = jax.checkpoint(lambda block: advance(block, extra))
-        mapped = jax.checkpoint(lambda state: _mapped(recomputed, state))
+        # block's substeps in the cache. In place, it would cost a pass over all worlds a block.
+        @jax.checkpoint
+        def mapped(state: State) -> Changes:
+            each = partial(lax.map, jax.checkpoint(lambda block: advance(block, extra)))
+            return each(state) if is_blocked else unblocked(each(blocked(state)), len(diverged))
+
         return result, jax.jvp(mapped, (state,), (jax.tree.map(cut, tangents[0]),))[1]
 
     return run(state, extra)
+
+
+def blocked(value: T) -> T:
+    """World-first arrays as stacks of blocks in the step's layout. The last world fills the rest.
+
+    A loop over many ticks carries this, and so transposes only what its user code touches.
+    """
+
+    def split(array: jax.Array) -> jax.Array:
+        blocks, size = _division(len(array))
+        spare = jnp.broadcast_to(array[-1:], (blocks * size - len(array), *array.shape[1:]))
+        whole = jnp.concatenate([array, spare]).reshape(blocks, size, *array.shape[1:])
+        return jax.vmap(jnp.transpose)(whole)
+
+    return jax.tree.map(split, value)
+
+
+def unblocked(value: T, worlds: int) -> T:
+    def join(array: jax.Array) -> jax.Array:
+        whole = jax.vmap(jnp.transpose)(array)
+        return whole.reshape(len(whole) * whole.shape[1], *whole.shape[2:])[:worlds]
+
+    return jax.tree.map(join, value)
 
 
 def _division(worlds: int) -> tuple[int, int]:
@@ -97,18 +130,3 @@ def _laid_out(block: State) -> State:
     """Have XLA transpose while it slices. It would otherwise do so in a second pass."""
     flat = lax.optimization_barrier(jax.tree.map(jnp.ravel, block))
     return jax.tree.map(lambda array, like: array.reshape(like.shape), flat, block)
-
-
-def _mapped(advance: Callable[[State], Changes], state: State) -> Changes:
-    """Like `_in_place`, whose gradient would cost a pass over all worlds for each block."""
-    worlds = len(state.ticks)
-    blocks, size = _division(worlds)
-    if blocks == 1:
-        return _in_place(advance, state)
-
-    def split(array: jax.Array) -> jax.Array:
-        spare = jnp.broadcast_to(array[-1:], (blocks * size - worlds, *array.shape[1:]))
-        return jnp.concatenate([array, spare]).reshape(blocks, size, *array.shape[1:])
-
-    results = lax.map(lambda block: _in_place(advance, block), jax.tree.map(split, state))
-    return jax.tree.map(lambda a: a.reshape(blocks * size, *a.shape[2:])[:worlds], results)

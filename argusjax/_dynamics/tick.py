@@ -80,8 +80,8 @@ def _one_block(
             gravity = block.parameters.gravity * ones[0]
             return (substep(tree, h, given, gravity, time, carry[0]), ones), None
 
-        # They seem to depend on the block, so that a lone substep's sort stays inside the loop.
-        ones = jnp.full(2, block.ticks[0] | 1 != 0, links.mass.dtype)
+        # They seem to depend on the block, or XLA would drop a lone substep's sort.
+        ones = ((block.ticks[0] + jnp.arange(2)) | 1 != 0).astype(links.mass.dtype)
         middles = (jnp.arange(substeps, dtype=ones.dtype) + 0.5) * h
         end = lax.scan(advance, (start, ones), middles)[0][0]
     return in_one_kernel(partial(_finish, tree, dt, substeps), block, links, end)

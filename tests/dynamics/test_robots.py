@@ -20,8 +20,8 @@ def robot(name, worlds):
 
 
 def beyond_limits(sim):
-    low, high = sim.joints().limits
-    return np.maximum(low - sim.joints().position, sim.joints().position - high)
+    low, high, position = map(np.asarray, (*sim.joints().limits, sim.joints().position))
+    return np.maximum(low - position, position - high)
 
 
 def thrash(sim, seconds):
@@ -40,16 +40,24 @@ def thrash(sim, seconds):
     return worst
 
 
-def mujoco_torso_height(name, seconds):
+def resting_height_in_mujoco(name):
+    """Its soft friction lets the legs creep apart for half a minute."""
     model = mujoco.MjModel.from_xml_path(str(GYMNASIUM / f"{name}.xml"))
     data = mujoco.MjData(model)
-    mujoco.mj_step(model, data, round(seconds / model.opt.timestep))
+    mujoco.mj_step(model, data, round(60 / model.opt.timestep))
+    assert np.abs(data.qvel).max() < 1e-4
     return data.body("torso").xpos[2]
 
 
 @pytest.mark.parametrize(
     "name, worlds, seconds",
-    [("ant", 1024, 10), ("humanoid", 1024, 10), ("hopper", 16, 5), ("walker2d", 16, 5), ("half_cheetah", 16, 5)],
+    [
+        ("ant", 1024, 10),
+        ("humanoid", 1024, 10),
+        ("hopper", 16, 5),
+        ("walker2d", 16, 5),
+        ("half_cheetah", 16, 5),
+    ],
 )
 def test_random_controls_break_no_limit_and_nothing_diverges(name, worlds, seconds):
     sim = robot(name, worlds)
@@ -64,7 +72,6 @@ def test_the_ant_gathers_its_ankles_without_a_launch_and_rests_as_in_mujoco():
     assert beyond_limits(sim).max() == pytest.approx(0.52, abs=0.01)
     height = trace(sim, 180, lambda s: s.entity("torso").position[0, 2])
     assert height.max() < 0.76 and beyond_limits(sim).max() < 1e-3
-    print(height[::10], [mujoco_torso_height("ant", t) for t in (1,2,3,5,10,20)])
-    assert height[-1] == pytest.approx(mujoco_torso_height("ant", 3), abs=0.01)
+    assert height[-1] == pytest.approx(resting_height_in_mujoco("ant"), abs=0.01)
     weight = sim.entities().mass[0].sum() * 9.81
     assert -sim.entity("world").contact_force[0, 2] == pytest.approx(weight, rel=0.01)
