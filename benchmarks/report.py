@@ -35,7 +35,7 @@ def setting_cells(results: Results, row: Row) -> list[str]:
         str(row.setting),
         str(row.worlds),
         f"{row.throughput:,.0f}",
-        f"{row.probe_throughput:,.0f}",
+        f"{row.probe_throughput:,.0f}" if row.probe_throughput else "",
         "not finite" if row.error is None else f"{row.error:.4f}",
         f"{row.compile_seconds:.1f}",
         f"{row.peak_bytes / 2**20:,.0f}" if row.peak_bytes else "",

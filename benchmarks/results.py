@@ -63,6 +63,7 @@ class Results:
         if row.worlds == self.worlds:
             return row.throughput
         timed = [other for other in self.stable(row.setting.engine) if other.worlds == self.worlds]
+        timed = [other for other in timed if other.probe_throughput]
         alike = [other for other in timed if other.setting.variant == row.setting.variant]
         gains = [other.throughput / other.probe_throughput for other in alike or timed]
         return row.throughput * max(gains, default=1.0)

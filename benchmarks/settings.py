@@ -60,11 +60,8 @@ _CHAIN = Plan(
     },
     exhaustive_only={
         Setting("mjx", "newton1", 2),
-        Setting("mjx", "newton2", 1),
-        Setting("mjx", "newton2", 8),
-        Setting("brax", "positional", 2),
-        Setting("brax", "positional", 8),
-        Setting("brax", "spring", 8),
+        *(Setting("mjx", "newton2", n) for n in (1, 2, 8)),
+        *(Setting("brax", v, n) for v in ("generalized", "positional", "spring") for n in (2, 8)),
     },
 )
 
@@ -83,9 +80,9 @@ def _robot(name: str, mujoco: dict[str, tuple[int, ...]]) -> Plan:
             "brax": {"generalized": (1, 2, 4), "positional": (1, 2, 4, 8), "spring": (1, 2, 4, 8)},
         },
         exhaustive_only={
-            Setting("argusjax", "default", 16),
-            Setting("mjx", "newton1", 4),
-            Setting("mjx", "newton2", 8),
+            *(Setting("argusjax", "default", n) for n in (8, 16)),
+            *(Setting("mjx", "newton1", n) for n in (2, 4)),
+            *(Setting("mjx", "newton2", n) for n in (1, 2, 8)),
             *(Setting("brax", "generalized", n) for n in (2, 4)),
             *(Setting("brax", v, n) for v in ("positional", "spring") for n in (2, 4, 8)),
         },

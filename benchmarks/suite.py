@@ -72,7 +72,9 @@ class Suite:
         """Probe every setting, then time at full size those that the verdict rests on."""
         for setting in candidates:
             self.results.rows.append(row := Row(setting))
-            self.measure(row, PROBE_WORLDS)
+            # All of argusjax's settings are timed at full size, so one probe is enough.
+            proven = engine == "argusjax" and self.results.stable(engine)
+            self.measure(row, self.results.worlds if proven else PROBE_WORLDS)
             if row.note.startswith("missing"):
                 return
         rows = self.results.stable(engine)
@@ -123,7 +125,8 @@ class Suite:
         error = rms(positions[: len(self.reference)] - self.reference)
         row.worlds, row.device = worlds, result["device"]
         row.throughput = worlds * TICKS * TICK / result["seconds"]
-        row.probe_throughput = row.probe_throughput or row.throughput
+        if worlds == PROBE_WORLDS:
+            row.probe_throughput = row.throughput
         # A peer that blows up only after the horizon still counts, which is the harder test.
         row.error = error if np.isfinite(error) else None
         row.compile_seconds, row.peak_bytes = result["compile_seconds"], result["peak_bytes"]

@@ -18,7 +18,7 @@ from argusjax._math.records import record
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
-# Each family has room for this many near pairs per unit of the contact budget, and at least so many.
+# A family has room for this many near pairs per unit of the contact budget, and at least so many.
 _PAIRS_PER_CONTACT, _LEAST_PAIRS = 2, 32
 
 
