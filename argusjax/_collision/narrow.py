@@ -57,14 +57,13 @@ def find_points(
     room = max(_PAIRS_PER_CONTACT * tree.contact_budget, _LEAST_PAIRS)
     count, crowded = jnp.zeros_like(near[0][0]), jnp.zeros(reach.shape, bool)
     parts = []
+    tested: tuple[Point, jax.Array]
     for family, ranks in zip(families(tree), near, strict=True):
         places = jnp.arange(min(len(ranks), room), dtype=jnp.int32)
         used = jnp.minimum(ranks[-1].max(), len(places))
         shared = geometry, shapes, free, ranks, reach
-        count, (points, rank) = scan_used(
-            partial(_test_pair, tree, h, family), shared, count, places, used
-        )
-        parts.append((points, jnp.where(places[:, None, None] < used, rank, count)))
+        count, tested = scan_used(partial(_test_pair, tree, h, family), shared, count, places, used)
+        parts.append((tested[0], jnp.where(places[:, None, None] < used, tested[1], count)))
         crowded |= ranks[-1] > room
     points, rank = jax.tree.map(
         lambda *arrays: jnp.concatenate([a.reshape(-1, a.shape[-1]) for a in arrays]), *parts

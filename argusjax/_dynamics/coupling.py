@@ -165,7 +165,8 @@ def _survey(
         # A bounce that has begun must be found again, however far it has carried the shapes.
         reach = h * last.slots.rebound.max(axis=0) if tree.bouncy else jnp.zeros_like(arms.x[0])
         near = near_pairs(tree, h, shapes, surfaces.enabled, reach)
-        survey, needed = _Survey(shapes, arms, near, reach), needed | sum(n[-1] for n in near).any()
+        survey = _Survey(shapes, arms, near, reach)
+        needed |= jnp.stack([counts[-1] for counts in near]).any()
     slots = replace(zeros_like(last.slots), key=jnp.full_like(last.slots.key, UNUSED))
     return survey, needed, replace(last, slots=slots, grips=zeros_like(last.grips))
 

@@ -93,7 +93,7 @@ def _iterated(
 ) -> tuple[Impulses, Motion]:
     def repeat(search: tuple[Any, ...]) -> tuple[Any, ...]:
         count, going, ahead, last, run, tolerance = search
-        after, change = _sweep(system, *ahead, last[0], going)
+        after, change = _sweep(system, ahead[0], ahead[1], last[0], going)
         tolerance = jnp.where(count == 0, _TOLERANCE + _SHARE * change.speed, tolerance)
         # The last step of each world is a plain sweep, which leaves its impulses lawful.
         going = going & (change.speed > tolerance) & (count + 1 < sweeps)
@@ -116,7 +116,7 @@ def _solve_blocks_jvp(one_piece: bool, primals: Any, tangents: Any) -> Any:
 
     def swept(system: System, start: Impulses) -> tuple[Impulses, Velocities]:
         def sweep(now: tuple[Impulses, Motion], _: None) -> tuple[Any, None]:
-            return _sweep(system, *now, now[0], sweeps > 0)[0], None
+            return _sweep(system, now[0], now[1], now[0], sweeps > 0)[0], None
 
         first = start, _motion(system, start, rest)
         last = lax.scan(jax.checkpoint(sweep), first, length=_DERIVATIVE_SWEEPS)[0]

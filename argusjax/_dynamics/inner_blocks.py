@@ -46,8 +46,8 @@ def unresisted(tree: Topology, links: Links, problem: Problem) -> Free:
 def joint_blocks(tree: Topology, law: Law, free: Free, last: jax.Array) -> tuple[Blocks, PerRow]:
     """The blocks, and their start from the `last` impulses."""
     moving, along = moving_links(tree), joint_rows(tree, free.paths)
-    parts = (part[0].swapaxes(0, 1) for part in (along.dense, along.roots))
-    mobility = once(sum(dot(part, part) for part in parts))
+    dense, roots = along.dense[0].swapaxes(0, 1), along.roots[0].swapaxes(0, 1)
+    mobility = once(dot(dense, dense) + dot(roots, roots))
     own = JointLaw.of(*pick((law, free.joint), moving), mobility)
     return Blocks(along, own, jnp.int32(len(moving))), (
         masked(own.law.movable, rows(last, moving)),

@@ -12,7 +12,7 @@ from argusjax._math.quaternion import Quat
 from argusjax._math.vector import Sym3, Vec3
 
 T = TypeVar("T")
-Index = NDArray[np.int_]
+Index = NDArray[np.integer]
 
 
 def transposed(value: T) -> T:

@@ -73,7 +73,8 @@ class Rows:
 
     def mobility(self, first: int, second: int) -> jax.Array:
         """The velocity along one row that a unit impulse along another gives."""
-        return once(sum(dot(part[first], part[second]) for part in (self.dense, self.roots)))
+        dense, roots = self.dense, self.roots
+        return once(dot(dense[first], dense[second]) + dot(roots[first], roots[second]))
 
     def mobilities(self) -> Sym3:
         return Sym3(*map(self.mobility, (0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)))
@@ -169,8 +170,9 @@ def joint_rows(tree: Topology, paths: Paths) -> Rows:
     nothing = Spatial.full(jnp.zeros(links.shape, paths.steps.scale.dtype))
     joints, roots, wrenches = _climb(tree, paths, links, nothing, own)
     base, others, roots = _at_roots(tree, paths, roots, wrenches)
-    dense, others = ((a.swapaxes(0, 1),) for a in (jnp.concatenate([joints, base]), others))
-    return Rows(dense, others, jnp.maximum(roots, 0)[:, None], (roots != NONE).any(axis=1))
+    dense, indexed = jnp.concatenate([joints, base]), (roots != NONE).any(axis=1)
+    roots = jnp.maximum(roots, 0)[:, None]
+    return Rows((dense.swapaxes(0, 1),), (others.swapaxes(0, 1),), roots, indexed)
 
 
 def _climb(

@@ -99,8 +99,10 @@ def _pose(
     if twist is not None and is_coupled(tree):
         twist = Spatial(twist.angular + gyroscopic, twist.linear)
     else:
-        unused = ("position", "orientation", *(() if tree.twins.size else ("center",)))
-        frames, twist = replace(frames, **dict[str, Any].fromkeys(unused)), None
+        unused: dict[str, Any] = {"position": None, "orientation": None}
+        if not tree.twins.size:
+            unused["center"] = None
+        frames, twist = replace(frames, **unused), None
     return Problem(frames, law, forces.push * h, targets, gyroscopic), middle, guess, twist
 
 

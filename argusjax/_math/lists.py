@@ -36,7 +36,7 @@ def elements(array: Any, index: jax.Array) -> jax.Array:
     return once(lax.gather(array, index[..., None], numbers, (1,), mode="promise_in_bounds"))
 
 
-def take(value: T, index: jax.Array) -> T:
+def take(value: Any, index: jax.Array) -> Any:
     """Each world's own row of every array. An array of one axis is shared by all worlds."""
     worlds = index.shape[-1]
     # XLA clamps indices in any case, which is cheaper when they are unsigned.
@@ -135,7 +135,7 @@ def scan_used(
 
     def blank(shared: Any, carry: Carry, inputs: Any) -> T:
         first = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape[1:], a.dtype), inputs)
-        return zeros_like(visit.eval_shape(shared, carry, first)[1])  # type: ignore[attr-defined]
+        return zeros_like(visit.eval_shape(shared, carry, first)[1])
 
     @jax.custom_jvp
     def run(shared: Any, carry: Carry, inputs: Any, used: jax.Array) -> tuple[Carry, T]:
