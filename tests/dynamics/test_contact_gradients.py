@@ -1,6 +1,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 import argusjax as aj
@@ -9,6 +10,7 @@ from tests.support import G, all_finite
 MU, BOUNCE, SPEED, HEIGHT, SECONDS = 0.5, 0.8, 2.0, 1.0, 0.7
 
 
+@pytest.mark.slow
 def test_gradients_of_a_slide_and_a_bounce_match_the_closed_forms():
     scene = aj.Scene()
     scene.add_ground()

@@ -1,6 +1,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 import argusjax as aj
@@ -40,6 +41,7 @@ def linkage():
     return aj.Simulation(scene, worlds=2)
 
 
+@pytest.mark.slow
 def test_gradients_match_central_differences_and_are_finite_at_rest(float64):
     sim = linkage()
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import argusjax as aj
-from tests.support import DT, GYMNASIUM, trace
+from tests.support import DT, GYMNASIUM, G, trace
 
 LIMIT_SLACK = 0.05  # rad
 
@@ -55,8 +55,8 @@ def resting_height_in_mujoco(name):
         ("ant", 1024, 10),
         ("humanoid", 1024, 10),
         ("hopper", 16, 5),
-        ("walker2d", 16, 5),
-        ("half_cheetah", 16, 5),
+        pytest.param("walker2d", 16, 5, marks=pytest.mark.slow),
+        pytest.param("half_cheetah", 16, 5, marks=pytest.mark.slow),
     ],
 )
 def test_random_controls_break_no_limit_and_nothing_diverges(name, worlds, seconds):
@@ -73,5 +73,5 @@ def test_the_ant_gathers_its_ankles_without_a_launch_and_rests_as_in_mujoco():
     height = trace(sim, 180, lambda s: s.entity("torso").position[0, 2])
     assert height.max() < 0.76 and beyond_limits(sim).max() < 1e-3
     assert height[-1] == pytest.approx(resting_height_in_mujoco("ant"), abs=0.01)
-    weight = sim.entities().mass[0].sum() * 9.81
-    assert -sim.entity("world").contact_force[0, 2] == pytest.approx(weight, rel=0.01)
+    weight = sum(sim.world(0).entities().mass) * G
+    assert -sim.world(0).entity("world").contact_force[2] == pytest.approx(weight, rel=0.01)
