@@ -18,6 +18,7 @@ from argusjax._collision.heightfield_grid import Grid, patch_at
 from argusjax._collision.heightfield_shapes import Body, Shape, Touch
 from argusjax._collision.solids import FAR
 from argusjax._math.backend import once
+from argusjax._math.lists import row_at, with_row
 from argusjax._math.records import record, select
 from argusjax._math.vector import Vec3
 
@@ -76,8 +77,8 @@ def search(shape: Shape, body: Body, grid: Grid, reach: jax.Array) -> Kept:
             near, turn, rows, words, filled = state
             row = _lowest_bit(near)
             word = screen(shape, body, patch_at(grid, *window.at(first + row)), reach)
-            rows, words = _put(rows, row, turn), _put(words, word, turn)
-            word = lax.dynamic_index_in_dim(words, turn, keepdims=False)  # not computed again
+            rows, words = with_row(rows, turn, row), with_row(words, turn, word)
+            word = row_at(words, turn)  # not computed again
             filled |= ((word != 0) & (near != 0)).astype(jnp.int32) << turn
             return near & (near - 1), turn + 1, rows, words, filled
 
@@ -123,10 +124,6 @@ def _window(shape: Shape, body: Body, grid: Grid, reach: jax.Array) -> _Window:
     j, width = span(Vec3(0.0, 1.0, 0.0), grid.v, grid.dy, grid.terrain.ny)
     low_enough = grid.z - shape.extent(body, Vec3(0.0, 0.0, 1.0)) - reach <= grid.top
     return _Window(i, j, jnp.maximum(width, 1), jnp.where(low_enough, length * width, 0))
-
-
-def _put(table: jax.Array, values: jax.Array, row: jax.Array) -> jax.Array:
-    return lax.dynamic_update_index_in_dim(table, values, row, 0, allow_negative_indices=False)
 
 
 def _get(table: jax.Array, rows: jax.Array) -> jax.Array:

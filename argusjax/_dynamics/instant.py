@@ -14,6 +14,7 @@ from argusjax._dynamics.drives import read_drives
 from argusjax._dynamics.kinematics import link_velocities, momentum, place, write_bodies
 from argusjax._dynamics.layout import (
     transposed,
+    twists,
     vectors,
 )
 from argusjax._dynamics.links import Links, Placement, Velocity, read_links, write_joints
@@ -49,7 +50,8 @@ def struck(
     """
     original, (state, linear, angular) = state, transposed((state, linear, angular))
     links, placement, velocity = read_links(tree, state)
-    impulses = _per_link(tree, angular, linear) * links.share
+    body = tree.of_links("body")
+    impulses = Spatial(vectors(angular, body), vectors(linear, body)) * links.share
     velocity = jolted(tree, state, links, placement, velocity, impulses)[0]
 
     joints, balls = transposed(write_joints(tree, state, placement, velocity))
@@ -75,7 +77,7 @@ def jolted(
 ) -> tuple[Velocity, Spatial | None]:
     """`struck` in the step's layout, with impulses per link. Also gives those of the welds."""
     frames = place(tree, links, placement)
-    actual = _per_link(tree, state.bodies.angular_velocity, state.bodies.velocity)
+    actual = twists(state.bodies, tree.of_links("body"))
     allowed = link_velocities(tree, links, frames, velocity)
     excess = actual.motion_at(frames.orientation.rotate(links.pivot)) - allowed
     impulses = momentum(links.mass, frames, excess)
@@ -92,8 +94,3 @@ def jolted(
         response, welds = close_loops(tree, links, frames, factors, response, target)
     root = velocity.root + masked(links.free, response.link)
     return Velocity(velocity.joint + response.joint, root), welds
-
-
-def _per_link(tree: Topology, angular: jax.Array, linear: jax.Array) -> Spatial:
-    body = tree.of_links("body")
-    return Spatial(vectors(angular, body), vectors(linear, body))

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from argusjax._data.state import Bodies, KinematicJoints, State
 from argusjax._data.topology import NONE, Topology
 from argusjax._dynamics.block_laws import GripLaw
-from argusjax._dynamics.kinematics import Frames, twists
-from argusjax._dynamics.layout import pick, quaternions, rows, scattered, stacked, vectors
+from argusjax._dynamics.kinematics import Frames
+from argusjax._dynamics.layout import pick, quaternions, rows, scattered, stacked, twists, vectors
 from argusjax._dynamics.links import Links
 from argusjax._math.backend import once
 from argusjax._math.quaternion import Quat

@@ -9,7 +9,7 @@ import numpy as np
 
 from argusjax._data.state import Bodies
 from argusjax._data.topology import NONE, Topology
-from argusjax._dynamics.layout import pick, stacked, vectors
+from argusjax._dynamics.layout import pick, stacked
 from argusjax._dynamics.links import Links, Placement, Velocity
 from argusjax._dynamics.sweep import sweep_down
 from argusjax._math.backend import once
@@ -92,11 +92,6 @@ def write_bodies(
         velocity=stacked(pick(twist.linear, own)),
         angular_velocity=stacked(pick(twist.angular, own)),
     )
-
-
-def twists(bodies: Bodies, index: np.ndarray) -> Spatial:
-    """The spin of these bodies, and the velocity of their origins."""
-    return Spatial(vectors(bodies.angular_velocity, index), vectors(bodies.velocity, index))
 
 
 def moved(bodies: Bodies, chosen: np.ndarray, **fields: jax.Array) -> Bodies:

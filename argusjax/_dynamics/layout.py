@@ -7,8 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
+from argusjax._data.state import Bodies
 from argusjax._data.topology import NONE
 from argusjax._math.quaternion import Quat
+from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Sym3, Vec3
 
 T = TypeVar("T")
@@ -49,6 +51,11 @@ def scattered(value: T, index: Index, length: int) -> T:
 def vectors(array: jax.Array, index: Index) -> Vec3:
     """Rows of a `(3, items, worlds)` array."""
     return pick(Vec3(*array), index)
+
+
+def twists(bodies: Bodies, index: Index) -> Spatial:
+    """The spin of these bodies, and the velocity of their origins."""
+    return Spatial(vectors(bodies.angular_velocity, index), vectors(bodies.velocity, index))
 
 
 def quaternions(array: jax.Array, index: Index) -> Quat:

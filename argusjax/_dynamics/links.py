@@ -18,6 +18,7 @@ from argusjax._dynamics.layout import (
     rows,
     stacked,
     symmetric,
+    twists,
     vectors,
 )
 from argusjax._math.backend import once
@@ -97,7 +98,7 @@ def read_links(tree: Topology, state: State) -> tuple[Links, Placement, Velocity
     pivot = once(select(jointed, anchor, center))
     orientation = once(quaternions(bodies.orientation, body))
     to_pivot = once(orientation.rotate(pivot))
-    twist = Spatial(vectors(bodies.angular_velocity, body), vectors(bodies.velocity, body))
+    twist = twists(bodies, body)
     share = _shares(tree, jointed).astype(rate.dtype)
     mass = once(rows(parameters.mass, body) * share)
     center = center - pivot

@@ -9,8 +9,8 @@ from argusjax._collision.solids import Solid
 from argusjax._data.geometry import Geometry
 from argusjax._data.state import State
 from argusjax._data.topology import NONE, Topology
-from argusjax._dynamics.kinematics import Frames, twists
-from argusjax._dynamics.layout import pick, quaternions, vectors
+from argusjax._dynamics.kinematics import Frames
+from argusjax._dynamics.layout import pick, quaternions, twists, vectors
 from argusjax._dynamics.links import Links
 from argusjax._math.backend import once
 from argusjax._math.quaternion import Quat

@@ -5,6 +5,7 @@ from typing import Any
 
 from argusjax._data.topology import Motion
 from argusjax._io.xml_text import read_xml
+from argusjax._scene.declarations import unused_name
 
 
 def import_mujoco() -> Any:
@@ -79,16 +80,15 @@ class Names:
         self.actuators = _completed([model.actuator(k).name for k in actuators], "actuator")
         self.keyframes = _completed([model.key(k).name for k in range(model.nkey)], "key")
         taken = set(self.joints)
-        self.welds = [_unused(f"{body}_weld", taken) for body in self.bodies]
+        self.welds = [_claimed(f"{body}_weld", taken) for body in self.bodies]
 
 
 def _completed(names: list[str], kind: str) -> list[str]:
     taken = set(names)
-    return [name or _unused(f"{kind}{index}", taken) for index, name in enumerate(names)]
+    return [name or _claimed(f"{kind}{index}", taken) for index, name in enumerate(names)]
 
 
-def _unused(name: str, taken: set[str]) -> str:
-    while name in taken:
-        name += "_"
+def _claimed(name: str, taken: set[str]) -> str:
+    name = unused_name(name, taken)
     taken.add(name)
     return name

@@ -1,6 +1,6 @@
 """A scene as checked, plain data. Poses are in the world frame."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -120,3 +120,9 @@ class Declarations:
     def starts_alive(self, joint: JointDeclaration) -> bool:
         ends = (name for name in (joint.body, joint.connected_to) if name is not None)
         return joint.active and all(self.bodies[name].alive for name in ends)
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name

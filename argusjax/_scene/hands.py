@@ -1,12 +1,16 @@
 """The hidden bodies and joints through which kinematic joints hold their bodies."""
 
-from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
 
 from argusjax._data.topology import NONE, KinematicJointInfo
-from argusjax._scene.declarations import BodyDeclaration, Declarations, JointDeclaration
+from argusjax._scene.declarations import (
+    BodyDeclaration,
+    Declarations,
+    JointDeclaration,
+    unused_name,
+)
 
 
 def with_hands(scene: Declarations) -> tuple[Declarations, tuple[KinematicJointInfo, ...]]:
@@ -14,7 +18,7 @@ def with_hands(scene: Declarations) -> tuple[Declarations, tuple[KinematicJointI
     bodies, joints, infos = dict(scene.bodies), dict(scene.joints), []
     index = {name: k for k, name in enumerate(bodies)}
     for name, held in scene.kinematic_joints.items():
-        body, hand = bodies[held.body], _unused(name, bodies)
+        body, hand = bodies[held.body], unused_name(name, bodies)
         joint = len(joints) if held.max_force is None else NONE
         infos.append(
             KinematicJointInfo(name, index[held.body], len(bodies), joint, held.control_orientation)
@@ -30,7 +34,7 @@ def with_hands(scene: Declarations) -> tuple[Declarations, tuple[KinematicJointI
             hidden=True,
         )
         if joint != NONE:
-            joints[_unused(name, joints)] = JointDeclaration(
+            joints[unused_name(name, joints)] = JointDeclaration(
                 kind="fixed" if held.control_orientation and held.max_torque is None else "ball",
                 body=held.body,
                 connected_to=hand,
@@ -39,9 +43,3 @@ def with_hands(scene: Declarations) -> tuple[Declarations, tuple[KinematicJointI
                 hidden=True,
             )
     return replace(scene, bodies=bodies, joints=joints), tuple(infos)
-
-
-def _unused(name: str, taken: Container[str]) -> str:
-    while name in taken:
-        name += "_"
-    return name
