@@ -75,7 +75,7 @@ def weld_blocks(
     both, levers = jax.tree.map(lambda *parts: jnp.stack(parts, axis=1), *sides)
     blocks, mobility = _six_rows(tree, free.paths, both, levers)
     live = rows(links.jointed, ends[0])
-    offset = blockwise(relative_velocity(tree, links, frames, free.link) - targets)
+    offset = blockwise(relative_velocity(tree, links, frames, free.link) - targets.change)
     cap = jnp.concatenate([live, live]).astype(offset.x.dtype) * UNLIMITED
     law = GripLaw.of(mobility, offset, cap)
     return Blocks(blocks, law, jnp.int32(len(cap))), blockwise(masked(live, last)).parts()

@@ -15,7 +15,7 @@ from argusjax._dynamics.drives import read_drives
 from argusjax._dynamics.kinematics import link_velocities, momentum, place, write_bodies
 from argusjax._dynamics.layout import pick, transposed, twists
 from argusjax._dynamics.links import Links, Placement, Velocity, carried, read_links, write_joints
-from argusjax._dynamics.loops import close_loops, relative_velocity
+from argusjax._dynamics.loops import WeldTargets, close_loops, relative_velocity
 from argusjax._math.records import changes, masked, select_worlds, with_changes
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
@@ -96,7 +96,7 @@ def jolted(
     factors, gathered = factor(tree, links, frames, impulses, unresisted)
     response, welds = spread(tree, links, frames, factors, gathered), None
     if tree.weld_count:
-        target = relative_velocity(tree, links, frames, allowed) * -1.0
+        target = WeldTargets(relative_velocity(tree, links, frames, allowed) * -1.0, None, 1.0)
         response, welds = close_loops(tree, links, frames, factors, response, target)
     root = velocity.root + masked(links.free, response.link)
     return Velocity(velocity.joint + response.joint, root), welds

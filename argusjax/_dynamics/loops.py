@@ -4,8 +4,13 @@ A loop is cut through a body, not through a joint: the joint that would close it
 its body, and six rows weld the twin to the real one at their centres of mass. So every joint is a
 joint of the tree, with the same motors and limits. All welds are solved together and directly,
 against the tree's true response.
+
+Keeping a loop as it is only takes energy out. *Repairing* it puts energy in: closing a gap, or
+following a joint that returns to its limits. Near a toggle that would take unbounded speeds, so
+the repair alone is scaled down, and the loop is left open rather than thrown about.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -13,12 +18,12 @@ import jax.numpy as jnp
 
 from argusjax._data.topology import Topology
 from argusjax._dynamics.articulated import Factors, Response, gather_impulses, spread
-from argusjax._dynamics.kinematics import Frames
+from argusjax._dynamics.kinematics import Frames, link_velocities
 from argusjax._dynamics.layout import pick, rows, summed
-from argusjax._dynamics.links import Links, weld_ends
+from argusjax._dynamics.links import Links, Velocity, weld_ends
 from argusjax._math.backend import if_needed
 from argusjax._math.lists import dot, total
-from argusjax._math.records import masked, select, zeros_like
+from argusjax._math.records import masked, record, select, zeros_like
 from argusjax._math.solve import TINY, FactoredDense
 from argusjax._math.spatial import Spatial
 
@@ -27,14 +32,30 @@ CLOSING_SPEED = 2.0
 # A row that the others decide to within this many rounding errors is redundant, as a planar
 # linkage's out-of-plane ones are. It gets no impulse, even if its target cannot be met.
 _REDUNDANT = 64
+# A repair turns a link by at most this in a substep (rad), and the less the more it would need.
+_REPAIR_TURN = 0.1
+
+
+@record
+class WeldTargets:
+    change: Spatial  # of each twin's relative velocity
+    repair: Spatial | None  # the part of it that may be given up, in units of `unit`
+    unit: float
 
 
 def weld_targets(
-    tree: Topology, links: Links, frames: Frames, twist: Spatial, bias: Spatial, h: float
-) -> Spatial:
-    """The change of each twin's relative velocity that closes its weld by the next mid-step.
+    tree: Topology,
+    links: Links,
+    frames: Frames,
+    twist: Spatial,
+    bias: Spatial,
+    returning: jax.Array,
+    h: float,
+) -> WeldTargets:
+    """What closes each weld by the next mid-step.
 
-    `bias` is the links' acceleration at constant joint speeds.
+    `bias` is the links' acceleration at constant joint speeds, and `returning` the speed of each
+    joint that is carried back to its limits.
     """
     twins, reals = weld_ends(tree, links)
     turned = pick(frames.orientation, twins) * pick(frames.orientation, reals).inverse()
@@ -43,8 +64,13 @@ def weld_targets(
     closing = Spatial(*((error * (1 / h)).within(CLOSING_SPEED) for error in errors))
     at_center, spin = bias.motion_at(frames.center), twist.angular
     curving = Spatial(at_center.angular, at_center.linear + spin.cross(spin.cross(frames.center)))
-    ahead = twist.motion_at(frames.center) + curving * (h / 2)
-    return (closing + _across(tree, links, ahead)) * -1.0
+    still = replace(frames, creep=None)
+    carried = link_velocities(tree, links, still, Velocity(returning, zeros_like(twist)))
+    change, repair = (
+        (closing + _across(tree, links, motion.motion_at(frames.center) + curving * (h / 2))) * -1.0
+        for motion in (twist, carried)
+    )
+    return WeldTargets(change, repair, h / _REPAIR_TURN)
 
 
 def relative_velocity(tree: Topology, links: Links, frames: Frames, twist: Spatial) -> Spatial:
@@ -59,11 +85,17 @@ def weld_loads(tree: Topology, links: Links, impulses: Spatial) -> Spatial:
 
 
 def close_loops(
-    tree: Topology, links: Links, frames: Frames, factors: Factors, free: Response, target: Spatial
+    tree: Topology,
+    links: Links,
+    frames: Frames,
+    factors: Factors,
+    free: Response,
+    targets: WeldTargets,
 ) -> tuple[Response, Spatial]:
     """Add to a response the weld impulses that meet the targets, and return those too."""
     twins = weld_ends(tree, links)[0]
     live = rows(links.jointed, twins)
+    target = targets.change
     structure = jax.tree.structure(target)
 
     def flat(value: Spatial) -> jax.Array:
@@ -88,6 +120,12 @@ def close_loops(
         size = total(matrix * identity) + jnp.concatenate([angular] * 3 + [linear] * 3)
         factored = FactoredDense.of(matrix, _REDUNDANT * jnp.finfo(size.dtype).eps * size)
         wanted = flat(target - relative_velocity(tree, links, frames, free.link))
+        if targets.repair is not None:
+            repair = flat(targets.repair)
+            needed = factored.solve(repair)[:, None]
+            spins = jax.tree.map(lambda unit: dot(unit, needed), responses.link.angular)
+            excess = jnp.maximum(spins.dot(spins).max(axis=0) * targets.unit**2, 1)
+            wanted = wanted - repair * (1 - 1 / excess)
 
         def refine(impulses: jax.Array, _: None) -> tuple[jax.Array, None]:
             return impulses + factored.solve(wanted - dot(matrix, impulses[:, None])), None

@@ -22,7 +22,7 @@ from argusjax._dynamics.articulated import factor, spread
 from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.law import AT_LIMIT, SATURATED, STUCK, TRACKING, Felt, Law, Mode
 from argusjax._dynamics.links import Links, Velocity
-from argusjax._dynamics.loops import close_loops
+from argusjax._dynamics.loops import WeldTargets, close_loops
 from argusjax._math.backend import once
 from argusjax._math.records import masked, record, select, zeros_like
 from argusjax._math.routines import differentiated_as, kept
@@ -40,7 +40,7 @@ class Problem:
     frames: Frames
     law: Law
     impulses: Spatial  # on each link, about its pivot
-    weld_targets: Spatial | None
+    weld_targets: WeldTargets | None
     gyroscopic: Vec3  # what each lone body's spin gains by itself
 
 
@@ -78,9 +78,8 @@ def _search(tree: Topology, links: Links, problem: Problem, guess: Felt) -> tupl
         return search[1].any() & (search[0] <= _OPEN_PASSES + 2 * len(tree.links))
 
     zero = jnp.zeros_like(law.velocity)
-    nothing = Solution(
-        Velocity(zero, Spatial.full(zero)), Felt(zero, zero), zero, zeros_like(problem.weld_targets)
-    )
+    welds = None if problem.weld_targets is None else zeros_like(problem.weld_targets.change)
+    nothing = Solution(Velocity(zero, Spatial.full(zero)), Felt(zero, zero), zero, welds)
     start = (0, jnp.ones(zero.shape[1:], bool), law.solution(guess)[0], nothing)
     _, _, modes, solution = lax.while_loop(unsettled, repeat, start)
     return solution, modes
@@ -94,11 +93,10 @@ def _improved(law: Law, modes: Mode, felt: Felt, change: jax.Array) -> Mode:
         jnp.abs(law.velocity) + jnp.abs(change) + jnp.abs(felt.impulse) / (felt.inertia + law.drag)
     )
     wrong = jnp.abs(own_change - change) > _TOLERANCE * jnp.finfo(size.dtype).eps * size
-    # A force that jumps from one extreme to the other tends to jump back, so stop half way.
-    reverses = (
-        (modes.regime == SATURATED) & (right.regime == SATURATED) & (right.side != modes.side)
-    )
-    regime = jnp.where(reverses & (law.cap > 0), TRACKING, right.regime)
+    # What jumps from one cap or limit to the opposite one tends to jump back, so stop half way.
+    extreme = (right.regime == SATURATED) | ((right.regime == AT_LIMIT) & (law.least < law.most))
+    reverses = extreme & (right.regime == modes.regime) & (right.side != modes.side)
+    regime = jnp.where(reverses, jnp.where(law.cap > 0, TRACKING, SATURATED), right.regime)
     slides = (modes.regime < STUCK) & (right.regime < STUCK)
     sticks = (
         slides

@@ -119,7 +119,7 @@ def _pose(
     if tree.weld_count or is_coupled(tree):
         twist = link_velocities(tree, links, frames, velocity)
     if twist is not None and tree.weld_count:
-        targets = weld_targets(tree, links, frames, twist, forces.acceleration, h)
+        targets = weld_targets(tree, links, frames, twist, forces.acceleration, law.returning(), h)
     gyroscopic = free_spin(links, frames, velocity.root.angular, h)
     if twist is not None and is_coupled(tree):
         twist = Spatial(twist.angular + gyroscopic, twist.linear)
