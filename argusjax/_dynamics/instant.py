@@ -96,7 +96,8 @@ def jolted(
     factors, gathered = factor(tree, links, frames, impulses, unresisted)
     response, welds = spread(tree, links, frames, factors, gathered), None
     if tree.weld_count:
-        target = WeldTargets(relative_velocity(tree, links, frames, allowed) * -1.0, None, 1.0)
-        response, welds = close_loops(tree, links, frames, factors, response, target)
+        target = WeldTargets(relative_velocity(tree, links, frames, allowed) * -1.0, None)
+        response, welded = close_loops(tree, links, frames, factors, response, target)
+        welds = welded.impulses
     root = velocity.root + masked(links.free, response.link)
     return Velocity(velocity.joint + response.joint, root), welds

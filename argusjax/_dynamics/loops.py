@@ -37,10 +37,24 @@ _REPAIR_TURN = 0.1
 
 
 @record
+class Repair:
+    """The part of the targets that may be given up."""
+
+    change: Spatial
+    spin: float  # the most that it may give a link
+    share: jax.Array  # how much of it is made at most, from 0 to 1
+
+
+@record
 class WeldTargets:
     change: Spatial  # of each twin's relative velocity
-    repair: Spatial | None  # the part of it that may be given up, in units of `unit`
-    unit: float
+    repair: Repair | None
+
+
+@record
+class Welded:
+    impulses: Spatial
+    share: jax.Array  # of the repair that was made
 
 
 def weld_targets(
@@ -70,7 +84,14 @@ def weld_targets(
         (closing + _across(tree, links, motion.motion_at(frames.center) + curving * (h / 2))) * -1.0
         for motion in (twist, carried)
     )
-    return WeldTargets(change, repair, h / _REPAIR_TURN)
+    return WeldTargets(change, Repair(repair, _REPAIR_TURN / h, jnp.ones_like(returning[0])))
+
+
+def at_most(targets: WeldTargets | None, welded: Welded | None) -> WeldTargets | None:
+    """The targets, with no more of the repair than was made."""
+    if targets is None or targets.repair is None or welded is None:
+        return targets
+    return replace(targets, repair=replace(targets.repair, share=welded.share))
 
 
 def relative_velocity(tree: Topology, links: Links, frames: Frames, twist: Spatial) -> Spatial:
@@ -91,11 +112,12 @@ def close_loops(
     factors: Factors,
     free: Response,
     targets: WeldTargets,
-) -> tuple[Response, Spatial]:
+) -> tuple[Response, Welded]:
     """Add to a response the weld impulses that meet the targets, and return those too."""
     twins = weld_ends(tree, links)[0]
     live = rows(links.jointed, twins)
-    target = targets.change
+    target, repair = targets.change, targets.repair
+    whole = jnp.ones_like(links.mass[0])
     structure = jax.tree.structure(target)
 
     def flat(value: Spatial) -> jax.Array:
@@ -110,9 +132,9 @@ def close_loops(
         response = spread(tree, links, frames, factors, gathered)
         return flat(relative_velocity(tree, links, frames, response.link)), response
 
-    def closed() -> tuple[Response, Spatial]:
+    def closed() -> tuple[Response, Welded]:
         identity = jnp.eye(6 * tree.weld_count, dtype=links.mass.dtype)[..., None]
-        matrix, responses = jax.vmap(respond)(identity * jnp.ones_like(links.mass[0]))
+        matrix, responses = jax.vmap(respond)(identity * whole)
 
         # A row that nothing can move has a zero diagonal, so the twin's lightness is the floor.
         mass, trace = rows(links.mass, twins), rows(frames.inertia.trace(), twins)
@@ -120,23 +142,24 @@ def close_loops(
         size = total(matrix * identity) + jnp.concatenate([angular] * 3 + [linear] * 3)
         factored = FactoredDense.of(matrix, _REDUNDANT * jnp.finfo(size.dtype).eps * size)
         wanted = flat(target - relative_velocity(tree, links, frames, free.link))
-        if targets.repair is not None:
-            repair = flat(targets.repair)
-            needed = factored.solve(repair)[:, None]
+        share = whole
+        if repair is not None:
+            needed = factored.solve(flat(repair.change))[:, None]
             spins = jax.tree.map(lambda unit: dot(unit, needed), responses.link.angular)
-            excess = jnp.maximum(spins.dot(spins).max(axis=0) * targets.unit**2, 1)
-            wanted = wanted - repair * (1 - 1 / excess)
+            share = 1 / jnp.maximum(spins.dot(spins).max(axis=0) / repair.spin**2, 1)
+            share = jnp.where(share <= repair.share, share, repair.share)
+            wanted = wanted - flat(repair.change) * (1 - share)
 
         def refine(impulses: jax.Array, _: None) -> tuple[jax.Array, None]:
             return impulses + factored.solve(wanted - dot(matrix, impulses[:, None])), None
 
         impulses = jax.lax.scan(refine, jnp.zeros_like(wanted), length=2)[0]
         added = jax.tree.map(lambda a, unit: a + dot(unit, impulses[:, None]), free, responses)
-        return select(live.any(axis=0), added, free), unflat(impulses)
+        return select(live.any(axis=0), added, free), Welded(unflat(impulses), share)
 
     if not tree.docks_with_twins.any():
         return closed()
-    return if_needed(live.any(), closed, (free, zeros_like(target)))
+    return if_needed(live.any(), closed, (free, Welded(zeros_like(target), whole)))
 
 
 def _across(tree: Topology, links: Links, value: Any) -> Any:

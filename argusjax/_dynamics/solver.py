@@ -22,7 +22,7 @@ from argusjax._dynamics.articulated import factor, spread
 from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.law import AT_LIMIT, SATURATED, STUCK, TRACKING, Felt, Law, Mode
 from argusjax._dynamics.links import Links, Velocity
-from argusjax._dynamics.loops import WeldTargets, close_loops
+from argusjax._dynamics.loops import Welded, WeldTargets, at_most, close_loops
 from argusjax._math.backend import once
 from argusjax._math.records import masked, record, select, zeros_like
 from argusjax._math.routines import differentiated_as, kept
@@ -49,12 +49,14 @@ class Solution:
     change: Velocity
     felt: Felt
     tension: jax.Array
-    weld_impulses: Spatial | None
+    welded: Welded | None
 
 
 def solve(tree: Topology, links: Links, problem: Problem, guess: Felt) -> tuple[Solution, Mode]:
     found, modes = _search(tree, *lax.stop_gradient((links, problem, guess)))
     modes = kept(modes)
+    if found.welded is not None:
+        problem = _after(problem, replace(found.welded, share=kept(found.welded.share)))
     # The solution is smooth within its modes, so only the last pass is differentiated.
     return differentiated_as(
         lambda given, _: _pass(tree, *given), lambda _, found: found, (links, problem, modes), found
@@ -65,8 +67,8 @@ def _search(tree: Topology, links: Links, problem: Problem, guess: Felt) -> tupl
     law = problem.law
 
     def repeat(search: tuple[Any, ...]) -> tuple[Any, ...]:
-        count, searching, modes, _ = search
-        solution = _pass(tree, links, problem, modes)
+        count, searching, modes, last = search
+        solution = _pass(tree, links, _after(problem, last.welded), modes)
         felt, change = solution.felt, solution.change.joint
         better = lax.cond(count < _OPEN_PASSES, _improved, _made_safe, law, modes, felt, change)
         # A settled world keeps its result, bit for bit, whatever its neighbours need.
@@ -78,11 +80,17 @@ def _search(tree: Topology, links: Links, problem: Problem, guess: Felt) -> tupl
         return search[1].any() & (search[0] <= _OPEN_PASSES + 2 * len(tree.links))
 
     zero = jnp.zeros_like(law.velocity)
-    welds = None if problem.weld_targets is None else zeros_like(problem.weld_targets.change)
+    targets = problem.weld_targets
+    welds = None if targets is None else Welded(zeros_like(targets.change), jnp.ones_like(zero[0]))
     nothing = Solution(Velocity(zero, Spatial.full(zero)), Felt(zero, zero), zero, welds)
     start = (0, jnp.ones(zero.shape[1:], bool), law.solution(guess)[0], nothing)
     _, _, modes, solution = lax.while_loop(unsettled, repeat, start)
     return solution, modes
+
+
+def _after(problem: Problem, welded: Welded | None) -> Problem:
+    """A repair that one pass has scaled down stays down, or the search would cycle over it."""
+    return replace(problem, weld_targets=at_most(problem.weld_targets, welded))
 
 
 def _improved(law: Law, modes: Mode, felt: Felt, change: jax.Array) -> Mode:

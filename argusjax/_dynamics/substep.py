@@ -152,6 +152,7 @@ def _kick(
     root = Spatial(root.angular + problem.gyroscopic, root.linear) + change.root
     velocity = Velocity(now.velocity.joint + change.joint, root)
     motor_impulse = problem.law.motor_impulse(modes, solution.felt, change.joint)
+    welds = None if solution.welded is None else solution.welded.impulses
     after = Progress(
         placement=drift(tree, links, middle, velocity, h / 2),
         velocity=velocity,
@@ -160,10 +161,10 @@ def _kick(
         felt=solution.felt,
         tension=solution.tension,
         motor_impulse=now.motor_impulse + motor_impulse,
-        weld_impulses=jax.tree.map(jnp.add, now.weld_impulses, solution.weld_impulses),
+        weld_impulses=jax.tree.map(jnp.add, now.weld_impulses, welds),
         coupled=None,
         movers=now.movers,
     )
     if impulses is None:
         return after, None, None
-    return after, problem.law.resistance(solution.felt, change.joint), solution.weld_impulses
+    return after, problem.law.resistance(solution.felt, change.joint), welds
