@@ -124,6 +124,10 @@ class Law:
         unlimited = jnp.clip(stop, slide(-self.friction), slide(self.friction))
         return jnp.clip(unlimited, self.least, self.most)
 
+    def may_stop(self) -> jax.Array:
+        """Whether standing still keeps the limits."""
+        return (self.least <= -self.velocity) & (-self.velocity <= self.most)
+
     def returning(self) -> jax.Array:
         """The speed at which a joint outside its limits is carried back, and zero for others."""
         return jnp.where(self.movable & (self.least == self.most), self.velocity + self.least, 0)

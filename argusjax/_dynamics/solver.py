@@ -106,12 +106,7 @@ def _improved(law: Law, modes: Mode, felt: Felt, change: jax.Array) -> Mode:
     reverses = extreme & (right.regime == modes.regime) & (right.side != modes.side)
     regime = jnp.where(reverses, jnp.where(law.cap > 0, TRACKING, SATURATED), right.regime)
     slides = (modes.regime < STUCK) & (right.regime < STUCK)
-    sticks = (
-        slides
-        & (right.slip * modes.slip < 0)
-        & (law.least <= -law.velocity)
-        & (-law.velocity <= law.most)
-    )
+    sticks = slides & (right.slip * modes.slip < 0) & law.may_stop()
     return select(
         law.movable & wrong, replace(right, regime=jnp.where(sticks, STUCK, regime)), modes
     )
@@ -128,7 +123,10 @@ def _made_safe(law: Law, modes: Mode, felt: Felt, change: jax.Array) -> Mode:
         Mode(AT_LIMIT, jnp.sign(past), modes.slip),
         Mode(SATURATED, jnp.sign(needed), modes.slip),
     )
-    return select(law.movable & (over | out), safe, modes)
+    safe = select(law.movable & (over | out), safe, modes)
+    # A limit that cannot let go would drag its joint up to it, at any speed. Stopping never does.
+    stops = (safe.regime == AT_LIMIT) & law.may_stop()
+    return replace(safe, regime=jnp.where(stops, STUCK, safe.regime))
 
 
 @partial(jax.jit, static_argnums=0, inline=True)
