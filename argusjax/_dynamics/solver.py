@@ -5,8 +5,8 @@ those modes. If what a joint then feels puts it on another piece, the pass is re
 substeps need one pass.
 
 Such a search can cycle. After `_OPEN_PASSES`, a mode only changes to keep a cap or a limit, and
-never back. That ends the search with all of those respected, and some joint on a neighbouring
-piece of its law for one substep.
+never back, and a joint that would reach a limit stops where it is. That ends the search with all of
+those respected, and some joint on a neighbouring piece of its law for one substep.
 """
 
 from dataclasses import replace
@@ -113,7 +113,7 @@ def _improved(law: Law, modes: Mode, felt: Felt, change: jax.Array) -> Mode:
 
 
 def _made_safe(law: Law, modes: Mode, felt: Felt, change: jax.Array) -> Mode:
-    """Change only the modes that break a cap or a limit, and only to a later regime."""
+    """Change only the modes that break a cap or meet a limit, and never back."""
     needed = law.needed_impulse(modes, felt, change)
     over = (modes.regime < SATURATED) & (jnp.abs(needed) > law.cap)
     past = change - jnp.clip(change, law.least, law.most)

@@ -64,7 +64,7 @@ def extreme(structure, seed):
 @pytest.mark.slow
 @pytest.mark.parametrize("structure", range(3))
 def test_extreme_scenes_stay_finite_and_a_nan_world_changes_no_bit_of_the_others(structure):
-    """Many of these worlds stay finite only by being frozen; docs/solver.md says which."""
+    """A few of these worlds stay finite only by being frozen; docs/solver.md says which."""
     moving = 0
     for seed in range(12):
         sim = extreme(structure, seed)
@@ -78,7 +78,7 @@ def test_extreme_scenes_stay_finite_and_a_nan_world_changes_no_bit_of_the_others
         assert all_finite(sim.state) and all_finite(other.state) and other.diverged[3]
         assert same_bits(sim.state, other.state, np.arange(WORLDS) != 3)
         moving += int((~sim.diverged).sum())
-    assert moving > WORLDS
+    assert moving > 0.9 * 12 * WORLDS
 
 
 @pytest.mark.slow

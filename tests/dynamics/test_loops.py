@@ -103,6 +103,18 @@ def test_an_opened_loop_closes_at_a_bounded_speed():
     assert -np.diff(gap, axis=0).min() < 3.5 * DT
 
 
+@pytest.mark.parametrize("name", ["c", "d"])
+def test_a_limit_that_the_linkage_cannot_reach_does_not_launch_it(name):
+    for seed in range(4):
+        sim = four_bar()
+        middle = np.array([-1, -1, 1, 1]) * np.random.default_rng(seed).uniform(1, 2.5, 4)
+        sim.joint(name).set_limits((middle - 0.1, middle + 0.1))
+        speeds = trace(sim, 240, lambda s: s.joints().velocity)
+        assert not sim.diverged.any()
+        assert np.abs(speeds).max() < 0.5 * 4 / DT  # half a radian a substep
+        assert np.abs(sim.joint(name).position - middle).max() < 0.101
+
+
 @pytest.mark.parametrize("driven", ["upper", "lower"])
 def test_a_door_on_two_hinges_has_the_response_of_one(driven):
     scene = GhostScene()
