@@ -41,7 +41,7 @@ _FAULTS = (
 def write_archive(
     path: str | os.PathLike[str], scene: Declarations, model: Model, state: State
 ) -> None:
-    path = Path(path).resolve()
+    path = Path(os.path.expanduser(path)).resolve()
     if path.is_dir() or not path.parent.is_dir():
         problem = "is a folder" if path.is_dir() else "is in a folder that does not exist"
         raise (IsADirectoryError if path.is_dir() else FileNotFoundError)(
@@ -85,7 +85,7 @@ class Archive:
     """A saved simulation, open for reading."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._path = path = Path(path)
+        self._path = path = Path(os.path.expanduser(path))
         if not path.is_file():
             raise FileNotFoundError(f"{path} is not a file; give one that Simulation.save wrote")
         with path.open("rb") as file:

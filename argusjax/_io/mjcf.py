@@ -54,7 +54,7 @@ def load_mjcf(
     that is not simulated. Needs the `mjcf` extra.
     """
     mujoco = import_mujoco()
-    model, remarks = compile_file(Path(path))
+    model, remarks = compile_file(Path(os.path.expanduser(path)))
     for count, kind, most in (
         (model.nbody, "bodies", MAX_BODIES),
         (model.njnt, "joints", MAX_JOINTS),

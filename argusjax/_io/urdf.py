@@ -39,8 +39,9 @@ def load_urdf(
     timing: dict[str, Any] = {"dt": dt, "substeps": substeps}
     given = {option: value for option, value in timing.items() if value is not None}
     scene = Scene(contact_budget=contact_budget, **given)
-    files = MeshFiles(Path(path), _folders(packages))
-    robot = read_robot(Path(path))
+    file = Path(os.path.expanduser(path))
+    files = MeshFiles(file, _folders(packages))
+    robot = read_robot(file)
     try:
         remarks = _declare(scene._declared, robot, files, bool(fixed_base), bool(self_collision))
     except (FileNotFoundError, ValueError) as error:
@@ -54,9 +55,9 @@ def _folders(packages: Any) -> dict[str, Path]:
     if not isinstance(packages, Mapping | None):
         raise TypeError(f"packages is {packages!r}; give a dict from package names to folders")
     for name, folder in (packages or {}).items():
-        if not os.path.isdir(folder):
+        if not os.path.isdir(os.path.expanduser(folder)):
             raise FileNotFoundError(f"packages[{name!r}] is {str(folder)!r}; give a folder")
-    return {name: Path(folder) for name, folder in (packages or {}).items()}
+    return {name: Path(os.path.expanduser(folder)) for name, folder in (packages or {}).items()}
 
 
 def _declare(

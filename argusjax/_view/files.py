@@ -26,7 +26,7 @@ def pillow() -> Any:
 def checked_path(path: FilePath, *suffixes: str) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path is {path!r}; give the name of a file")
-    path = Path(path).expanduser()
+    path = Path(os.path.expanduser(path))
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder; give the name of a file")
     if suffixes and path.suffix.lower() not in suffixes:

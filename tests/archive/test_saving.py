@@ -159,3 +159,14 @@ def test_a_save_that_fails_leaves_the_old_file(saved, monkeypatch):
 def test_a_change_of_precision_is_warned_of(saved, float64):
     with pytest.warns(UserWarning, match="saved in float32 and is loaded in float64"):
         assert aj.Simulation.load(saved).joint("hinge").position.dtype == np.float64
+
+
+@pytest.mark.parametrize("given, written", [("~/a.npz", "home/a.npz"), ("~a.npz", "~a.npz")])
+def test_a_path_may_start_with_a_tilde(tmp_path, monkeypatch, given, written):
+    (tmp_path / "home").mkdir()
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    sim = doors()
+    sim.save(given)
+    assert (tmp_path / written).is_file()
+    assert same_bits(aj.Simulation.load(given).state, sim.state)

@@ -162,3 +162,10 @@ def test_nested_includes_and_attached_models_find_their_files(tmp_path, monkeypa
 def test_mjcf_files_that_multiply_themselves_are_refused(tmp_path, files, message):
     with pytest.raises((ValueError, FileNotFoundError), match=message):
         aj.load_mjcf(write(tmp_path, files))
+
+
+@pytest.mark.parametrize("load, text", [(aj.load_urdf, URDF), (aj.load_mjcf, MJCF)])
+def test_a_path_may_start_at_the_home_folder(tmp_path, monkeypatch, load, text):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "model.xml").write_text(text, encoding="utf-8")
+    assert "bras é" in load("~/model.xml")._declared.bodies
