@@ -17,8 +17,9 @@ import argusjax as aj
 from tests.support import GhostScene
 
 HUGE = 1e30
-X, Y, Z = np.eye(3)
-SKEW = np.array([0.6, -0.3, 0.5])
+# These are traced in both precisions, and jax 0.12 remembers what it made of a float64 array.
+X, Y, Z = np.eye(3, dtype=np.float32)
+SKEW = np.array([0.6, -0.3, 0.5], np.float32)
 BOX = aj.Box(size=(0.3, 0.2, 0.1))
 
 
