@@ -1,5 +1,6 @@
 """MJCF files, read by MuJoCo's own compiler. MuJoCo takes no part in the simulation."""
 
+import math
 import os
 import warnings
 from collections.abc import Iterator
@@ -25,8 +26,8 @@ from argusjax._io.mujoco_model import (
     is_welded,
     motion_of,
 )
-from argusjax._scene import poses
-from argusjax._scene.builder import MAX_BODIES, MAX_JOINTS, Scene
+from argusjax._scene import checks, poses
+from argusjax._scene.builder import MAX_BODIES, MAX_JOINTS, MAX_SUBSTEPS, Scene
 from argusjax._scene.declarations import (
     BodyDeclaration,
     Declarations,
@@ -39,6 +40,7 @@ from argusjax._scene.shapes import Shape
 # MuJoCo's joint types, in its order. A free joint is simply the absence of one here.
 _FREE = 0
 _KINDS: dict[int, JointKind] = {1: "ball", 2: "prismatic", 3: "revolute"}
+_SUBSTEPS_A_SECOND = 240
 
 
 def load_mjcf(
@@ -50,8 +52,9 @@ def load_mjcf(
 ) -> Scene:
     """Read an MJCF file into a scene that can be added to.
 
-    A tick is the file's timestep unless `dt` is given. One warning lists whatever the file has
-    that is not simulated. Needs the `mjcf` extra.
+    A tick is the file's timestep unless `dt` is given, and has the fewest substeps of at most
+    1/240 s unless `substeps` is. One warning lists whatever the file has that is not simulated.
+    Needs the `mjcf` extra.
     """
     mujoco = import_mujoco()
     model, remarks = compile_file(Path(os.path.expanduser(path)))
@@ -61,11 +64,12 @@ def load_mjcf(
     ):
         if count > most:
             raise ValueError(f"{path} has {count:,} {kind}, past the limit of {most:,}; split it")
+    dt = checks.positive("dt", model.opt.timestep if dt is None else dt)
     scene = Scene(
         gravity=np.zeros(3) if is_disabled(model, "GRAVITY") else model.opt.gravity,
-        dt=model.opt.timestep if dt is None else dt,
+        dt=dt,
+        substeps=_fewest_substeps(dt) if substeps is None else substeps,
         contact_budget=contact_budget,
-        **({} if substeps is None else {"substeps": substeps}),
     )
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
@@ -102,6 +106,17 @@ def load_mjcf(
     if remarks:
         warnings.warn(f"{path}: {'. '.join(remarks)}", stacklevel=2)
     return scene
+
+
+def _fewest_substeps(dt: float) -> int:
+    # The slack keeps a rounded tick, such as 0.0166667 for 1/60, from taking one substep more.
+    substeps = math.ceil(dt * _SUBSTEPS_A_SECOND * (1 - 1e-5))
+    if substeps > MAX_SUBSTEPS:
+        raise ValueError(
+            f"a tick of {dt:g} s needs more than the limit of {MAX_SUBSTEPS:,} substeps of "
+            f"1/{_SUBSTEPS_A_SECOND} s; give a shorter dt, or give substeps"
+        )
+    return substeps
 
 
 def _body(model: Any, data: Any, body: int, shapes: dict[int, Shape]) -> BodyDeclaration:

@@ -58,7 +58,7 @@ def slip_over_five_seconds(sim):
 
 def test_a_gripper_holds_a_cube_for_five_seconds_if_and_only_if_friction_suffices(tmp_path):
     (tmp_path / "arm.xml").write_text(ARM)
-    scene = aj.load_mjcf(tmp_path / "arm.xml")
+    scene = aj.load_mjcf(tmp_path / "arm.xml", substeps=4)
     scene.add_body("cube", aj.Box((0.04, 0.04, 0.04)), position=(0, 0.005, 0.02))
     sim = aj.Simulation(scene, worlds=3)
     # The servo is 2 cm short of its goal, so the two fingers together press with 2 N.
@@ -74,7 +74,7 @@ def test_a_gripper_holds_a_cube_for_five_seconds_if_and_only_if_friction_suffice
 
 @pytest.mark.slow
 def test_the_panda_picks_up_a_cube_and_holds_it_for_five_seconds():
-    scene = aj.load_mjcf(menagerie("franka_emika_panda/panda.xml"), dt=0.02)
+    scene = aj.load_mjcf(menagerie("franka_emika_panda/panda.xml"), dt=0.02, substeps=4)
     scene.add_ground()
     scene.add_body("cube", aj.Box((0.04, 0.04, 0.04)), mass=0.1, position=(0.5, 0, 0.02))
     sim = aj.Simulation(scene, worlds=4)
@@ -109,7 +109,7 @@ def reaching(model, home, goal):
 @pytest.mark.filterwarnings("ignore:.*torsional")
 def test_the_go1_stands_as_in_mujoco():
     path = menagerie("unitree_go1/scene.xml")
-    sim = aj.Simulation(aj.load_mjcf(path, dt=0.02), worlds=4)
+    sim = aj.Simulation(aj.load_mjcf(path, dt=0.02, substeps=4), worlds=4)
     sim.reset(keyframe="home")
     sim.step(150)
     model = mujoco.MjModel.from_xml_path(str(path))

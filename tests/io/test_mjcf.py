@@ -54,8 +54,40 @@ def test_a_file_keeps_its_names_coordinates_and_timestep(path):
     assert [joint.name for joint in sim.entity("body2").joints] == ["joint1", "spin"]
 
 
+@pytest.mark.parametrize(
+    "dt, substeps",
+    [
+        (1e-9, 1),
+        (0.002, 1),
+        (1 / 240, 1),
+        (0.0042, 2),
+        (0.005, 2),
+        (1 / 60, 4),
+        (0.0166667, 4),
+        (np.float32(1 / 60), 4),
+        (0.02, 5),
+        (0.1 + 0.2, 72),
+        (10_000 / 240, 10_000),
+    ],
+)
+def test_a_tick_has_the_fewest_substeps_of_at_most_a_240th_of_a_second(path, dt, substeps):
+    assert aj.load_mjcf(path, dt=dt)._declared.substeps == substeps
+    path.write_text(SERVO.replace('"0.01"', f'"{float(dt)!r}"'), encoding="utf-8")
+    assert aj.load_mjcf(path)._declared.substeps == substeps
+    assert aj.load_mjcf(path, substeps=7)._declared.substeps == 7
+
+
+def test_a_tick_that_needs_too_many_substeps_or_is_no_time_is_refused(path):
+    with pytest.raises(ValueError, match="42 s needs more than .* 10,000 substeps.*give substeps"):
+        aj.load_mjcf(path, dt=42)
+    assert aj.load_mjcf(path, dt=42, substeps=4)._declared.dt == 42
+    for dt in (0, -1, np.nan, np.inf, "fast"):
+        with pytest.raises((ValueError, TypeError), match="dt is"):
+            aj.load_mjcf(path, dt=dt)
+
+
 def test_controls_are_clamped_geared_and_capped_as_in_mujoco(path):
-    sim = aj.Simulation(aj.load_mjcf(path), worlds=2)
+    sim = aj.Simulation(aj.load_mjcf(path, substeps=4), worlds=2)
     controls = np.array([(5, 3, 2), (-5, 9, -1)])
     sim.set_controls(controls)
     sim.step(100)
@@ -81,7 +113,7 @@ def test_controls_keep_tuned_gains_and_restart_a_stopped_servo(path):
 
 
 def test_a_keyframe_sets_positions_velocities_and_controls_per_world(path):
-    sim = aj.Simulation(aj.load_mjcf(path), worlds=2)
+    sim = aj.Simulation(aj.load_mjcf(path, substeps=4), worlds=2)
     sim.reset(keyframe="home", where=np.array([False, True]))
     assert sim.keyframes == ("home",)
     assert_allclose(sim.entity("body2").position, [(1, 0, 0), (1, 0, 0.2)])
@@ -90,7 +122,7 @@ def test_a_keyframe_sets_positions_velocities_and_controls_per_world(path):
 
 
 def test_joints_of_one_body_go_and_come_back_together(path):
-    sim = aj.Simulation(aj.load_mjcf(path), worlds=2)
+    sim = aj.Simulation(aj.load_mjcf(path, substeps=4), worlds=2)
     sim.reset(keyframe="home")
     sim.joint("spin").detach()
     assert sim.joints().alive[0].tolist() == [True, False, False]
