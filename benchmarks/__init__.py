@@ -1,1 +1,1 @@
-"""Compare argusjax with MuJoCo, MJX and Brax. Run `python -m benchmarks --help`."""
+"""Compare argusjax with MuJoCo, MJX, MuJoCo Warp and Brax. Run `python -m benchmarks --help`."""

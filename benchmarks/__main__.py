@@ -1,33 +1,23 @@
-"""Run argusjax beside MuJoCo, MJX and Brax on the same model and controls."""
+"""Run argusjax beside MuJoCo, MJX, Brax and MuJoCo Warp on the same model and controls."""
 
 import argparse
 import json
-from contextlib import suppress
 from dataclasses import asdict
-from importlib import metadata
 from pathlib import Path
 
-from benchmarks import process, report, settings
+from benchmarks import process, processor, report, settings
 from benchmarks.models import MODELS
 from benchmarks.results import Results
 from benchmarks.suite import Suite
 
 
-def versions() -> dict[str, str]:
-    found = {}
-    for package in ("argusjax", "jax", "mujoco", "mujoco-mjx", "brax", "gymnasium"):
-        with suppress(metadata.PackageNotFoundError):
-            found[package] = metadata.version(package)
-    return found
-
-
 def main() -> None:
-    engines = list(settings.ENGINES)
+    models, engines = settings.PLANS, list(settings.DEFAULT_ENGINES)
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("--model", choices=MODELS, default=settings.DEFAULT_MODEL, help="default: %(default)s")
-    add("--worlds", type=int, help="default: the number that the model's targets are set for")
-    add("--engines", nargs="+", choices=engines, default=engines, help="default: all")
+    add("--model", choices=models, default=settings.DEFAULT_MODEL, help="default: %(default)s")
+    add("--worlds", type=int, help="default: what the targets are set for; the ant has one for 1")
+    add("--engines", nargs="+", choices=settings.ENGINES, default=engines, help="default: not warp")
     add("--core", type=int, help="the core to run on (default: the last one available)")
     add("--timeout", type=float, default=150, help="seconds per process (default: %(default)s)")
     add("--repeats", type=int, default=5, help="runs to take the best of, as time allows")
@@ -36,10 +26,8 @@ def main() -> None:
     args = parser.parse_args()
     if args.worlds is None:
         args.worlds = settings.PLANS[args.model].worlds
-    if args.worlds < settings.PROBE_WORLDS:
-        parser.error(f"--worlds must be at least {settings.PROBE_WORLDS}")
-    if args.repeats < 1 or args.timeout <= 0:
-        parser.error("--repeats and --timeout must be positive")
+    if args.worlds < 1 or args.repeats < 1 or args.timeout <= 0:
+        parser.error("--worlds, --repeats and --timeout must be positive")
     if args.json and not args.json.parent.is_dir():
         parser.error(f"--json: {args.json.parent} is not a directory")
     try:
@@ -51,7 +39,7 @@ def main() -> None:
     except (OSError, ValueError):
         parser.error(f"--core: cannot run on core {args.core}")
 
-    results = Results(args.model, args.worlds, core, versions())
+    results = Results(args.model, args.worlds, core, process.versions(), *processor.detect())
     try:
         Suite(results, args.timeout, args.repeats, args.exhaustive).run(args.engines)
     except process.JobError as failure:

@@ -11,7 +11,6 @@ import jax.numpy as jnp
 import numpy as np
 
 import argusjax as aj
-from argusjax._demos.dock import add_mount
 from benchmarks import process
 
 TARGET = 1.5
@@ -40,7 +39,11 @@ def build(name: str, docks: bool) -> aj.Scene:
     if not docks:
         scene.add_joint("mount", "fixed", body="tool", connected_to="host")
         return scene
-    add_mount(scene, attraction_range=2, attraction_force=60)
+    for side, y in (("left", 0.1), ("right", -0.1)):
+        scene.add_socket(f"host_{side}", body="host", polarity="female", position=(0.1, y, 0))
+        pin = {"position": (-0.1, y, 0), "attraction_range": 2, "attraction_force": 60}
+        scene.add_socket(f"tool_{side}", body="tool", polarity="male", **pin)
+    scene.add_socket_group("mount", [("tool_left", "host_left"), ("tool_right", "host_right")])
     return scene
 
 

@@ -14,7 +14,8 @@ from benchmarks.report import table
 from benchmarks.settings import COMMON_SUBSTEPS, DEFAULT_MODEL, PROBE_WORLDS, Setting
 
 WORLDS, LONG_TICKS = 1024, 2000
-MOST_PASSES, LEAST_RATIO, MOST_BYTES = 5.0, 5.0, 2 * 2**30
+MOST_PASSES, LEAST_RATIO, MOST_BYTES = 4.5, 5.0, 2 * 2**30
+FIRST_SECONDS = 10.0  # from reading the MJCF to the first gradient, with no compiled code on disk
 PARTS = ("speed", "mjx", "rollout", "step")
 
 # With more than one iteration, MJX's solver is a loop that reverse mode cannot differentiate.
@@ -56,14 +57,17 @@ def gradient_speed(engine: str, worlds: int, **options: Any) -> dict[str, Any]:
         MODELS[DEFAULT_MODEL](),
         importlib.import_module(f"benchmarks.engines.{engine}"),
     )
+    start = perf_counter()
     run, state = adapter.program(model, SETTINGS[engine], worlds, **options)
 
     def loss(inputs: jax.Array, state: Any) -> jax.Array:
         return (run(state, inputs) ** 2).sum()
 
-    forward, _ = _compiled(loss, controls(model, worlds), state)
+    # The gradient comes first, so that it finds none of the forward pass compiled.
     gradient, compile_seconds = _compiled(jax.grad(loss), controls(model, worlds), state)
     _checked(gradient())
+    first_seconds = perf_counter() - start
+    forward, _ = _compiled(loss, controls(model, worlds), state)
     rounds: list[tuple[float, float]] = []
     while np.sum(rounds) < _SECONDS:
         rounds.append((_timed(forward), _timed(gradient)))
@@ -71,6 +75,7 @@ def gradient_speed(engine: str, worlds: int, **options: Any) -> dict[str, Any]:
         "speed": worlds * TICKS * TICK / min(seconds for _, seconds in rounds),
         "passes": median(both / one for one, both in rounds),
         "compile_seconds": compile_seconds,
+        "first_seconds": first_seconds,
     }
 
 
@@ -142,6 +147,8 @@ def main() -> None:
     if ours:
         passes = ours["passes"]
         judge("forward passes a gradient", passes, f"<= {MOST_PASSES:g}", passes <= MOST_PASSES)
+        first = ours["first_seconds"]
+        judge("seconds to the first gradient", first, f"< {FIRST_SECONDS:g}", first < FIRST_SECONDS)
     if "mjx" in args.parts:
         names = (f"MJX, {run['worlds']} worlds{', remat' * run['remat']}" for run in MJX_RUNS)
         peers = [

@@ -1,22 +1,28 @@
 """The argusjax-only measurements: time to the first step, and the cost of eager calls."""
 
 import statistics
+from importlib import metadata
 from time import perf_counter
 
 import jax
 
 import argusjax as aj
 from benchmarks.engines.argusjax import load
-from benchmarks.models import MODELS
+from benchmarks.models import MODELS, TICK
 from benchmarks.settings import COMMON_SUBSTEPS
 
 
-def first_step(model: str, worlds: int, cache: str | None = None) -> dict[str, float]:
+def door_demo() -> dict[str, float]:
+    """Seconds that `argusjax demo door` takes for one tick, after its imports."""
+    (script,) = metadata.entry_points(group="console_scripts", name="argusjax")
+    command, start = script.load(), perf_counter()
+    if status := command(["demo", "door", "--seconds", str(TICK)]):
+        raise RuntimeError(f"the demo ended with exit status {status}")
+    return {"seconds": perf_counter() - start}
+
+
+def first_step(model: str, worlds: int) -> dict[str, float]:
     """Seconds from reading the MJCF to the end of the first step, compilation included."""
-    if cache is not None:  # as the command line sets it
-        jax.config.update("jax_enable_compilation_cache", True)
-        jax.config.update("jax_compilation_cache_dir", cache)
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
     description = MODELS[model]()
     start = perf_counter()
     sim = aj.Simulation(load(description, COMMON_SUBSTEPS), worlds=worlds)

@@ -1,8 +1,7 @@
-"""How far the step is from what the hardware can do, and how many kernels a GPU would launch."""
+"""How far the step is from what the hardware can do."""
 
 import argparse
 import math
-import re
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any
@@ -18,13 +17,14 @@ from benchmarks.models import MODELS, controls
 from benchmarks.settings import COMMON_SUBSTEPS, PLANS
 
 _ARITHMETIC = {"add", "sub", "mul", "div", "sqrt", "max", "min", "square", "integer_pow"}
-_LAUNCHES = {"fusion", "copy", "sort", "scatter", "reduce", "custom-call", "concatenate"}
+# A count of operations would be far off for contacts, whose work depends on the state.
+_CHAINS = ("chain8", "chain100")
 _TICKS = 20
 
 
-def _simulation(model: str) -> aj.Simulation:
+def _simulation(model: str, backend: str = "auto") -> aj.Simulation:
     description, worlds = MODELS[model](), PLANS[model].worlds
-    sim = aj.Simulation(load(description, COMMON_SUBSTEPS), worlds=worlds)
+    sim = aj.Simulation(load(description, COMMON_SUBSTEPS), worlds=worlds, backend=backend)
     sim.set_controls(controls(description, worlds)[0])
     return sim
 
@@ -55,7 +55,9 @@ def _operations(jaxpr: Any) -> int:
 def roofline(model: str) -> dict[str, float]:
     sim = _simulation(model)
     square, long = jnp.ones((1024, 1024)), jnp.ones(2**25)
-    operations = _operations(jax.make_jaxpr(aj.step)(sim.model, sim.state).jaxpr)
+    # A native kernel is one opaque call, so the operations are counted in the portable step.
+    plain = _simulation(model, "portable")
+    operations = _operations(jax.make_jaxpr(aj.step)(plain.model, plain.state).jaxpr)
     seconds = _best(lambda: (sim.step(_TICKS), sim.state)) / _TICKS
     return {
         "operations a world-tick": operations / sim.worlds,
@@ -68,41 +70,15 @@ def roofline(model: str) -> dict[str, float]:
     }
 
 
-def kernels(model: str) -> dict[str, float]:
-    """Without a GPU, the CPU's compiler fuses the code that a GPU would get: an estimate."""
-    sim, on_cpu = _simulation(model), jax.default_backend() == "cpu"
-    if on_cpu:
-        jax.default_backend = lambda: "gpu"
-        jax.config.update("jax_disable_most_optimizations", True)
-    text = jax.jit(aj.step).lower(sim.model, sim.state).compile().as_text()
-    bodies = dict(re.findall(r"^(?:ENTRY )?%([\w.-]+) \(.*?\{\n(.*?)^\}", text, re.M | re.S))
-
-    def launches(name: str) -> int:
-        count = 0
-        for line in bodies[name].splitlines():
-            operation = re.search(r" ([\w-]+)\(", line.partition(" = ")[2])
-            if operation and operation[1] in ("while", "call"):
-                trips = re.search(r'"known_trip_count":\{"n":"(\d+)"', line)
-                inner = re.findall(r"(?:body|condition|to_apply)=%([\w.-]+)", line)
-                count += sum(map(launches, inner)) * (int(trips[1]) if trips else 1)
-            count += bool(operation and operation[1] in _LAUNCHES)
-        return count
-
-    (entry,) = re.findall(r"^ENTRY %([\w.-]+)", text, re.M)
-    return {f"kernels a tick, at least{' (estimated on CPU)' * on_cpu}": launches(entry)}
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.limits", description=__doc__)
-    parser.add_argument("--model", choices=MODELS, default="chain8", help="default: %(default)s")
+    parser.add_argument("--model", choices=_CHAINS, default="chain8", help="default: %(default)s")
     parser.add_argument("--core", type=int, help="default: the last one available")
     args = parser.parse_args()
     process.pin(args.core)
-    # The count of operations leaves out what is in branches, which is all of the contacts.
-    for job in ("kernels",) if MODELS[args.model]().torso else ("roofline", "kernels"):
-        result = process.run(f"limits.{job}", 900, model=args.model)
-        del result["peak_bytes"]
-        print(*(f"{name}: {value:,.1f}" for name, value in result.items()), sep="\n", flush=True)
+    result = process.run("limits.roofline", 900, model=args.model)
+    del result["peak_bytes"]
+    print(*(f"{name}: {value:,.1f}" for name, value in result.items()), sep="\n")
 
 
 if __name__ == "__main__":

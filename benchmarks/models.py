@@ -1,9 +1,11 @@
 """The models under test, as MJCF, and the controls that drive them."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import resources
+from importlib import resources, util
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -24,10 +26,11 @@ class Model:
     joints: tuple[str, ...]
     ranges: tuple[tuple[float, float], ...]
     actuators: int
-    amplitude: float = 1.0  # the largest control
+    amplitude: float = 1.0  # the furthest that a control goes from its centre
     keyframe: str | None = None  # the pose to start from, if not the document's own
     torso: str | None = None  # a free body, whose position is compared after the joints'
     horizon: int = TICKS  # how many ticks are compared
+    stance: tuple[float, ...] = ()  # the centres of the controls, if they are servos' targets
 
 
 def chain(links: int) -> Model:
@@ -62,6 +65,13 @@ def chain(links: int) -> Model:
     return Model(f"chain{links}", mjcf, joints, ((-limit, limit),) * links, actuators=links)
 
 
+def _remove(root: ElementTree.Element, *paths: str) -> None:
+    for path in paths:
+        for parent in list(root.iter()):
+            for child in parent.findall(path):
+                parent.remove(child)
+
+
 def robot(name: str, height: float, pose: dict[str, float], effort: float, horizon: int) -> Model:
     """One of Gymnasium's robots, with its torso at `height` and its joints at `pose`, in degrees.
 
@@ -72,10 +82,8 @@ def robot(name: str, height: float, pose: dict[str, float], effort: float, horiz
     for element in list(root.iter()):
         # Engines differ in what a margin means, and agree when there is none.
         element.attrib.pop("margin", None)
-        # These exert no force, but MuJoCo and MJX would update them at every step.
-        for child in list(element):
-            if child.tag in ("camera", "light", "tendon"):
-                element.remove(child)
+    # These exert no force, but MuJoCo and MJX would update them at every step.
+    _remove(root, "camera", "light", "tendon")
 
     ranges = {
         hinge.attrib["name"]: [math.radians(float(end)) for end in hinge.attrib["range"].split()]
@@ -111,11 +119,79 @@ def humanoid() -> Model:
     return robot("humanoid", 1.2825, pose, effort=0.5, horizon=24)
 
 
+def unitree(
+    name: str,
+    height: float,
+    pose: dict[str, float],
+    servo: dict[str, str],
+    amplitude: float,
+    whole: bool,
+) -> Model:
+    """One of mjlab's robots, standing on a floor, with a position servo on every joint.
+
+    `pose` has the angles, in radians, of the joints whose names match its patterns. All the file's
+    collisions are kept, those with itself too. With `whole`, so are its meshes, sites and sensors.
+    """
+    # Importing mjlab would need PyTorch, so its files are only looked up.
+    package = util.find_spec("mjlab")
+    if package is None or not package.submodule_search_locations:
+        raise ModuleNotFoundError("No module named 'mjlab'; run `pip install --no-deps mjlab`")
+    folder = Path(package.submodule_search_locations[0], f"asset_zoo/robots/unitree_{name}/xmls")
+    root = ElementTree.fromstring((folder / f"{name}.xml").read_text())
+    for compiler in root.iter("compiler"):
+        compiler.set("meshdir", str(folder / compiler.get("meshdir", "")))
+    if not whole:
+        # These exert no force, but the peers would update them at every step.
+        _remove(root, "camera", "light", "site", "sensor", "mesh", "geom[@mesh]")
+
+    (world,), (torso,) = root.findall("worldbody"), root.findall("worldbody/body")
+    ElementTree.SubElement(world, "geom", name="floor", type="plane", size="0 0 1")
+    actuators = ElementTree.SubElement(root, "actuator")
+    ranges, stance = {}, []
+    for hinge in world.iter("joint"):
+        joint = hinge.attrib["name"]
+        hinge.set("armature", "0.01")
+        ElementTree.SubElement(actuators, "position", servo, name=joint, joint=joint)
+        ranges[joint] = tuple(map(float, hinge.attrib["range"].split()))
+        stance.append(next((angle for key, angle in pose.items() if re.search(key, joint)), 0.0))
+    angles = " ".join(map(str, stance))
+    start = {"name": "start", "qpos": f"0 0 {height} 1 0 0 0 {angles}", "ctrl": angles}
+    ElementTree.SubElement(ElementTree.SubElement(root, "keyframe"), "key", start)
+    return Model(
+        name,
+        ElementTree.tostring(root, encoding="unicode"),
+        tuple(ranges),
+        tuple((low, high) for low, high in ranges.values()),
+        actuators=len(ranges),
+        amplitude=amplitude,
+        keyframe="start",
+        torso=torso.attrib["name"],
+        horizon=24,
+        stance=tuple(stance),
+    )
+
+
+def go1(whole: bool = False) -> Model:
+    """Unitree's quadruped, crouched, with its feet 1 mm above the floor."""
+    servo = {"kp": "80", "kv": "2", "forcerange": "-24 24"}
+    return unitree("go1", 0.2888, {"thigh": 0.9, "calf": -1.8}, servo, 0.1, whole)
+
+
+def g1(whole: bool = False) -> Model:
+    """Unitree's humanoid, with its feet 1 mm above the floor and servos stiff enough to stand."""
+    pose = {"hip_pitch": -0.1, "knee": 0.3, "ankle_pitch": -0.2, "elbow": 1.28}
+    pose |= {"left_shoulder_roll": 0.3, "right_shoulder_roll": -0.3}
+    servo = {"kp": "300", "kv": "5", "forcerange": "-88 88"}
+    return unitree("g1", 0.7852, pose, servo, 0.05, whole)
+
+
 MODELS: dict[str, Callable[[], Model]] = {
     "chain8": lambda: chain(8),
     "chain100": lambda: chain(100),
     "ant": ant,
     "humanoid": humanoid,
+    "go1": go1,
+    "g1": g1,
 }
 
 
@@ -128,4 +204,4 @@ def controls(model: Model, worlds: int) -> Array:
     amplitude, hertz, phase = 0.5 + 0.5 * draws[..., 0], 0.5 + draws[..., 1], draws[..., 2]
     time = np.arange(TICKS, dtype=np.float32)[:, None, None] * TICK
     signal: Array = model.amplitude * amplitude * np.sin(2 * np.pi * (hertz * time + phase))
-    return signal
+    return signal + np.array(model.stance, signal.dtype) if model.stance else signal

@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator
 from benchmarks.results import Results, Row
 from benchmarks.settings import ENGINES, Setting
 
-_COLORS = dict(zip(ENGINES, ("#c2410c", "#1d4ed8", "#047857", "#6b7280"), strict=True))
+_COLORS = dict(zip(ENGINES, ("#c2410c", "#1d4ed8", "#047857", "#6b7280", "#7e22ce"), strict=True))
 
 
 def read(path: Path) -> Results:

@@ -1,6 +1,6 @@
 """Formats the results as text tables."""
 
-from benchmarks import settings
+from benchmarks import processor, settings
 from benchmarks.models import MODELS, TICK, TICKS
 from benchmarks.results import Latency, Results, Row
 
@@ -16,8 +16,8 @@ def table(header: list[str], rows: list[list[str]]) -> str:
 
 
 def probed(results: Results, peer: Row) -> bool:
-    """Whether either side of the peer's ratio was timed at less than full size."""
-    return any(row and row.worlds < results.worlds for row in (peer, results.match(peer)))
+    """Whether either side of the peer's ratio was timed at another size than the one asked for."""
+    return any(row and row.worlds != results.worlds for row in (peer, results.match(peer)))
 
 
 def ratio(results: Results, peer: Row) -> str:
@@ -41,7 +41,7 @@ def setting_cells(results: Results, row: Row) -> list[str]:
         f"{row.peak_bytes / 2**20:,.0f}" if row.peak_bytes else "",
         f"x{match.setting.substeps}" if match else "",
         ratio(results, row) if compared else "",
-        row.note,
+        ", ".join(filter(None, (row.note, row.faults))),
     ]
 
 
@@ -53,7 +53,20 @@ def speed_cells(results: Results, engine: str, target: float) -> list[str]:
     verdict = "met" if results.ratio(worst) >= target else "MISSED"
     if results.match(worst) and probed(results, worst):
         verdict += " (estimate)"
-    return [name, goal, ratio(results, worst), f"{verdict}; worst against {worst.setting}"]
+    verdict += f"; worst against {worst.setting}"
+    if (matched := results.worst_matched(engine)) and matched is not worst:
+        verdict += f"; where as accurate, {ratio(results, matched)} against {matched.setting}"
+    return [name, goal, ratio(results, worst), verdict]
+
+
+def memory_cells(results: Results, target: int) -> list[str]:
+    name, goal = "peak memory", f"< {target / 2**20:g} MiB"
+    rows = [row for row in results.stable("argusjax") if row.worlds == results.worlds]
+    most = max(rows, key=lambda row: row.peak_bytes or 0, default=None)
+    if most is None or not most.peak_bytes:
+        return [name, goal, "", "not measured"]
+    verdict = "met" if most.peak_bytes < target else "MISSED"
+    return [name, goal, f"{most.peak_bytes / 2**20:,.0f} MiB", f"{verdict}; most at {most.setting}"]
 
 
 def latency_cells(latency: Latency) -> list[str]:
@@ -89,10 +102,15 @@ def render(results: Results) -> str:
     speed = ["world-s/s", f"at {settings.PROBE_WORLDS}"]
     error = "error" if MODELS[results.model]().torso else "error rad"
     header = ["setting", "worlds", *speed, error, "compile s", "peak MiB"]
-    targets = [speed_cells(results, *target) for target in plan.speed_targets.items()]
+    targets = [speed_cells(results, *target) for target in results.speed_targets.items()]
+    if plan.memory_target:
+        targets.append(memory_cells(results, plan.memory_target))
+    backends = ", ".join(sorted({row.backend for row in results.rows if row.backend}))
     lines = [
         f"{results.model}, {TICKS} ticks of 1/{1 / TICK:.0f} s, on {', '.join(devices)}, {core}",
         ", ".join(f"{name} {version}" for name, version in results.versions.items()),
+        processor.describe(results.processor, results.vectors),
+        f"argusjax's back end: {backends or 'not run'}.",
         *reference_lines(results),
         "",
         table(

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from benchmarks.settings import PLANS, UNSTABLE_ERROR, Plan, Setting
+from benchmarks import processor, settings
+from benchmarks.settings import UNSTABLE_ERROR, Plan, Setting
 
 
 @dataclass
@@ -18,6 +19,8 @@ class Row:
     peak_bytes: int | None = None
     device: str = ""
     note: str = ""
+    backend: str = ""
+    faults: str = ""  # what went wrong in any world, at any tick
 
     @property
     def stable(self) -> bool:
@@ -40,6 +43,8 @@ class Results:
     worlds: int
     core: int | None
     versions: dict[str, str]
+    processor: str = ""
+    vectors: str = ""
     reference_change: float = 0.0  # RMS, on halving the step to the reference's
     limit_share: float = 0.0  # of the joints in all worlds, those that reach a limit
     limit_tick_share: float = 0.0  # of the compared ticks, those that end with a joint at a limit
@@ -49,7 +54,13 @@ class Results:
 
     @property
     def plan(self) -> Plan:
-        return PLANS[self.model]
+        return settings.plan(self.model, self.worlds)
+
+    @property
+    def speed_targets(self) -> dict[str, float]:
+        """The least ratio over each peer, on this processor."""
+        targets = self.plan.speed_targets
+        return targets | {"mujoco": targets["mujoco"] * processor.share(self.vectors)}
 
     def stable(self, engine: str) -> list[Row]:
         return [row for row in self.rows if row.setting.engine == engine and row.stable]
@@ -81,3 +92,7 @@ class Results:
     def worst(self, engine: str) -> Row | None:
         """The peer's stable setting against which argusjax does worst."""
         return min(self.stable(engine), key=self.ratio, default=None)
+
+    def worst_matched(self, engine: str) -> Row | None:
+        """Likewise, of the settings that argusjax can be as accurate as."""
+        return min(filter(self.match, self.stable(engine)), key=self.ratio, default=None)

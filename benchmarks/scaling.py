@@ -2,6 +2,8 @@
 
 import argparse
 import os
+from collections.abc import Callable
+from functools import partial
 from time import perf_counter
 
 import jax
@@ -19,14 +21,18 @@ TWO_CORES, MOST_BYTES = 1.7, 2 * 2**30
 _SECONDS = 4.0
 
 
-def _timed(sim: aj.Simulation, ticks: int) -> dict[str, float]:
-    """The best seconds a tick, over calls of so many ticks."""
-    sim.step(1)
+def _timed(
+    sim: aj.Simulation, ticks: int, step: Callable[[], None] | None = None
+) -> dict[str, float]:
+    """The best seconds a tick, over calls of `sim.step`, or else `step`, for so many ticks."""
+    step = step or partial(sim.step, ticks)
+    step()
     jax.block_until_ready(sim.state)
     times: list[float] = []
-    while sum(times) < _SECONDS or len(times) < 2:
+    end = perf_counter() + _SECONDS
+    while perf_counter() < end or len(times) < 2:
         start = perf_counter()
-        sim.step(ticks)
+        step()
         jax.block_until_ready(sim.state)
         times.append(perf_counter() - start)
     return {"seconds": min(times) / ticks}
@@ -37,7 +43,21 @@ def of_model(model: str) -> dict[str, float]:
     sim = aj.Simulation(load(description, COMMON_SUBSTEPS), worlds=worlds)
     sim.set_controls(controls(description, worlds)[0])
     sim.step(120)
-    return _timed(sim, 20) | {"singly": _timed(sim, 1)["seconds"]}
+
+    @jax.jit
+    def tick(state: aj.State) -> aj.State:
+        s = sim.with_state(state)
+        s.step()
+        return s.state
+
+    def jitted() -> None:
+        sim.state = tick(sim.state)
+
+    return {
+        "step(20)": _timed(sim, 20)["seconds"],
+        "step()": _timed(sim, 1)["seconds"],
+        "step() under jit": _timed(sim, 1, jitted)["seconds"],
+    }
 
 
 def of_doors(worlds: int) -> dict[str, float]:
@@ -60,7 +80,7 @@ def of_links(links: int) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scaling", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: all")
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=["chain8", "ant"])
+    parser.add_argument("--models", nargs="+", choices=PLANS, default=["chain8", "ant"])
     args, cores = parser.parse_args(), sorted(os.sched_getaffinity(0))
 
     def run(job: str, count: int, **arguments: object) -> dict[str, float]:
@@ -71,9 +91,9 @@ def main() -> None:
         rows = []
         for model in args.models:
             one, two = (run("of_model", count, model=model) for count in (1, 2))
-            for call, key in (("step(20)", "seconds"), ("step()", "singly")):
-                ratio = one[key] / two[key]
-                cells = [f"{each[key] * 1e3:.2f}" for each in (one, two)]
+            for call in ("step(20)", "step()", "step() under jit"):
+                ratio = one[call] / two[call]
+                cells = [f"{each[call] * 1e3:.2f}" for each in (one, two)]
                 verdict = "met" if ratio >= TWO_CORES else "MISSED"
                 rows.append([f"{model}, {call}", *cells, f"{ratio:.2f}", verdict])
         print(table(["ms a tick", "one core", "two", "ratio", f">= {TWO_CORES}"], rows), flush=True)

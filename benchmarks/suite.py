@@ -78,10 +78,12 @@ class Suite:
 
     def time_engine(self, engine: str, candidates: list[Setting]) -> None:
         """Probe every setting, then time at full size those that the verdict rests on."""
+        # With fewer worlds than a probe has, the probe gives the error but not the ranking.
+        few = self.results.worlds < PROBE_WORLDS
         for setting in candidates:
             self.results.rows.append(row := Row(setting))
             # All of argusjax's settings are timed at full size, so one probe is enough.
-            proven = engine == "argusjax" and self.results.stable(engine)
+            proven = engine == "argusjax" and self.results.stable(engine) and not few
             self.measure(row, self.results.worlds if proven else PROBE_WORLDS)
             if row.note.startswith("missing"):
                 return
@@ -90,9 +92,10 @@ class Suite:
         headline = max(common, key=lambda row: row.throughput, default=None)
         for row in rows:
             # A probe leaves an accelerator nearly idle, so it cannot rank settings there.
-            if self.exhaustive or engine == "argusjax" or row.device != "cpu" or row is headline:
+            every = self.exhaustive or few or engine == "argusjax" or row.device != "cpu"
+            if every or row is headline:
                 self.scale_up(row)
-        if engine in self.results.plan.speed_targets and self.results.stable("argusjax"):
+        if engine in self.results.speed_targets and self.results.stable("argusjax"):
             self.settle(engine)
 
     def settle(self, engine: str) -> None:
@@ -101,10 +104,10 @@ class Suite:
         After two rounds, an estimate that already meets the target is left to stand.
         """
         for done in itertools.count():
-            worst = self.results.worst(engine)
-            if worst is None or not self.results.match(worst):
+            worst = self.results.worst_matched(engine)
+            if worst is None:
                 return
-            if done >= 2 and self.results.ratio(worst) >= self.results.plan.speed_targets[engine]:
+            if done >= 2 and self.results.ratio(worst) >= self.results.speed_targets[engine]:
                 return
             if not self.scale_up(worst):
                 return
@@ -129,17 +132,19 @@ class Suite:
             row.note = f"{failure} ({worlds} worlds)" if row.worlds else str(failure)
             progress(f"{label}: {failure}")
             return
-        positions = np.array(result["positions"])
-        error = rms(positions[: len(self.reference)] - self.reference)
+        if worlds >= PROBE_WORLDS:
+            error = rms(np.array(result["positions"])[: len(self.reference)] - self.reference)
+            # A peer that blows up only after the horizon still counts, which is the harder test.
+            row.error = error if np.isfinite(error) else None
+        row.backend, row.faults = result["backend"], result["note"]
         row.worlds, row.device = worlds, result["device"]
         row.throughput = worlds * TICKS * TICK / result["seconds"]
         if worlds == PROBE_WORLDS:
             row.probe_throughput = row.throughput
-        # A peer that blows up only after the horizon still counts, which is the harder test.
-        row.error = error if np.isfinite(error) else None
         row.compile_seconds, row.peak_bytes = result["compile_seconds"], result["peak_bytes"]
         row.note = "" if row.stable else "unstable"
-        progress(f"{label}: {row.throughput:,.0f} world-s/s, error {error:.4f}")
+        shown = "not finite" if row.error is None else f"{row.error:.4f}"
+        progress(f"{label}: {row.throughput:,.0f} world-s/s, error {shown}")
 
     def time_latency(self, name: str, target: float, job: str, **arguments: Any) -> None:
         progress(name)

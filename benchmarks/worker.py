@@ -3,38 +3,58 @@
 import importlib
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from benchmarks.models import MODELS, controls
+from benchmarks.engines import Rollout
+from benchmarks.models import MODELS, Array, Model, controls
 from benchmarks.settings import PROBE_WORLDS, Setting
 
 # Short runs repeat for long enough to outlast a burst of noise; long ones average over it.
 MIN_SECONDS, MAX_SECONDS = 2.0, 10.0
+# No sound world has a joint, in radians, or a torso, in metres, this far from zero.
+BLOWN_UP = 100.0
+
+
+def adapter(setting: dict[str, Any]) -> Callable[[Model, Array], Rollout]:
+    """Import the setting's engine, and return its `prepare` for that setting."""
+    module = importlib.import_module(f"benchmarks.engines.{setting['engine']}")
+    return lambda model, inputs: module.prepare(model, Setting(**setting), inputs)
+
+
+def outcome(prepared: Rollout, positions: Array, faults: dict[str, int]) -> dict[str, Any]:
+    """The first worlds' positions, and a note of what went wrong in any world."""
+    sound = np.logical_and.reduce([(np.abs(tick) < BLOWN_UP).all(axis=1) for tick in positions])
+    faults = {"worlds blew up": int(np.count_nonzero(~sound)), **faults}
+    return {
+        "device": prepared.device,
+        "backend": prepared.backend,
+        "note": ", ".join(f"{count:,} {what}" for what, count in faults.items() if count),
+        "positions": positions[:, :PROBE_WORLDS].tolist(),
+    }
 
 
 def rollout(model: str, setting: dict[str, Any], worlds: int, repeats: int) -> dict[str, Any]:
-    """Time one setting, and return the first worlds' positions."""
-    adapter = importlib.import_module(f"benchmarks.engines.{setting['engine']}")
-    description = MODELS[model]()
+    """Time one setting."""
+    prepare, description = adapter(setting), MODELS[model]()
     inputs = controls(description, worlds)
     start = perf_counter()
-    run = adapter.prepare(description, Setting(**setting), inputs)
+    prepared = prepare(description, inputs)
+    prepared.compile()
     compile_seconds = perf_counter() - start
     times: list[float] = []
-    while sum(times) < (MAX_SECONDS if len(times) < repeats else MIN_SECONDS):
+    total = 0.0
+    while total < (MAX_SECONDS if len(times) < repeats else MIN_SECONDS):
         start = perf_counter()
-        positions = run()
+        positions = prepared.run()
         times.append(perf_counter() - start)
-    return {
-        "compile_seconds": compile_seconds,
-        "seconds": min(times),
-        "device": getattr(positions.device, "device_kind", "cpu"),
-        "positions": np.asarray(positions)[:, :PROBE_WORLDS].tolist(),
-    }
+        total += times[-1]
+    timing = {"compile_seconds": compile_seconds, "seconds": min(times)}
+    return timing | outcome(prepared, prepared.to_host(positions), prepared.faults())
 
 
 def peak_bytes() -> int | None:

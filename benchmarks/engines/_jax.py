@@ -13,17 +13,20 @@ from benchmarks.models import Array
 Run = Callable[[Any, jax.Array], jax.Array]  # from all worlds' state and controls to positions
 
 
-def compiled(run: Run, state: Any, controls: Array) -> Rollout:
-    """Compile `run(state, controls)` ahead of time, with its arguments already on the device."""
-    arguments = jax.block_until_ready((state, jnp.asarray(controls)))
-    executable = jax.jit(run).lower(*arguments).compile()
+def compiled(run: Callable[[Any, jax.Array], Any], state: Any, controls: Array) -> Rollout:
+    """`run(state, controls)`, compiled ahead of time, with its arguments already on the device."""
+    arguments, executable = jax.block_until_ready((state, jnp.asarray(controls))), None
 
-    def rollout() -> Array:
-        # Left on the device, so that a GPU is not charged for the copy to the host.
-        positions: Array = jax.block_until_ready(executable(*arguments))
-        return positions
+    def compile() -> None:
+        nonlocal executable
+        executable = jax.jit(run).lower(*arguments).compile()
 
-    return rollout
+    return Rollout(
+        lambda: jax.block_until_ready(executable(*arguments)),
+        compile,
+        to_host=np.asarray,
+        device=arguments[1].device.device_kind,
+    )
 
 
 def batched(

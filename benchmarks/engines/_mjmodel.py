@@ -1,4 +1,4 @@
-"""The `MjModel` that all three peers start from."""
+"""The `MjModel` that all the peers start from."""
 
 import mujoco
 
@@ -33,6 +33,8 @@ def load(
     m = spec.compile()
     # MuJoCo's defaults, in place of the slower choices in Gymnasium's files.
     m.opt.integrator = mujoco.mjtIntegrator.mjINT_EULER
+    if model.name == "g1":  # Euler's method leaves its servos' damping explicit, and they chatter
+        m.opt.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     m.opt.solver, m.opt.iterations = mujoco.mjtSolver.mjSOL_NEWTON, 100
     m.opt.timestep = TICK / substeps
     m.opt.jacobian = mujoco.mjtJacobian.mjJAC_DENSE

@@ -1,6 +1,8 @@
 """argusjax, through its public API and with its default settings."""
 
 import tempfile
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,24 +24,47 @@ def load(model: Model, substeps: int) -> aj.Scene:
 
 
 def prepare(model: Model, setting: Setting, controls: Array) -> Rollout:
-    return compiled(*program(model, setting, controls.shape[1]), controls)
+    sim = _simulation(model, setting, controls.shape[1])
+    whole, last = compiled(partial(_run, model, sim), sim.state, controls), sim.state
+
+    def run() -> jax.Array:
+        nonlocal last
+        positions, last = whole.run()
+        return positions
+
+    def faults() -> dict[str, int]:
+        counts = sim.with_state(last).perf()
+        return {
+            "worlds diverged": counts["diverged"],
+            "world-ticks overflowed": counts["contact_overflow"],
+        }
+
+    return replace(whole, run=run, faults=faults, backend=sim.backend)
 
 
 def program(model: Model, setting: Setting, worlds: int) -> tuple[Run, Any]:
-    sim = aj.Simulation(load(model, setting.substeps), worlds=worlds)
+    sim = _simulation(model, setting, worlds)
+    return lambda state, controls: _run(model, sim, state, controls)[0], sim.state
+
+
+def _simulation(model: Model, setting: Setting, worlds: int) -> aj.Simulation:
+    """The variant is `default`, or the name of a back end."""
+    backend = "auto" if setting.variant == "default" else setting.variant
+    sim = aj.Simulation(load(model, setting.substeps), worlds=worlds, backend=backend)
     if model.keyframe:
         sim.reset(keyframe=model.keyframe)
-    names = list(model.joints)
+    return sim
 
+
+def _run(
+    model: Model, sim: aj.Simulation, state: aj.State, controls: jax.Array
+) -> tuple[jax.Array, aj.State]:
     def record(s: aj.Simulation) -> jax.Array:
-        angles = s.joints(names).position
+        angles = s.joints(list(model.joints)).position
         return jnp.hstack([angles, s.entity(model.torso).position]) if model.torso else angles
 
-    def run(state: Any, controls: jax.Array) -> Any:
-        return sim.with_state(state).rollout(
-            len(controls),
-            control=lambda s, tick: s.set_controls(controls[tick]),
-            record=record,
-        )
-
-    return run, sim.state
+    sim = sim.with_state(state)
+    positions = sim.rollout(
+        len(controls), control=lambda s, tick: s.set_controls(controls[tick]), record=record
+    )
+    return positions, sim.state

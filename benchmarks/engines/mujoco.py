@@ -44,8 +44,31 @@ def configure_robot(model: Model, setting: Setting) -> mujoco.MjModel:
     return m
 
 
+def configure_unitree(model: Model, setting: Setting) -> mujoco.MjModel:
+    """The fastest choices, for each solver, that leave the error as it is with a converged one."""
+    m = _mjmodel.load(model, setting.substeps)
+    _mjmodel.disable(m, "ISLAND", "AUTORESET")
+    if setting.variant == "pgs":
+        m.opt.solver, m.opt.tolerance = mujoco.mjtSolver.mjSOL_PGS, 1.0
+        m.opt.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
+        return m
+    if model.name == "g1":
+        m.opt.jacobian, m.opt.tolerance = mujoco.mjtJacobian.mjJAC_SPARSE, 0.01
+    else:
+        m.opt.cone, m.opt.tolerance = mujoco.mjtCone.mjCONE_ELLIPTIC, 0.1
+    if setting.variant == "discrete":
+        m.opt.integrator = mujoco.mjtIntegrator.mjINT_DISCRETE
+    return m
+
+
+def configure(model: Model, setting: Setting) -> mujoco.MjModel:
+    if model.stance:
+        return configure_unitree(model, setting)
+    return (configure_robot if model.torso else configure_chain)(model, setting)
+
+
 def prepare(model: Model, setting: Setting, controls: Array) -> Rollout:
-    m = (configure_robot if model.torso else configure_chain)(model, setting)
+    m = configure(model, setting)
     ticks, worlds, actuators = controls.shape
     substeps = setting.substeps
     steps = ticks * substeps
@@ -79,4 +102,4 @@ def prepare(model: Model, setting: Setting, controls: Array) -> Rollout:
             positions[start : start + n] = states[:n, substeps - 1 :: substeps, columns]
         return positions.swapaxes(0, 1)
 
-    return rollout
+    return Rollout(rollout)
