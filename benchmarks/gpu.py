@@ -35,6 +35,7 @@ ENGINES = {
     "mjx": ("mujoco", "mujoco.mjx"),
 }
 # Each model's substeps and peers' solver. One substep is where argusjax leads least on a CPU.
+# With one iteration, the G1 sinks into the floor.
 DEFAULTS = {
     "chain8": (1, "newton1"),
     "ant": (1, "newton1"),
@@ -167,7 +168,7 @@ def _arguments() -> argparse.Namespace:
     add("--models", nargs="+", choices=DEFAULTS, default=list(DEFAULTS), help="default: all")
     add("--worlds", nargs="+", type=int, default=[4096, 65536], help="default: %(default)s")
     add("--substeps", nargs="+", type=int, help="default: 1, or 4 for go1 and g1")
-    add("--solvers", nargs="+", choices=solvers, help="the peers' (default: each model's fastest)")
+    add("--solvers", nargs="+", choices=solvers, help="the peers' (default: newton1; g1 newton2)")
     add("--no-tests", action="store_true", help="skip the tests")
     add("--no-benchmarks", action="store_true", help="skip the benchmarks")
     add("--deadline", type=float, default=540, help="seconds for it all (default: %(default)s)")

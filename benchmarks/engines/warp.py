@@ -1,4 +1,4 @@
-"""MuJoCo Warp, with each tick captured in a CUDA graph, as its manual advises."""
+"""MuJoCo Warp, with each tick captured in a graph, as its manual advises."""
 
 import mujoco
 import mujoco_warp as mjw
@@ -9,9 +9,9 @@ from benchmarks.engines import Rollout, _mjmodel, _newton
 from benchmarks.models import Array, Model
 from benchmarks.settings import Setting
 
-# Room for contacts, as a mean over the worlds, and for constraint rows in any one world. Its manual
-# asks for the least that do not overflow.
-ROOM = {"ant": (6, 32), "humanoid": (8, 64), "go1": (8, 32), "g1": (32, 128)}
+# Room for contacts or near pairs, as a mean over the worlds, and for constraint rows in any one
+# world. More room costs time, so these are little more than the runs need.
+ROOM = {"ant": (6, 32), "humanoid": (16, 64), "go1": (8, 32), "g1": (32, 128)}
 # A solver that stops at its limit of iterations is a choice of the setting, and not a fault.
 _OUT_OF_ROOM = (
     mjw.OverflowType.NEFC
@@ -75,23 +75,17 @@ def prepare(model: Model, setting: Setting, controls: Array) -> Rollout:
 
     def compile() -> None:
         nonlocal graph
-        if device.is_cuda:
-            # A capture compiles the kernels without running them.
-            with wp.ScopedCapture() as capture:
-                one_tick()
-            graph = capture.graph
-        else:
+        # A capture compiles the kernels without running them.
+        with wp.ScopedCapture() as capture:
             one_tick()
+        graph = capture.graph
 
     def run() -> wp.array:
         wp.copy(data.qpos, start)
         for array in (data.qvel, data.qacc_warmstart, data.time, data.overflow, tick):
             array.zero_()
         for _ in range(ticks):
-            if graph is None:
-                one_tick()
-            else:
-                wp.capture_launch(graph)
+            wp.capture_launch(graph)
         wp.synchronize()
         return positions
 
