@@ -8,12 +8,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from argusjax._backend.checkpoints import long_scan
 from argusjax._data.model import Model
 from argusjax._data.state import State
-from argusjax._dynamics.blocks import blocked, unblocked
-from argusjax._math.checkpoints import long_scan
 from argusjax._math.records import changes, with_changes
-from argusjax._step import advance, step_blocks
+from argusjax._step import advance
 
 Control = Callable[[State, jax.Array, Any], tuple[State, Any]]
 Record = Callable[[State], Any]
@@ -22,30 +21,7 @@ Record = Callable[[State], Any]
 def scanned(
     model: Model, state: State, ticks: int, control: Control | None, record: Record, carry: Any
 ) -> tuple[State, Any, Any]:
-    """One scan, which keeps the state in blocks between ticks."""
-
-    worlds = len(state.ticks)
-    if model.mesh is not None:
-        return _scanned_as_it_is(model, state, ticks, control, record, carry)
-
-    def tick(now: tuple[State, Any], index: jax.Array) -> tuple[tuple[State, Any], Any]:
-        blocks, carry = now
-        if control is not None:
-            before = unblocked(blocks, worlds)
-            after, carry = control(before, index, carry)
-            blocks = with_changes(blocks, blocked(changes(after, before)))
-        blocks = step_blocks(model, blocks, worlds)
-        return (blocks, carry), record(unblocked(blocks, worlds))
-
-    start = blocked(state)
-    (end, carry), records = long_scan(tick, (start, carry), ticks)
-    return with_changes(state, unblocked(changes(end, start), worlds)), carry, records
-
-
-def _scanned_as_it_is(
-    model: Model, state: State, ticks: int, control: Control | None, record: Record, carry: Any
-) -> tuple[State, Any, Any]:
-    """Blocks would cut across the devices' shares."""
+    """One scan over the ticks."""
 
     def tick(now: tuple[State, Any], index: jax.Array) -> tuple[tuple[State, Any], Any]:
         state, carry = now if control is None else control(now[0], index, now[1])
@@ -61,7 +37,7 @@ def looped(
 ) -> tuple[State, Any, Any]:
     """A Python loop around the step that is already compiled.
 
-    A scan would compile the physics anew for each call's functions, which takes seconds.
+    A scan could not be interrupted, and XLA would compile all of it anew for each call.
     """
 
     @jax.jit

@@ -17,13 +17,14 @@ import numpy as np
 from argusjax import _rollout
 from argusjax._archive.file import Archive, write_archive
 from argusjax._archive.scene import Behaviors
+from argusjax._backend.devices import memory_bytes, mesh_of, on_host, placed
+from argusjax._backend.update import chosen_target
 from argusjax._data.model import Model
 from argusjax._data.state import State
 from argusjax._errors import UnknownName
 from argusjax._handles import refusals
 from argusjax._handles.cell import Cell, Value, View
 from argusjax._handles.world import World
-from argusjax._math.devices import memory_bytes, mesh_of, on_host, placed
 from argusjax._math.records import changes, select_worlds, with_changes
 from argusjax._scene.builder import Scene
 from argusjax._scene.checks import whole_number
@@ -33,7 +34,7 @@ from argusjax._step import advance, stretches
 from argusjax._view.recording import Worlds, record_run
 
 MAX_WORLDS = 2**24
-_STATES_HELD = 3  # during a step: the old one, the parts of the new one, and the new one
+_STATES_HELD = 3  # A step holds the old state and the new one, and a write may make a third.
 
 # Arrays whose widths tell one scene's states from another's.
 _TELLING = (
@@ -57,23 +58,30 @@ class Simulation(World):
     """Many worlds of one scene, and the handles to them.
 
     It takes a snapshot of the scene. `seed` fixes the keys that behaviours are given. With
-    `devices`, each holds and steps an equal share of the worlds.
+    `devices`, each holds and steps an equal share of the worlds. `backend` is "native", which
+    compiles a tick to one kernel, "portable", which leaves it to XLA, or "auto" for the faster.
     """
 
     _declared: Declarations = cast(Declarations, None)  # the snapshot, for pictures and files
     _overflow_reported: np.ndarray | None = None  # each world's count, as last warned of
 
     def __init__(
-        self, scene: Scene, *, worlds: int = 1, seed: int = 0, devices: Sequence[Any] | None = None
+        self,
+        scene: Scene,
+        *,
+        worlds: int = 1,
+        seed: int = 0,
+        devices: Sequence[Any] | None = None,
+        backend: str = "auto",
     ) -> None:
         if not isinstance(scene, Scene):
             raise TypeError(f"scene is {scene!r}; give a Scene, such as load_mjcf(path) returns")
         worlds = whole_number("worlds", worlds, 1, MAX_WORLDS)
         with jax.core.eval_context():  # a scene is plain numbers, even inside a trace
-            model = _model_for(scene._declared, worlds, seed, devices)
+            model = _model_for(scene._declared, worlds, seed, devices, backend)
             state = jax.tree.map(
                 lambda a: placed(
-                    np.broadcast_to(np.asarray(a)[0], (worlds, *a.shape[1:])), model.mesh
+                    np.broadcast_to(np.asarray(a)[0], (worlds, *a.shape[1:])), model.target.mesh
                 ),
                 model.starts,
             )
@@ -86,6 +94,7 @@ class Simulation(World):
         *,
         behaviors: Behaviors = None,
         devices: Sequence[Any] | None = None,
+        backend: str = "auto",
     ) -> Simulation:
         """Resume what `save` wrote.
 
@@ -93,7 +102,7 @@ class Simulation(World):
         """
         with Archive(path) as archive:
             declared = archive.scene(behaviors)
-            model = _model_for(declared, archive.worlds, archive.seed, devices)
+            model = _model_for(declared, archive.worlds, archive.seed, devices, backend)
             sim = simulation_of(model, archive.state(model))
         sim._declared = declared
         return sim
@@ -124,6 +133,11 @@ class Simulation(World):
     @property
     def worlds(self) -> int:
         return self._view.worlds
+
+    @property
+    def backend(self) -> str:
+        """The back end in use: "native" or "portable"."""
+        return self.model.target.backend
 
     @property
     def dt(self) -> float:
@@ -320,17 +334,18 @@ def _shape(state: State, name: str) -> tuple[int, ...]:
     return tuple((getattr(record, field) if field else record).shape)
 
 
-def _model_for(declared: Declarations, worlds: int, seed: int, devices: Any) -> Model:
+def _model_for(declared: Declarations, worlds: int, seed: int, devices: Any, backend: str) -> Model:
     """The model, if there is room for so many worlds of it."""
     mesh = mesh_of(devices, worlds)
-    model = compile_scene(declared, whole_number("seed", seed, 0, 2**32 - 1))
+    seed = whole_number("seed", seed, 0, 2**32 - 1)
+    model = compile_scene(declared, seed, chosen_target(backend, mesh))
     each = _STATES_HELD * sum(a.nbytes // len(a) for a in jax.tree.leaves(model.starts))
     if worlds * each > (memory := memory_bytes(mesh)):
         raise MemoryError(
             f"{worlds:,} worlds of this scene need about {worlds * each / 2**30:,.1f} GiB, and "
             f"there are {memory / 2**30:,.1f}; use at most {int(memory // each):,} worlds"
         )
-    return replace(model, mesh=mesh)
+    return model
 
 
 @partial(jax.jit, static_argnums=4)

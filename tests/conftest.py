@@ -1,3 +1,5 @@
+import os
+
 import jax
 import pytest
 from hypothesis import settings
@@ -13,30 +15,32 @@ def float64():
     jax.config.update("jax_enable_x64", False)
 
 
-# These run the code that users get. The others are compiled without LLVM's optimisations, in half
-# the time. Files start in this order, so that no long one is left for the end.
-OPTIMISED = ("test_robots", "test_contacts", "test_tune", "test_abuse", "test_learning")
-LONG = ("test_contact_gradients", "test_gradients", "test_docs", "test_notebooks", "test_devices")
+# These files start first, so that no long one is left for the end.
+LONG = ("test_contact_gradients", "test_gradients", "test_backends", "test_docs", "test_notebooks")
+# `python -m benchmarks.gpu` runs these folders and files, on the default device.
+ON_A_GPU = {"backend", "collision", "docking", "dynamics", "handles", "test_env", "test_simulation"}
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    order = [*LONG, *OPTIMISED, "test_simulation", "test_cli", "test_kinematic_joints"]
-    items.sort(key=lambda item: [*order, item.path.stem].index(item.path.stem))
+    items.sort(key=lambda item: [*LONG, item.path.stem].index(item.path.stem))
+    for item in items:
+        if ON_A_GPU & {item.path.stem, item.path.parent.name}:
+            item.add_marker("gpu")
 
 
 @pytest.fixture(autouse=True, scope="session")
 def _share_compiled_code(tmp_path_factory, worker_id):
-    """Between files and workers, for this run only unless `JAX_COMPILATION_CACHE_DIR` is set."""
-    if jax.config.jax_compilation_cache_dir:
-        return
+    """Files and workers share one cache, for this run only unless the environment names one."""
     folder = tmp_path_factory.getbasetemp()
     folder = folder if worker_id == "master" else folder.parent
-    jax.config.update("jax_compilation_cache_dir", str(folder / "compiled"))
+    os.environ.setdefault("ARGUSJAX_CACHE_DIR", str(folder))
+    if not jax.config.jax_compilation_cache_dir:
+        jax.config.update("jax_compilation_cache_dir", str(folder / "compiled"))
 
 
 @pytest.fixture(autouse=True, scope="module")
-def _compile_for_module(request):
-    jax.config.update("jax_disable_most_optimizations", request.path.stem not in OPTIMISED)
+def _release_compiled_code():
     yield
-    # Each compiled step maps memory, and a process may only hold so many mappings.
+    # Each compiled function maps memory, and a process may only hold so many mappings.
     jax.clear_caches()

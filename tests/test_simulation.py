@@ -172,21 +172,6 @@ def test_handles_and_steps_work_under_vmap():
 
 
 @pytest.mark.slow
-def test_the_step_for_other_backends_gives_the_same_physics(monkeypatch):
-    def run():
-        jax.clear_caches()
-        sim = driven_arms(TARGETS[:120])
-        sim.world(3).joint("joint1").detach()
-        sim.step(30)
-        return np.asarray(sim.entities().position)
-
-    tuned = run()
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    assert_allclose(run(), tuned, atol=1e-4)
-    jax.clear_caches()
-
-
-@pytest.mark.slow
 def test_float64_follows_the_x64_setting(float64):
     sim = doors()
     sim.joint("hinge").set_velocity(1 / 3)

@@ -17,9 +17,9 @@ from jax.experimental import multihost_utils
 
 from argusjax._archive.scene import Behaviors, decoded_scene, encoded_scene, with_behaviors
 from argusjax._archive.state import restored_state, solver_layout, state_arrays
+from argusjax._backend.devices import memory_bytes
 from argusjax._data.model import Model
 from argusjax._data.state import State
-from argusjax._math.devices import memory_bytes
 from argusjax._scene.declarations import Declarations
 
 FORMAT, VERSION = "argusjax simulation", 1

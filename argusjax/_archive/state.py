@@ -12,10 +12,10 @@ from typing import Any
 import jax
 import numpy as np
 
+from argusjax._backend.devices import on_host, placed
 from argusjax._data.model import Model
 from argusjax._data.state import State
 from argusjax._data.topology import Topology
-from argusjax._math.devices import on_host, placed
 
 _OF_THE_SOLVER = ("warm_start/", "slots/", "tendons/last_impulse")
 _TOUCHED, _PAIRS = "state/contacts/touched", "state/contacts/pairs"
@@ -61,7 +61,7 @@ def restored_state(
             array = member(name, shape, start.dtype.kind)
         else:
             array = np.broadcast_to(np.asarray(start)[0], shape)
-        leaves.append(placed(array.astype(start.dtype, copy=False), model.mesh))
+        leaves.append(placed(array.astype(start.dtype, copy=False), model.target.mesh))
     state: State = jax.tree.unflatten(jax.tree.structure(model.starts), leaves)
     return state
 

@@ -11,7 +11,6 @@ import numpy as np
 from argusjax._collision.solids import Solid
 from argusjax._data.geometry import ShapeKind
 from argusjax._data.topology import NONE, Topology
-from argusjax._math.backend import once
 from argusjax._math.lists import running_count
 from argusjax._math.records import record
 from argusjax._math.spatial import Spatial
@@ -76,8 +75,7 @@ def near_pairs(
     radius = jnp.where((tree.of_shapes("kind") == "capsule")[:, None], size.x, 0)
     core = Vec3(size.x - radius, size.y - radius, size.z)
     spare = radius + h * spin.norm() * core.norm() + (h * SPARE_SPEED + reach) / 2
-    spare = once(spare)
-    extent = once(jax.tree.map(jnp.abs, solids.axes).transposed() @ core + Vec3(*[spare] * 3))
+    extent = jax.tree.map(jnp.abs, solids.axes).transposed() @ core + Vec3(*[spare] * 3)
 
     def near(family: Family) -> jax.Array:
         def ends(value: Vec3) -> list[Vec3]:

@@ -4,7 +4,6 @@ import jax.numpy as jnp
 
 from argusjax._collision.points import clamp, manifold, places, ratio, root
 from argusjax._collision.solids import Manifold, Solid
-from argusjax._math.backend import once
 from argusjax._math.records import Scalar, select
 from argusjax._math.vector import Vec3
 
@@ -13,14 +12,14 @@ def capsule_capsule(first: Solid, second: Solid) -> Manifold:
     """Balls on the first's axis against the second: the closest, and one more if side by side."""
     a, b, offset = first.axes.z, second.axes.z, second.center - first.center
     half_a, half_b, radii = first.size.z, second.size.z, first.size.x + second.size.x
-    cosine, on_a, on_b = once((a.dot(b), offset.dot(a), offset.dot(b)))
+    cosine, on_a, on_b = a.dot(b), offset.dot(a), offset.dot(b)
 
     # Cross products keep their precision for nearly parallel axes, where 1 - cosine² has none.
     across = a.cross(b)
-    sine2 = once(across.dot(across))
+    sine2 = across.dot(across)
     s = clamp(ratio(offset.cross(b).dot(across), sine2), -half_a, half_a)
     t = clamp(s * cosine - on_b, -half_b, half_b)
-    closest = once(clamp(on_a + t * cosine, -half_a, half_a))
+    closest = clamp(on_a + t * cosine, -half_a, half_a)
 
     # The two points are the ends of the stretch that the second runs alongside, but one of them
     # gives way to the closest point. The thresholds avoid the ties of symmetric poses.
@@ -32,17 +31,17 @@ def capsule_capsule(first: Solid, second: Solid) -> Manifold:
     gives_way = leading ^ (two & (closest > low + 0.7 * span))
     # Between parallel axes the closest point is anywhere, so it only lends its gap.
     parallel = two & (sine2 * span**2 < (0.05 * radii) ** 2)
-    s = once(jnp.where(gives_way & ~parallel, closest, jnp.where(leading, low, high)))
+    s = jnp.where(gives_way & ~parallel, closest, jnp.where(leading, low, high))
 
     def to_second(s: Scalar) -> Vec3:
         return offset + b * clamp(s * cosine - on_b, -half_b, half_b) - a * s
 
-    shortest, between = to_second(closest), once(to_second(s))
+    shortest, between = to_second(closest), to_second(s)
     length = root(between.dot(between))
-    gap = once(jnp.where(gives_way, root(shortest.dot(shortest)), length) - radii)
+    gap = jnp.where(gives_way, root(shortest.dot(shortest)), length) - radii
     # Where the axes meet, `between` is rounding error, and the way out is across both.
     meet = length < 2e-6 * (half_a + half_b + radii) + 1e-7
-    out = once(select(sine2 > 1e-8, across * (1 / root(sine2)), first.axes.x))
+    out = select(sine2 > 1e-8, across * (1 / root(sine2)), first.axes.x)
     normal = select(meet, out, between * (1 / length))
     position = first.center + a * s + normal * (first.size.x + gap / 2)
     return manifold(leading | two, gap, normal, position)

@@ -28,7 +28,6 @@ from argusjax._collision.separation import (
     separation,
 )
 from argusjax._collision.solids import Manifold, Solid
-from argusjax._math.backend import once
 from argusjax._math.records import select
 from argusjax._math.vector import Vec3
 
@@ -48,7 +47,7 @@ def capsule_cylinder(capsule: Solid, cylinder: Solid) -> Manifold:
     normal, distance = separation(cylinder, seen, (cylinder_extent, axis_extent), proposals)
     slack = rounding(capsule, cylinder)
     disc = shows_cap(cylinder, normal)
-    face = once(select(disc, cap(cylinder, normal), side(cylinder, normal, slack)))
+    face = select(disc, cap(cylinder, normal), side(cylinder, normal, slack))
     line = Line(capsule.center, capsule.axes.z, capsule.size.z, radius)
     curved = radius + jnp.where(disc, 0, cylinder.size.x)
     points = line_on_face(face, disc, line, normal, curved, slack, places(2))
@@ -61,7 +60,7 @@ def box_cylinder(box: Solid, cylinder: Solid) -> Manifold:
     axes = [seen.axes.x, seen.axes.y, seen.axes.z]
     proposals = [
         listed([*axes, own_axes(box.size.x)[2], *map(_across_axis, axes)]),
-        rims.to_point(cylinder.size, once(seen.center + along(seen.axes, corners(box.size)))),
+        rims.to_point(cylinder.size, seen.center + along(seen.axes, corners(box.size))),
         rims.to_line(cylinder.size, *_edges(seen)),
     ]
     handicap = preference(box, cylinder, [0] * 3 + [TIE] + [2 * TIE] * 23)
@@ -91,7 +90,6 @@ def cylinder_cylinder(first: Solid, second: Solid) -> Manifold:
             ]
         )
     )
-    to_axes = once(to_axes)
     proposals = [
         listed(
             [*select(swapped, (z, seen.axes.z), (seen.axes.z, z)), x, _across_axis(seen.axes.z)]

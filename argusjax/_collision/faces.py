@@ -5,7 +5,6 @@ from jax import lax
 
 from argusjax._collision.points import larger, root, signed
 from argusjax._collision.solids import Solid
-from argusjax._math.backend import once
 from argusjax._math.records import Scalar, record, select
 from argusjax._math.vector import Vec3
 
@@ -48,24 +47,24 @@ def leading_axis(local: Vec3) -> tuple[Scalar, Scalar]:
 
 
 def box_face(box: Solid, way: Vec3) -> Face:
-    local = once(box.axes @ way)
+    local = box.axes @ way
     on_y, on_z = leading_axis(local)
     x, y, z = (box.axes.x, box.size.x), (box.axes.y, box.size.y), (box.axes.z, box.size.z)
     (u, half_u), (v, half_v), (axis, depth), cosine = select(
         on_z, (x, y, z, local.z), select(on_y, (z, x, y, local.y), (y, z, x, local.x))
     )
-    outward = once(select(cosine >= 0, axis, -axis))
-    center, u, v, half_u, half_v = once((box.center + outward * depth, u, v, half_u, half_v))
+    outward = select(cosine >= 0, axis, -axis)
+    center = box.center + outward * depth
     return Face(center, u, v, outward, half_u, half_v)
 
 
 def shows_cap(cylinder: Solid, way: Vec3) -> Scalar:
-    return jnp.abs(once(cylinder.axes.z.dot(way))) > 0.66
+    return jnp.abs(cylinder.axes.z.dot(way)) > 0.66
 
 
 def cap(cylinder: Solid, way: Vec3) -> Face:
     axes, size = cylinder.axes, cylinder.size
-    outward = once(axes.z * signed(axes.z.dot(way) >= 0, jnp.ones_like(size.z)))
+    outward = axes.z * signed(axes.z.dot(way) >= 0, jnp.ones_like(size.z))
     return Face(cylinder.center + outward * size.z, axes.x, axes.y, outward, size.x, size.x)
 
 
@@ -78,7 +77,7 @@ def side(cylinder: Solid, way: Vec3, slack: Scalar) -> Face:
     """The strip of the curved surface that leads."""
     axis, size = cylinder.axes.z, cylinder.size
     radial = way - axis * axis.dot(way)
-    outward = once(radial * (1 / jnp.sqrt(larger(radial.dot(radial), 0.25))))
+    outward = radial * (1 / jnp.sqrt(larger(radial.dot(radial), 0.25)))
     center = cylinder.center + outward * size.x
     width = flat_width(size.x, slack)
     return Face(center, axis, outward.cross(axis), outward, size.z, width)

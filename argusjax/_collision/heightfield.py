@@ -17,7 +17,6 @@ from argusjax._collision.heightfield_grid import Grid, patch_at
 from argusjax._collision.heightfield_search import search
 from argusjax._collision.solids import FAR, Manifold, Solid, Terrain
 from argusjax._data.geometry import ShapeKind
-from argusjax._math.backend import once
 from argusjax._math.records import select
 from argusjax._math.vector import Vec3
 
@@ -30,8 +29,8 @@ def _collide(
     center = field.axes @ (solid.center - field.center)
     dx, dy = 2 * field.size.x / (terrain.nx - 1), 2 * field.size.y / (terrain.ny - 1)
     u, v = (center.x + field.size.x) / dx, (center.y + field.size.y) / dy
-    grid = Grid(terrain, dx, dy, u, v, once(center.z), field.size.z)
-    body = Body(once(solid.axes.times_transposed(field.axes)), solid.size)
+    grid = Grid(terrain, dx, dy, u, v, center.z, field.size.z)
+    body = Body(solid.axes.times_transposed(field.axes), solid.size)
 
     gap, normal, core = _points(shape, body, grid, reach)
     depth = jnp.where(gap < FAR, gap / 2 + (solid.size.x if shape.rounded else 0), 0)

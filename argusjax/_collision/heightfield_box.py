@@ -19,7 +19,6 @@ from argusjax._collision.heightfield_features import (
     signed,
 )
 from argusjax._collision.heightfield_grid import Crest
-from argusjax._math.backend import once
 from argusjax._math.records import Scalar, select
 from argusjax._math.vector import Vec3
 
@@ -35,7 +34,7 @@ def _box_nearest(body: Body, point: Vec3) -> Vec3:
 
 def _box_corner(body: Body, normal: Vec3, corner: Scalar) -> tuple[Vec3, Scalar]:
     """The corners of the side that looks most squarely at the face."""
-    facing = once(body.axes @ normal)
+    facing = body.axes @ normal
     x, y, z = jnp.abs(facing.x) * BIAS**2, jnp.abs(facing.y) * BIAS, jnp.abs(facing.z)
     is_x = (x >= y) & (x >= z)
     is_y = ~is_x & (y >= z)
@@ -45,9 +44,8 @@ def _box_corner(body: Body, normal: Vec3, corner: Scalar) -> tuple[Vec3, Scalar]
         body.size.y * signed(jnp.where(is_y, facing.y < 0, jnp.where(is_x, first, second)), x),
         body.size.z * signed(jnp.where(is_x | is_y, second, facing.z < 0), x),
     )
-    local = once(local)
     low = jax.tree.map(lambda at, part, half: at * part < RAISED * half, local, facing, body.size)
-    return once(body.axes.transposed() @ local), low.x & low.y & low.z
+    return body.axes.transposed() @ local, low.x & low.y & low.z
 
 
 def _box_edge_on_edge(body: Body, edge: Crest, number: Scalar) -> Touch:
@@ -59,19 +57,17 @@ def _box_edge_on_edge(body: Body, edge: Crest, number: Scalar) -> Touch:
     )
     # The axes are right-handed, so these are the common normal's parts along the other two.
     up = signed(edge.span.cross(axis).z >= 0, half)
-    a, b = once((edge.span.dot(second) * up, -edge.span.dot(first) * up))
+    a, b = edge.span.dot(second) * up, -edge.span.dot(first) * up
     squarely, either = jnp.abs(a) * BIAS >= jnp.abs(b), (number & 1) == 0
-    a, b = once(
-        (
-            first_half * signed(jnp.where(squarely, a < 0, either), half),
-            second_half * signed(jnp.where(squarely, either, b < 0), half),
-        )
+    a, b = (
+        first_half * signed(jnp.where(squarely, a < 0, either), half),
+        second_half * signed(jnp.where(squarely, either, b < 0), half),
     )
-    return crossing(edge, once(first * a + second * b), axis, half)[0]
+    return crossing(edge, first * a + second * b, axis, half)[0]
 
 
 def _box_near_vertex(body: Body, vertex: Crest, _: Scalar) -> Touch:
-    local = once(body.axes @ vertex.start)
+    local = body.axes @ vertex.start
     beyond = jax.tree.map(jnp.abs, local) - body.size
     most = jnp.maximum(jnp.maximum(beyond.x, beyond.y), beyond.z)
     outside = jax.tree.map(lambda part: jnp.maximum(part, 0), beyond)
@@ -79,15 +75,15 @@ def _box_near_vertex(body: Body, vertex: Crest, _: Scalar) -> Touch:
     is_x = beyond.x == most
     is_y = ~is_x & (beyond.y == most)
     side = jax.tree.map(lambda part: part.astype(most.dtype), Vec3(is_x, is_y, ~(is_x | is_y)))
-    weights = once(select(flat, side, outside * inverse_root(outside.dot(outside))))
+    weights = select(flat, side, outside * inverse_root(outside.dot(outside)))
     inward = jax.tree.map(lambda weight, part: jnp.where(part > 0, -weight, weight), weights, local)
-    normal, gap = once((body.axes.transposed() @ inward, weights.dot(beyond)))
+    normal, gap = body.axes.transposed() @ inward, weights.dot(beyond)
     return Touch(gap, normal, vertex.start + normal * gap, jnp.array(True), flat * TILT)
 
 
 def _box_below_vertex(body: Body, vertex: Crest, _: Scalar) -> Touch:
     """The side through which the vertical under a vertex leaves the box."""
-    local, up = once(body.axes @ vertex.start), body.axes.transposed().z
+    local, up = body.axes @ vertex.start, body.axes.transposed().z
     signs = jax.tree.map(lambda part: signed(part >= 0, part), up)
     depths = jax.tree.map(lambda sign, part, half: sign * part + half, signs, local, body.size)
     drops = jax.tree.map(lambda depth, part: depth / jnp.maximum(jnp.abs(part), 1e-6), depths, up)
@@ -99,7 +95,6 @@ def _box_below_vertex(body: Body, vertex: Crest, _: Scalar) -> Touch:
             drops.y == drop, (body.axes.y * signs.y, -depths.y), (body.axes.z * signs.z, -depths.z)
         ),
     )
-    normal, gap = once((normal, gap))
     way_out = jax.tree.map(jnp.abs, local - up * drop) - body.size * (1 + 10 * OVERLAP)
     valid = (drop > 0) & (way_out.x <= 0) & (way_out.y <= 0) & (way_out.z <= 0)
     return Touch(gap, normal, vertex.start + normal * gap, valid, TILT)

@@ -24,7 +24,6 @@ from argusjax._collision.heightfield_grid import (
     samples,
     vertex_of,
 )
-from argusjax._math.backend import once
 from argusjax._math.records import Scalar, select
 from argusjax._math.vector import Vec3
 
@@ -64,7 +63,7 @@ def screen(shape: Shape, body: Body, patch: Patch, reach: jax.Array) -> jax.Arra
         touch = _touch(shape, way, body, patch, reach, feature, variant, thorough=False)
         # As floats, so that `once` can keep the sum below from compiling a copy for each term.
         weight = np.exp2(variant * features + feature).astype(reach.dtype)
-        bits = once(jnp.where(touch.valid, weight, 0)).reshape(-1, *reach.shape)
+        bits = jnp.where(touch.valid, weight, 0).reshape(-1, *reach.shape)
         words.append(sum(bits[1:], bits[0]).astype(jnp.int32) << first)
     return reduce(or_, words)
 
@@ -114,7 +113,7 @@ def _touch(
 
     face = face_of(patch, feature)
     point, used = way.point(body, face.normal, variant)
-    height = once(face.normal.dot(point - patch.vertex))
+    height = face.normal.dot(point - patch.vertex)
     gap = height - body.size.x if shape.rounded else height
     used = used & face.exists & (gap <= reach)
     foot = point - face.normal * jnp.maximum(height, 0)

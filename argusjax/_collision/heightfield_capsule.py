@@ -22,13 +22,12 @@ from argusjax._collision.heightfield_features import (
     signed,
 )
 from argusjax._collision.heightfield_grid import Crest
-from argusjax._math.backend import once
 from argusjax._math.records import Scalar
 from argusjax._math.vector import Vec3
 
 
 def _from_core(body: Body, core: Vec3, ground: Vec3, valid: Scalar) -> Touch:
-    offset = once(core - ground)
+    offset = core - ground
     square = offset.dot(offset)
     inverse = inverse_root(square)
     return Touch(square * inverse - body.size.x, offset * inverse, core, valid & (square > TINY))

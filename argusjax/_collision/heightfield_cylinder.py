@@ -24,7 +24,6 @@ from argusjax._collision.heightfield_features import (
     upward_normal,
 )
 from argusjax._collision.heightfield_grid import Crest
-from argusjax._math.backend import once
 from argusjax._math.records import Scalar, select
 from argusjax._math.vector import Vec3
 
@@ -43,7 +42,7 @@ def _cylinder_nearest(body: Body, point: Vec3) -> Vec3:
 
 def _cylinder_point(body: Body, normal: Vec3, number: Scalar) -> tuple[Vec3, Scalar]:
     """The lowest point of each rim, then four fixed ones for the end on which it stands."""
-    facing = once(body.axes @ normal)
+    facing = body.axes @ normal
     square = facing.x * facing.x + facing.y * facing.y
     # On a level end, the lowest point would wander with the rounding.
     level = 2e-3**2
@@ -55,7 +54,7 @@ def _cylinder_point(body: Body, normal: Vec3, number: Scalar) -> tuple[Vec3, Sca
         body.size.z * jnp.where(lowest, turn, signed(facing.z < 0, square)),
     )
     used = jnp.where(lowest, (square > level) & (turn * facing.z < RAISED), square < RAISED**2)
-    return once(body.axes.transposed() @ local), used
+    return body.axes.transposed() @ local, used
 
 
 def _cylinder_side_on_edge(body: Body, edge: Crest, _: Scalar) -> Touch:
@@ -73,23 +72,23 @@ def _cylinder_rim_on_edge(body: Body, edge: Crest, number: Scalar) -> Touch:
     center = axis * jnp.where(number < 2, body.size.z, -body.size.z)
 
     def cut(view: Vec3) -> Touch:
-        plane = once(edge.span.cross(view))
+        plane = edge.span.cross(view)
         x, y = plane.dot(body.axes.x), plane.dot(body.axes.y)
         square = x * x + y * y
         offset = plane.dot(edge.start - center) / radius
         chord = square - offset * offset
         meets = (chord > PARALLEL * square) & (square > 1e-10 * plane.dot(plane) + TINY)
-        half = once(jnp.sqrt(jnp.where(meets, chord, 1)) * signed((number & 1) == 0, radius))
+        half = jnp.sqrt(jnp.where(meets, chord, 1)) * signed((number & 1) == 0, radius)
         square = jnp.where(meets, square, 1)
         cosine = jnp.where(meets, x * offset - y * half, 1) / square
         sine = jnp.where(meets, y * offset + x * half, 0) / square
-        point = once(center + (body.axes.x * cosine + body.axes.y * sine) * radius)
+        point = center + (body.axes.x * cosine + body.axes.y * sine) * radius
         normal, apart = upward_normal(edge.span, body.axes.y * cosine - body.axes.x * sine)
         away = point - edge.start
         share = away.cross(view).dot(plane) / jnp.maximum(plane.dot(plane), TINY)
         hidden = normal.dot(point - center) > radius / 2  # on the far side of the rim
         valid = meets & (apart > PARALLEL) & on_edge(share) & ~hidden
-        return Touch(once(normal.dot(away)), normal, point, valid)
+        return Touch(normal.dot(away), normal, point, valid)
 
     # The vertical plane makes a steep part of the rim seem too near. One through the centre of
     # curvature does not.
@@ -97,37 +96,33 @@ def _cylinder_rim_on_edge(body: Body, edge: Crest, number: Scalar) -> Touch:
     bend = radius * (1 - first.normal.dot(axis) ** 2)
     second = cut(first.core + first.normal * bend - edge.start)
     better = first.valid & second.valid & (first.gap > 0) & (second.gap > 0.9 * first.gap)
-    gap, normal, core = once(
-        select(
-            better, (second.gap, second.normal, second.core), (first.gap, first.normal, first.core)
-        )
+    gap, normal, core = select(
+        better, (second.gap, second.normal, second.core), (first.gap, first.normal, first.core)
     )
     standing = normal.dot(axis) ** 2 > 1 - TILT**2
     return Touch(gap, normal, core, first.valid, standing * TILT)
 
 
 def _cylinder_near_vertex(body: Body, vertex: Crest, _: Scalar) -> Touch:
-    local = once(body.axes @ vertex.start)
+    local = body.axes @ vertex.start
     square = local.x * local.x + local.y * local.y
     inverse = inverse_root(square)
     side, end = square * inverse - body.size.x, jnp.abs(local.z) - body.size.z
     scale = inverse_root(side * side + end * end)
     rim = (side > 0) & (end > 0) & (side * side + end * end > TINY)
     on_side = side > end
-    radial, axial = once(
-        (jnp.where(rim, side * scale, on_side), jnp.where(rim, end * scale, ~on_side))
-    )
+    radial, axial = jnp.where(rim, side * scale, on_side), jnp.where(rim, end * scale, ~on_side)
     outward = Vec3(
         local.x * inverse * radial, local.y * inverse * radial, axial * signed(local.z > 0, end)
     )
-    normal, gap = once((-(body.axes.transposed() @ outward), radial * side + axial * end))
+    normal, gap = -(body.axes.transposed() @ outward), radial * side + axial * end
     valid = (radial == 0) | (square > TINY)
     return Touch(gap, normal, vertex.start + normal * gap, valid, (radial == 0) * TILT)
 
 
 def _cylinder_below_vertex(body: Body, vertex: Crest, _: Scalar) -> Touch:
     """Where the vertical under a vertex leaves the cylinder."""
-    local, up = once(body.axes @ vertex.start), body.axes.transposed().z
+    local, up = body.axes @ vertex.start, body.axes.transposed().z
     radius, half, sign = body.size.x, body.size.z, signed(up.z >= 0, up.z)
     to_end = (sign * local.z + half) / jnp.maximum(jnp.abs(up.z), 1e-6)
     lean = up.x * up.x + up.y * up.y
@@ -136,11 +131,11 @@ def _cylinder_below_vertex(body: Body, vertex: Crest, _: Scalar) -> Touch:
     to_side = local.x * up.x + local.y * up.y + jnp.sqrt(jnp.maximum(chord, TINY))
     to_side = to_side / jnp.maximum(lean, PARALLEL)
     by_side = (lean > PARALLEL) & (to_side < to_end)
-    drop = once(jnp.where(by_side, to_side, to_end))
+    drop = jnp.where(by_side, to_side, to_end)
     way_out = local - up * drop
     radial = way_out.x * way_out.x + way_out.y * way_out.y
     inward = Vec3(way_out.x, way_out.y, 0.0) * -inverse_root(radial)
-    normal = once(body.axes.transposed() @ select(by_side, inward, Vec3(0.0, 0.0, sign)))
+    normal = body.axes.transposed() @ select(by_side, inward, Vec3(0.0, 0.0, sign))
     gap = -drop * normal.z
     through_side = (chord > 0) & (jnp.abs(way_out.z) <= half)
     through_end = (radial <= radius * radius) & (jnp.abs(up.z) > 1e-6)

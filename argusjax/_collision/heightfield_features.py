@@ -11,7 +11,6 @@ import jax
 import jax.numpy as jnp
 
 from argusjax._collision.heightfield_grid import Crest
-from argusjax._math.backend import once
 from argusjax._math.records import Scalar, record, select
 from argusjax._math.vector import Mat3, Vec3
 
@@ -83,18 +82,18 @@ def upward_normal(span: Vec3, direction: Vec3) -> tuple[Vec3, jax.Array]:
     across = span.cross(direction)
     square = across.dot(across)
     scale = signed(across.z >= 0, square) / jnp.sqrt(jnp.maximum(square, TINY))
-    return once(across * scale), square / span.dot(span)
+    return across * scale, square / span.dot(span)
 
 
 def crossing(edge: Crest, middle: Vec3, axis: Vec3, half: jax.Array) -> tuple[Touch, jax.Array]:
     """An edge against the inner part of a segment, and the squared sine between them."""
     normal, sine = upward_normal(edge.span, axis)
     offset = middle - edge.start
-    gap = once(normal.dot(offset))
+    gap = normal.dot(offset)
     view = select(gap >= 0, normal, UP)
     area = edge.span.cross(axis).dot(view)
     clear = (sine > PARALLEL) & (area * area > TINY)
-    area = once(jnp.where(clear, area, 1))
+    area = jnp.where(clear, area, 1)
     share, along = offset.cross(axis).dot(view) / area, offset.cross(edge.span).dot(view) / area
     valid = clear & on_edge(share) & (jnp.abs(along) <= half * (1 + OVERLAP))
     return Touch(gap, normal, middle + axis * along, valid, TILT), sine

@@ -12,7 +12,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from argusjax._collision.solids import Terrain
-from argusjax._math.backend import once
 from argusjax._math.records import Scalar, record
 from argusjax._math.vector import Vec3
 
@@ -59,15 +58,15 @@ def samples(
     exists = (i >= 0) & (i < terrain.nx) & (j >= 0) & (j < terrain.ny)
     # The look-up is scalar code, and so is any arithmetic that XLA fuses with it. Having two uses
     # keeps the index out of it.
-    index = once(jnp.where(exists, terrain.start + i * terrain.ny + j, -1))
+    index = jnp.where(exists, terrain.start + i * terrain.ny + j, -1)
     found = terrain.heights.at[index].get(mode="clip", wrap_negative_indices=False)
-    return list(once(jnp.where(index >= 0, found, _ABYSS)))
+    return list(jnp.where(index >= 0, found, _ABYSS))
 
 
 def is_solid(grid: Grid, point: Vec3) -> jax.Array:
     """Whether a point is on or below the surface."""
     terrain = grid.terrain
-    u, v = once((grid.u + point.x / grid.dx, grid.v + point.y / grid.dy))
+    u, v = grid.u + point.x / grid.dx, grid.v + point.y / grid.dy
     i, j = jnp.clip(jnp.floor(u), 0, terrain.nx - 2), jnp.clip(jnp.floor(v), 0, terrain.ny - 2)
     far, near = jnp.maximum(u - i, v - j), jnp.minimum(u - i, v - j)
     h00, h01, h10, h11 = samples(terrain, i.astype(jnp.int32), j.astype(jnp.int32), CORNERS)
@@ -95,7 +94,7 @@ _AROUND = (*_RING, (2, 1), (1, 2))
 def patch_at(grid: Grid, i: jax.Array, j: jax.Array) -> Patch:
     own, *around = samples(grid.terrain, i, j, ((0, 0), *_AROUND))
     rise = [height - own for height in around]
-    x, y = once(((i - grid.u) * grid.dx, (j - grid.v) * grid.dy))
+    x, y = (i - grid.u) * grid.dx, (j - grid.v) * grid.dy
     return Patch(grid, Vec3(x, y, own - grid.z), dict(zip(_AROUND, rise, strict=True)))
 
 
@@ -135,7 +134,7 @@ def face_of(patch: Patch, which: Scalar) -> Face:
     x = jnp.where(upper, rise[0, 1] - rise[1, 1], -rise[1, 0]) * (1 / patch.grid.dx)
     y = jnp.where(upper, -rise[0, 1], rise[1, 0] - rise[1, 1]) * (1 / patch.grid.dy)
     z = 1 / jnp.sqrt(x * x + y * y + 1)
-    return Face(patch, upper, Vec3(*once((x * z, y * z)), z))
+    return Face(patch, upper, Vec3(*(x * z, y * z), z))
 
 
 class Crest(NamedTuple):
@@ -161,7 +160,7 @@ def edge_of(patch: Patch, which: Scalar) -> Crest:
 
         return jax.tree.map(choose, *(patch.towards(*_RING[first + k]) for k in range(3)))
 
-    right, span, left = spoke(0), once(spoke(1)), spoke(2)
+    right, span, left = spoke(0), spoke(1), spoke(2)
     convex = (span.z > _ABYSS / 2) & (span.z - left.z - right.z > patch.grid.noise)
     return Crest(patch.vertex, span, [left, right], convex)
 

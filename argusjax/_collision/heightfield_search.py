@@ -17,7 +17,6 @@ from argusjax._collision.heightfield_candidates import candidate, is_near, scree
 from argusjax._collision.heightfield_features import Body, Shape, Touch
 from argusjax._collision.heightfield_grid import Grid, patch_at
 from argusjax._collision.solids import FAR
-from argusjax._math.backend import once
 from argusjax._math.lists import row_at, with_row
 from argusjax._math.records import record, select
 from argusjax._math.vector import Vec3
@@ -142,33 +141,31 @@ def _offer(
     shape: Shape, body: Body, grid: Grid, kept: Kept, touch: Touch, source: jax.Array
 ) -> Kept:
     """Let a contact replace its own double, or else the worse of its quadrant's two."""
-    gap, normal, core = once((touch.gap, touch.normal, touch.core))
+    gap, normal, core = touch.gap, touch.normal, touch.core
     size = body.size
     least = size.x if shape.rounded else jnp.minimum(jnp.minimum(size.x, size.y), size.z)
     # The lever alone is zero for all of a ball's contacts, so the normal has a say as well.
     lever = core - normal * (normal.dot(core) + least * (1.0 if shape.rounded else 0.2))
     # The quadrants are turned and shifted, so that no symmetric pose has a point on their border.
-    x, y = once(
-        (
-            0.96 * lever.x + 0.28 * lever.y + 0.031 * least,
-            0.96 * lever.y - 0.28 * lever.x + 0.023 * least,
-        )
+    x, y = (
+        0.96 * lever.x + 0.28 * lever.y + 0.031 * least,
+        0.96 * lever.y - 0.28 * lever.x + 0.023 * least,
     )
-    score = once(jnp.where(touch.valid, gap - _OUTWARD * jnp.sqrt(x * x + y * y), FAR))
+    score = jnp.where(touch.valid, gap - _OUTWARD * jnp.sqrt(x * x + y * y), FAR)
     quadrant = np.arange(4)[:, None]
     own = ((x > 0) == (quadrant % 2 == 0)) & ((y > 0) == (quadrant < 2))
 
     turn, shift = kept.normal - normal, kept.core - core
     unlike = turn.dot(turn) * size.dot(size) + shift.dot(shift)
     double = (unlike < 4 * grid.blur**2 * size.dot(size)) & (kept.score < FAR)
-    claim = once(jnp.where(double, 2 * FAR, kept.score))
+    claim = jnp.where(double, 2 * FAR, kept.score)
     chosen = (claim[0] >= claim[1]) == np.array([True, False])[:, None, None]
-    replaced = once(jnp.where(own & chosen, score, FAR)) < kept.score
+    replaced = jnp.where(own & chosen, score, FAR) < kept.score
     return select(replaced, Kept(gap, normal, core, score, source), kept)
 
 
 def _in_order(body: Body, kept: Kept) -> Kept:
     """Order each quadrant's two by where they are, as their depths take turns while at rest."""
     place = (kept.core + kept.normal * body.size.norm()).dot(Vec3(0.83, 0.47, 0.29))
-    place = once(jnp.where(kept.score < FAR, place, FAR))
+    place = jnp.where(kept.score < FAR, place, FAR)
     return select(place[0] > place[1], jax.tree.map(lambda array: array[::-1], kept), kept)

@@ -8,7 +8,6 @@ import jax.numpy as jnp
 from argusjax._collision.faces import Face, flat_width
 from argusjax._collision.points import clamp, larger, manifold, root, signed, smaller
 from argusjax._collision.solids import Manifold
-from argusjax._math.backend import once
 from argusjax._math.records import Scalar, record, select
 from argusjax._math.vector import Vec3
 
@@ -66,8 +65,8 @@ def line_on_face(
 
     `radius` is that of the curved surfaces together, and `slack` the rounding error of a length.
     """
-    (x, y), (dx, dy) = once(face.shadows(normal, line.center - face.center, line.direction))
-    scale = once(smaller(radius, 2 * smaller(line.half, face.half_u + face.half_v)))
+    (x, y), (dx, dy) = face.shadows(normal, line.center - face.center, line.direction)
+    scale = smaller(radius, 2 * smaller(line.half, face.half_u + face.half_v))
     blur = flat_width(radius, slack)
 
     def widened(half: Scalar, drift: Scalar) -> Scalar:
@@ -80,26 +79,24 @@ def line_on_face(
 
     def uphill(value: Scalar, axis: Vec3, half: Scalar) -> Scalar:
         # Within the blur, a small face under a large radius touches with its highest point.
-        return clamp(value + once(blur * clamp(10 * axis.dot(normal), -1, 1)), -half, half)
+        return clamp(value + blur * clamp(10 * axis.dot(normal), -1, 1), -half, half)
 
     half_u, half_v = face.half_u, face.half_v
     low, high = either(
         lambda: within_disc(x, y, dx, dy, widened(half_u, jnp.abs(dx) + jnp.abs(dy))),
         lambda: within_rectangle(x, y, dx, dy, widened(half_u, dx), widened(half_v, dy)),
     )
-    low, high = once((clamp(low, -line.half, line.half), clamp(high, -line.half, line.half)))
+    low, high = clamp(low, -line.half, line.half), clamp(high, -line.half, line.half)
     two = high - low > 0.01 * scale
     step = jnp.where(two, jnp.where(place == 0, low, high), (low + high) / 2)
 
     # Measured to a point that is on the face, a gap cannot come from the face's extension.
     x, y = x + dx * step, y + dy * step
     inward = smaller(half_u / root(x * x + y * y), 1)
-    x, y = once(
-        either(
-            lambda: (x * inward, y * inward),
-            lambda: (uphill(x, face.u, half_u), uphill(y, face.v, half_v)),
-        )
+    x, y = either(
+        lambda: (x * inward, y * inward),
+        lambda: (uphill(x, face.u, half_u), uphill(y, face.v, half_v)),
     )
     foot = face.at(x, y)
-    gap = once((line.center + line.direction * step - foot).dot(normal) - line.skin)
+    gap = (line.center + line.direction * step - foot).dot(normal) - line.skin
     return manifold((place == 0) | (two & (place == 1)), gap, normal, foot + normal * (gap / 2))

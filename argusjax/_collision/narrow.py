@@ -12,7 +12,6 @@ from argusjax._collision.broad import SPARE_SPEED, Family, Placed, families
 from argusjax._collision.solids import MAX_POINTS, Manifold, Terrain
 from argusjax._data.geometry import Geometry
 from argusjax._data.topology import Topology
-from argusjax._math.backend import once
 from argusjax._math.lists import first_reaching, scan_used, take
 from argusjax._math.records import record
 from argusjax._math.spatial import Spatial
@@ -78,26 +77,25 @@ def _test_pair(
     pair = first_reaching(ranks, place + 1) + family.pairs.start
     ends = take(tree.pairs.first, pair), take(tree.pairs.second, pair)
     first, second = (take(shapes.solids, end) for end in ends)
-    apart = once(second.center - first.center)
+    apart = second.center - first.center
     first, second = replace(first, center=-apart), replace(second, center=apart * 0)
     margin = take(tree.pairs.margin.astype(reach.dtype), pair) if tree.pairs.margin.any() else 0
 
     def relative(motion: Spatial) -> Spatial:
-        return once(take(motion, ends[1]) - take(motion, ends[0]).motion_at(apart))
+        return take(motion, ends[1]) - take(motion, ends[0]).motion_at(apart)
 
     motion, reach = relative(free), reach + h * SPARE_SPEED
     manifold: Manifold
     if family.kinds[0] == "heightfield":
         terrain = Terrain(geometry.heights, *take(list(geometry.grid.T), ends[0]))
         speed = motion.linear.norm() + motion.angular.norm() * second.size.norm()
-        farthest = once(reach + margin + 1.5 * h * speed)
+        farthest = reach + margin + 1.5 * h * speed
         manifold = heightfield.TESTS[family.kinds](first, second, terrain, farthest)
     else:
         manifold = convex.TESTS[family.kinds](first, second)
-    manifold = once(manifold)
 
     gap, normal = manifold.gap - margin, manifold.normal
-    velocity = once(motion.motion_at(manifold.position).linear)
+    velocity = motion.motion_at(manifold.position).linear
     ahead = gap + h * jnp.minimum(velocity.dot(normal), 0)
     matters = ahead < reach + 0.25 * h * velocity.norm()
     triggers = tree.of_shapes("trigger")

@@ -28,7 +28,6 @@ from argusjax._collision.points import (
     smaller,
 )
 from argusjax._collision.solids import FAR, Manifold
-from argusjax._math.backend import once
 from argusjax._math.records import Scalar, record, select
 from argusjax._math.vector import Vec3
 
@@ -59,7 +58,7 @@ class Overlay:
         offset = other.center - base.center
         center, u, v = base.shadows(normal, offset, other.u, other.v)
         rise = other.outward * (1 / other.facing(-normal))
-        return once(Overlay(center, u, v, -offset.dot(rise), (base.u.dot(rise), base.v.dot(rise))))
+        return Overlay(center, u, v, -offset.dot(rise), (base.u.dot(rise), base.v.dot(rise)))
 
     def on_base(self, s: Scalar, t: Scalar) -> Point:
         (x, y), u, v = self.center, self.u, self.v
@@ -84,7 +83,7 @@ def rectangle_on_rectangle(base: Face, other: Face, normal: Vec3, slack: Scalar)
     clipped = _clipped_edges(overlay, other, within)
     place = places(4)
     corners = signed(place & 1 > 0, base.half_u), signed(place & 2 > 0, base.half_v)
-    points = joined(once([clipped, corners]))
+    points = joined([clipped, corners])
     outside = larger(
         _off_rectangle(base, *points), _off_rectangle(other, *overlay.on_other(*points))
     )
@@ -95,7 +94,7 @@ def rectangle_on_disc(base: Face, other: Face, normal: Vec3, slack: Scalar) -> M
     overlay = Overlay.of(base, other, normal)
     clipped = _clipped_edges(overlay, other, partial(within_disc, radius=base.half_u))
     rim = _on_circle(base.half_u, *_headings(overlay))
-    points = joined(once([clipped, rim]))
+    points = joined([clipped, rim])
     outside = larger(_off_disc(base, *points), _off_rectangle(other, *overlay.on_other(*points)))
     return _spanning(base, overlay, normal, points, outside, slack)
 
@@ -113,7 +112,7 @@ def disc_on_disc(base: Face, other: Face, normal: Vec3, slack: Scalar) -> Manifo
         (x * overlay.u[0] + y * overlay.u[1], x * overlay.v[0] + y * overlay.v[1]),
     )
     rims = [_on_circle(base.half_u, *own), overlay.on_base(*_on_circle(other.half_u, *theirs))]
-    points = joined(once([*rims, _rim_crossings(overlay, base.half_u, other.half_u)]))
+    points = joined([*rims, _rim_crossings(overlay, base.half_u, other.half_u)])
     outside = larger(_off_disc(base, *points), _off_disc(other, *overlay.on_other(*points)))
     return _spanning(base, overlay, normal, points, outside, slack)
 
@@ -147,7 +146,7 @@ def _clipped_edges(overlay: Overlay, other: Face, within: Callable[..., Point]) 
     )
     x, y = overlay.center[0] + sx * signed(far, aside), overlay.center[1] + sy * signed(far, aside)
     low, high = within(x, y, dx, dy)
-    step = once(clamp(jnp.where(leaves, high, low), -half, half))
+    step = clamp(jnp.where(leaves, high, low), -half, half)
     return x + dx * step, y + dy * step
 
 
@@ -160,7 +159,7 @@ def _rim_crossings(overlay: Overlay, radius: Scalar, other_radius: Scalar) -> Po
     (su, tu), (sv, tv) = overlay.step_on_other(1, 0), overlay.step_on_other(0, 1)
     x, y = s * su + t * tu, s * sv + t * tv
     length = root(x * x + y * y)
-    x, y, room, length = once((x / length, y / length, other_radius**2 - s * s - t * t, length))
+    x, y, room = x / length, y / length, other_radius**2 - s * s - t * t
     left = places(2) == 0
 
     def crossing(square: Scalar) -> Point:
@@ -169,26 +168,26 @@ def _rim_crossings(overlay: Overlay, radius: Scalar, other_radius: Scalar) -> Po
         return x * ahead - y * aside, y * ahead + x * aside
 
     s, t = overlay.step_on_other(*crossing(radius**2))
-    return crossing(once(s * s + t * t))
+    return crossing(s * s + t * t)
 
 
 def _spanning(
     base: Face, overlay: Overlay, normal: Vec3, points: Point, outside: Scalar, slack: Scalar
 ) -> Manifold:
-    outside = once(lax.stop_gradient(larger(outside - slack, 0)))
+    outside = lax.stop_gradient(larger(outside - slack, 0))
     slope = root(overlay.slope[0] ** 2 + overlay.slope[1] ** 2)
     x, y = -overlay.slope[0] / slope, -overlay.slope[1] / slope
     dx, dy = listed([*DIRECTIONS, (x - SPLAY * y, y + SPLAY * x), (x + SPLAY * y, y - SPLAY * x)])
     scores = points[0][:, None] * dx + points[1][:, None] * dy - outside[:, None] * PRICE
     score, (x, y) = best_of(scores, points)
     width = larger(score[0] + score[1] + score[2] + score[3], 0) / 4
-    close = once((0.01 * width + 4 * slack) ** 2)
+    close = (0.01 * width + 4 * slack) ** 2
 
     place = places(4)
     left, right, four = (x[4], y[4]), (x[5], y[5]), (x[:4], y[:4])
     for deep, spared in (left, right), (right, left):
         taken = jnp.where(slope > FLAT, _nearest(four, deep, spared, close), -1)
-        four = once(select(place == once(taken), deep, four))
+        four = select(place == taken, deep, four)
     x, y = four
 
     repeats = [(place > k) & (_square_between(four, (x[k], y[k])) <= close) for k in range(3)]

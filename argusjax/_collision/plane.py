@@ -5,7 +5,6 @@ import jax.numpy as jnp
 from argusjax._collision.faces import leading_axis
 from argusjax._collision.points import along, clamp, listed, manifold, places, root, signed
 from argusjax._collision.solids import Manifold, Solid
-from argusjax._math.backend import once
 from argusjax._math.records import Scalar, select
 from argusjax._math.vector import Vec3
 
@@ -19,14 +18,14 @@ def plane_capsule(plane: Solid, capsule: Solid) -> Manifold:
     up, radius, half = plane.axes.z, capsule.size.x, capsule.size.z
     first = places(2) == 0
     end = capsule.center + capsule.axes.z * signed(first, -half)
-    gap = once((end - plane.center).dot(up) - radius)
+    gap = (end - plane.center).dot(up) - radius
     return manifold(first | (half > 0), gap, up, end - up * (radius + gap / 2))
 
 
 def plane_box(plane: Solid, box: Solid) -> Manifold:
     """The corners of the face that looks down the most."""
     up, size = plane.axes.z, box.size
-    rise = once(box.axes @ up)
+    rise = box.axes @ up
     on_y, on_z = leading_axis(rise)
     on_x = ~on_z & ~on_y
     place = places(4)
@@ -36,15 +35,15 @@ def plane_box(plane: Solid, box: Solid) -> Manifold:
         signed((on_y & (rise.y < 0)) | (on_x & odd) | (on_z & late), size.y),
         signed((on_z & (rise.z < 0)) | (~on_z & late), size.z),
     )
-    return _touching(plane, box, rise, once(corner), True, 0)
+    return _touching(plane, box, rise, corner, True, 0)
 
 
 def plane_cylinder(plane: Solid, cylinder: Solid) -> Manifold:
     """A square on the lower cap or, nearer to lying, the lowest point of each rim."""
     radius, half = cylinder.size.x, cylinder.size.z
-    rise = once(cylinder.axes @ plane.axes.z)
-    tilt = once(root(rise.x**2 + rise.y**2))
-    x, y = once(_first_corner(-rise.x / tilt, -rise.y / tilt, tilt))
+    rise = cylinder.axes @ plane.axes.z
+    tilt = root(rise.x**2 + rise.y**2)
+    x, y = _first_corner(-rise.x / tilt, -rise.y / tilt, tilt)
     # While no corner is the rim's lowest point, the gaps make up the difference.
     reach = jnp.maximum(jnp.abs(x * rise.x + y * rise.y), jnp.abs(x * rise.y - y * rise.x))
     missed = radius * (tilt - reach)
@@ -55,7 +54,7 @@ def plane_cylinder(plane: Solid, cylinder: Solid) -> Manifold:
         (x, y, signed(place == 0, half)),
         (*listed([(x, y), (-y, x), (-x, -y), (y, -x)]), signed(rise.z < 0, half)),
     )
-    point = once(Vec3(x * radius, y * radius, z))
+    point = Vec3(x * radius, y * radius, z)
     return _touching(plane, cylinder, rise, point, ~lying | (place % 2 == 0), missed)
 
 
@@ -77,5 +76,5 @@ def _touching(
     plane: Solid, solid: Solid, rise: Vec3, local: Vec3, used: Scalar, lower: Scalar
 ) -> Manifold:
     up = plane.axes.z
-    gap = once((solid.center - plane.center).dot(up) + rise.dot(local) - lower)
+    gap = (solid.center - plane.center).dot(up) + rise.dot(local) - lower
     return manifold(used, gap, up, solid.center + along(solid.axes, local) - up * (gap / 2))

@@ -10,7 +10,6 @@ import jax.numpy as jnp
 from jax import lax
 
 from argusjax._collision.solids import FAR, Manifold, Solid
-from argusjax._math.backend import once
 from argusjax._math.records import Scalar, select
 from argusjax._math.vector import Mat3, Vec3
 
@@ -107,7 +106,7 @@ def reaching(distance: Scalar, slack: Scalar, points: Manifold) -> Manifold:
 
     Otherwise it is too wide if the deepest point was left out, and too narrow just off a face.
     """
-    gap = once(points.gap)
+    gap = points.gap
     excess = larger(reduce(smaller, list(gap)) - distance - slack, 0)
     change = lax.stop_gradient(larger(-excess, distance - slack - gap))
     return replace(points, gap=jnp.where(gap < FAR, gap + change, FAR))

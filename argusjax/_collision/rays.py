@@ -16,7 +16,6 @@ from argusjax._collision.rays_heightfield import enter_heightfield
 from argusjax._collision.solids import Terrain
 from argusjax._data.geometry import Geometry, ShapeKind
 from argusjax._data.topology import NONE, Topology
-from argusjax._math.backend import once
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record, select
 from argusjax._math.vector import Vec3
@@ -63,10 +62,8 @@ def nearest_hits(
         (targets.position, targets.orientation),
     )
     # Where a ray misses, the pose is of an unrelated body, which may have blown up.
-    center, turn = _pose(targets.geometry, shape, *once(masked(hit, pose)))
-    start, heading = once(
-        (turn.inverse().rotate(origin - center), turn.inverse().rotate(direction))
-    )
+    center, turn = _pose(targets.geometry, shape, *masked(hit, pose))
+    start, heading = turn.inverse().rotate(origin - center), turn.inverse().rotate(direction)
     size = Vec3.of(targets.geometry.size[shape])
 
     def normal_at(point: Vec3) -> Vec3:
@@ -75,7 +72,7 @@ def nearest_hits(
             if kind in kinds:
                 is_kind = jnp.asarray(tree.of_shapes("kind") == kind)[shape]
                 normal = select(is_kind, rule(point, heading, size), normal)
-        return once(normal)
+        return normal
 
     # To first order the surface is its tangent plane, so the distance makes up for whatever moves
     # the point off that plane. The correction's value is zero.
@@ -103,7 +100,7 @@ def _bodies(tree: Topology) -> jax.Array:
 def _pose(geometry: Geometry, shape: jax.Array, position: Vec3, turn: Quat) -> tuple[Vec3, Quat]:
     """A shape's pose, from its body's."""
     center = position + turn.rotate(Vec3.of(geometry.position[shape]))
-    return once((center, turn * Quat.of(geometry.orientation[shape])))
+    return center, turn * Quat.of(geometry.orientation[shape])
 
 
 def _search(
@@ -117,7 +114,7 @@ def _search(
             lambda array: array[body], (targets.position, targets.orientation, targets.alive)
         )
         center, turn = _pose(geometry, shape, position, turn)
-        axes, present = once(turn.inverse().matrix()), alive & targets.wanted[shape]
+        axes, present = turn.inverse().matrix(), alive & targets.wanted[shape]
         start, heading = axes @ (origin - center), axes @ direction
         size, normal = Vec3.of(geometry.size[shape]), nearest.ground_normal
         if kind == "heightfield":
@@ -125,7 +122,7 @@ def _search(
             limit = jnp.where(present, nearest.distance, -1)
             distance, normal = enter_heightfield(start, heading, size, terrain, limit)
         else:
-            distance = once(ENTRIES[kind](start, heading, size))
+            distance = ENTRIES[kind](start, heading, size)
         # A hit right at the limit counts, but does not take the place of an earlier one.
         nearer = jnp.where(
             nearest.shape == NONE, distance <= nearest.distance, distance < nearest.distance

@@ -7,7 +7,6 @@ from jax import lax
 from argusjax._collision.heightfield_grid import CORNERS, samples
 from argusjax._collision.rays_convex import MISS, slab
 from argusjax._collision.solids import Terrain
-from argusjax._math.backend import in_one_kernel, on_cpu, once
 from argusjax._math.records import record, select
 from argusjax._math.vector import Vec3
 
@@ -35,17 +34,15 @@ def enter_heightfield(
     The size and the terrain are those of one field; the rest has the shape of `limit`.
     """
     count = limit.size
-    width = min(count, _BLOCK) if on_cpu() else count
+    width = min(count, _BLOCK) if jax.default_backend() == "cpu" else count
     spare = -count % width
 
     def split(array: jax.Array) -> jax.Array:
         flat = jnp.broadcast_to(array, limit.shape).ravel()
         return jnp.pad(flat, (0, spare), constant_values=-1).reshape(-1, width)
 
-    def blocks(rays: tuple[Vec3, Vec3, jax.Array], size: Vec3, terrain: Terrain) -> object:
-        return lax.map(lambda block: _enter(size, terrain, *block), rays)
-
-    found = in_one_kernel(blocks, jax.tree.map(split, (origin, direction, limit)), size, terrain)
+    blocks = jax.tree.map(split, (origin, direction, limit))
+    found = lax.map(lambda block: _enter(size, terrain, *block), blocks)
     return jax.tree.map(lambda array: array.ravel()[:count].reshape(limit.shape), found)
 
 
@@ -60,17 +57,17 @@ def _enter(
     first = jnp.maximum(border, 0)
     # Above the highest sample there is nothing to walk over. Below the lowest, all is solid.
     descent = (origin.z > 0) & (z_in > first)
-    first = once(jnp.where(descent, z_in, first))
+    first = jnp.where(descent, z_in, first)
     last = jnp.minimum(jnp.minimum(x_out, y_out), limit)
     z = origin.z + direction.z * first
     reaches = (first <= last) & ((z_in <= z_out) & (first <= z_out) | (z < 0))
-    length = once(jnp.minimum(last, jnp.maximum(z_out, first)) - first)
+    length = jnp.minimum(last, jnp.maximum(z_out, first)) - first
 
     # From here on, x and y count cells, and distances start at `first`.
     per_x, per_y = (terrain.nx - 1) / (2 * size.x), (terrain.ny - 1) / (2 * size.y)
     u = (origin.x + direction.x * first + size.x) * per_x
     v = (origin.y + direction.y * first + size.y) * per_y
-    u, v, z, du, dv = once((u, v, z, direction.x * per_x, direction.y * per_y))
+    du, dv = direction.x * per_x, direction.y * per_y
     i = jnp.clip(jnp.floor(u).astype(jnp.int32), 0, terrain.nx - 2)
     j = jnp.clip(jnp.floor(v).astype(jnp.int32), 0, terrain.ny - 2)
 
@@ -87,12 +84,10 @@ def _enter(
     def cross_cell(walk: _Walk) -> _Walk:
         i, j, begin = walk.i, walk.j, walk.travelled
         around = h00, h01, h10, h11 = samples(terrain, i, j, CORNERS)
-        to_x, to_y = once((reaching(i + (du > 0) - u, du), reaching(j + (dv > 0) - v, dv)))
-        end = once(jnp.clip(jnp.minimum(to_x, to_y), begin, length))
-        diagonal = once(jnp.clip(reaching((v - j) - (u - i), du - dv), begin, end))
-        before, between, after = once(
-            [clearance(i, j, around, at) for at in (begin, diagonal, end)]
-        )
+        to_x, to_y = reaching(i + (du > 0) - u, du), reaching(j + (dv > 0) - v, dv)
+        end = jnp.clip(jnp.minimum(to_x, to_y), begin, length)
+        diagonal = jnp.clip(reaching((v - j) - (u - i), du - dv), begin, end)
+        before, between, after = [clearance(i, j, around, at) for at in (begin, diagonal, end)]
 
         # The clearance is linear on either side of the diagonal.
         early = (between < 0) | (before < 0)

@@ -11,7 +11,6 @@ from jax import lax
 
 from argusjax._collision.points import larger, places, root, signed
 from argusjax._collision.solids import Solid
-from argusjax._math.backend import once
 from argusjax._math.records import Scalar, select
 from argusjax._math.vector import Vec3
 
@@ -26,16 +25,16 @@ def to_point(size: Vec3, point: Vec3) -> Vec3:
     radial = root(point.x**2 + point.y**2)
     aside, above = radial - size.x, jnp.abs(point.z) - size.z
     rim = (aside > 0) & (above > 0)
-    scale = once(jnp.where(rim, aside / radial, 1))
+    scale = jnp.where(rim, aside / radial, 1)
     return Vec3(point.x * scale, point.y * scale, jnp.where(rim, signed(point.z > 0, above), 0))
 
 
 def to_line(size: Vec3, point: Vec3, direction: Vec3) -> Vec3:
     """Seen along the line, the line is a point and the nearer rim half an ellipse."""
     sine = root(direction.x**2 + direction.y**2)
-    u, v = once(select(sine > 1e-5, (direction.x / sine, direction.y / sine), (1.0, 0.0)))
+    u, v = select(sine > 1e-5, (direction.x / sine, direction.y / sine), (1.0, 0.0))
     wide, high = Vec3(v, -u, jnp.zeros_like(u)), Vec3(-direction.z * u, -direction.z * v, sine)
-    x, y = once((point.dot(wide) / size.x, point.dot(high) / size.x))
+    x, y = point.dot(wide) / size.x, point.dot(high) / size.x
     minor = larger(jnp.abs(direction.z), 1e-4)
 
     # Newton's method on the tangent of the ellipse's angle. The equation is concave in it, so
@@ -45,7 +44,7 @@ def to_line(size: Vec3, point: Vec3, direction: Vec3) -> Vec3:
         return _unit(larger(x - focus * cosine**3, 0), larger(y + focus * sine**3, 0))
 
     given = jnp.abs(x), (jnp.abs(y) - sine * size.z / size.x) * minor, 1 - minor**2
-    cosine, sine = _converged(step, once(given), (jnp.zeros_like(x), jnp.ones_like(x)))
+    cosine, sine = _converged(step, given, (jnp.zeros_like(x), jnp.ones_like(x)))
     # The factor keeps the direction long enough to count when the ellipse is thin.
     return (wide * signed(x >= 0, minor * cosine) + high * signed(y >= 0, sine)) * 1e4
 
@@ -55,13 +54,13 @@ def to_rims(size: Vec3, other: Solid) -> Vec3:
     place = places(16)
     center = other.center + other.axes.z * signed(place & 4 > 0, other.size.z)
     center = Vec3(center.x, center.y, center.z - signed(place & 8 > 0, size.z))
-    given = once((center, other.axes.x * other.size.x, other.axes.y * other.size.x)), size.x
+    given = (center, other.axes.x * other.size.x, other.axes.y * other.size.x), size.x
 
     def locate(given: Any, angle: Angle) -> tuple[Vec3, Vec3, Vec3, Scalar]:
         (center, u, v), _ = given
         spoke, tangent = u * angle[0] + v * angle[1], v * angle[0] - u * angle[1]
         point = center + spoke
-        return point, spoke, tangent, once(1 / jnp.sqrt(point.x**2 + point.y**2 + 1e-12))
+        return point, spoke, tangent, 1 / jnp.sqrt(point.x**2 + point.y**2 + 1e-12)
 
     # Newton's method on half the squared distance from a point of the other rim to this one.
     def step(given: Any, angle: Angle) -> Angle:
@@ -71,7 +70,7 @@ def to_rims(size: Vec3, other: Solid) -> Vec3:
         bend = tangent.x**2 + tangent.y**2 - point.x * spoke.x - point.y * spoke.y - outward**2
         slope = share * (point.x * tangent.x + point.y * tangent.y) + point.z * tangent.z
         curve = outward**2 + share * bend + tangent.z**2 - point.z * spoke.z
-        turn = once(-slope / larger(curve, 1.5 * jnp.abs(slope) + 1e-12))
+        turn = -slope / larger(curve, 1.5 * jnp.abs(slope) + 1e-12)
         return _unit(angle[0] - turn * angle[1], angle[1] + turn * angle[0])
 
     one = jnp.ones_like(center.x)
@@ -81,7 +80,7 @@ def to_rims(size: Vec3, other: Solid) -> Vec3:
     between = Vec3(point.x * share, point.y * share, point.z)
     # The two agree in direction. One vanishes when the rims touch, the other if they are parallel.
     across = tangent.cross(Vec3(-point.y * inverse, point.x * inverse, jnp.zeros_like(one)))
-    return between + across * once(signed(across.dot(between) >= 0, one))
+    return between + across * signed(across.dot(between) >= 0, one)
 
 
 def _unit(x: Scalar, y: Scalar) -> Angle:

@@ -24,7 +24,6 @@ from argusjax._collision.points import (
     smaller,
 )
 from argusjax._collision.solids import FAR, Solid
-from argusjax._math.backend import once
 from argusjax._math.records import Scalar
 from argusjax._math.vector import Vec3
 
@@ -47,7 +46,7 @@ def axis_extent(size: Vec3, way: Vec3) -> Scalar:
 
 def seen_from(home: Solid, other: Solid) -> Solid:
     center = home.axes @ (other.center - home.center)
-    return Solid(*once((center, other.axes.times_transposed(home.axes))), other.size)
+    return Solid(*(center, other.axes.times_transposed(home.axes)), other.size)
 
 
 def own_axes(like: Scalar) -> tuple[Vec3, Vec3, Vec3]:
@@ -90,7 +89,7 @@ def across_edges(lines: Sequence[Vec3]) -> Vec3:
 def preference(first: Solid, second: Solid, shares: Sequence[float]) -> Scalar:
     """Handicaps, as shares of the least half size, so that a tie goes to one face."""
     sizes = [first.size.x, first.size.y, first.size.z, second.size.x, second.size.y, second.size.z]
-    unit = once(reduce(smaller, sizes))
+    unit = reduce(smaller, sizes)
     return jnp.asarray(shares, unit.dtype)[:, None] * unit
 
 
@@ -106,14 +105,13 @@ def separation(
     `other` and the proposals are in the home's axes. `handicap` is taken off each proposal's gap
     in choosing the direction. The gap has no derivative.
     """
-    ways = joined(once(list(proposals)))
+    ways = joined(list(proposals))
     way, seen, size = lax.stop_gradient((ways, other, home.size))
     square = way.dot(way)
     reach = extents[0](size, way) + extents[1](seen.size, seen.axes @ way)
     gaps = jnp.where(square > 1e-14, (jnp.abs(way.dot(seen.center)) - reach) / root(square), -FAR)
-    gaps = once(gaps)
     # Across a wide gap, a full handicap would let a face win far beyond its edge.
     _, best = best_of(gaps - jnp.where(gaps < 5 * handicap, handicap, 0.01 * handicap), ways)
-    widest = once(reduce(larger, list(gaps)))
-    scale = once(signed(best.dot(other.center) >= 0, 1 / root(best.dot(best))))
-    return once(along(home.axes, best) * scale), widest
+    widest = reduce(larger, list(gaps))
+    scale = signed(best.dot(other.center) >= 0, 1 / root(best.dot(best)))
+    return along(home.axes, best) * scale, widest

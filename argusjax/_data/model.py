@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from jax.sharding import Mesh
-
+from argusjax._backend.update import Target
 from argusjax._data.geometry import Geometry
 from argusjax._data.state import UNLIMITED, State
 from argusjax._data.topology import Topology
@@ -69,4 +68,4 @@ class Model:
     actuators: tuple[Actuator, ...] = field(metadata={"static": True})
     keyframes: tuple[str, ...] = field(metadata={"static": True})
     sensors: tuple[Sensor, ...] = field(metadata={"static": True})
-    mesh: Mesh | None = field(default=None, metadata={"static": True})  # that shares the worlds
+    target: Target = field(metadata={"static": True})

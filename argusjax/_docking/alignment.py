@@ -9,7 +9,6 @@ import numpy as np
 from argusjax._data.state import UNLIMITED, State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.layout import quaternions, rows, twists, vectors
-from argusjax._math.backend import once
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import record
 from argusjax._math.spatial import Spatial
@@ -51,11 +50,11 @@ class Fits(NamedTuple):
 def place_sockets(tree: Topology, state: State) -> Ends:
     sockets, bodies, body = state.sockets, state.bodies, tree.socket_bodies
     orientation = quaternions(bodies.orientation, body)
-    arm = once(orientation.rotate(Vec3(*sockets.position)))
+    arm = orientation.rotate(Vec3(*sockets.position))
     return Ends(
-        position=once(vectors(bodies.position, body) + arm),
-        orientation=once(orientation * quaternions(sockets.orientation, np.arange(len(body)))),
-        motion=once(twists(bodies, body).motion_at(arm)),
+        position=vectors(bodies.position, body) + arm,
+        orientation=orientation * quaternions(sockets.orientation, np.arange(len(body))),
+        motion=twists(bodies, body).motion_at(arm),
         present=rows(bodies.alive, body),
         enabled=sockets.enabled,
         tags=sockets.tags,
@@ -78,7 +77,7 @@ def read_rules(tree: Topology, state: State) -> Rules:
 
 def _half_sine(angle: jax.Array) -> jax.Array:
     sine = Quat.about(Vec3(1.0, 0.0, 0.0), jnp.minimum(angle, np.pi)).v.x
-    return once(jnp.where(angle < np.pi, sine, 2))
+    return jnp.where(angle < np.pi, sine, 2)
 
 
 class Pairing:
@@ -87,7 +86,7 @@ class Pairing:
     def __init__(self, male: Ends, female: Ends, rules: Rules) -> None:
         self.male, self.female, self._rules = male, female, rules
         self.offset = female.position - male.position
-        self.distance = once(self.offset.norm())
+        self.distance = self.offset.norm()
         self.turn = female.orientation * male.orientation.inverse()
         self.motion = female.motion - male.motion
         self.present = male.present & female.present
@@ -100,14 +99,14 @@ class Pairing:
         angle = jnp.minimum(self.male.rotation_tolerance, self.female.rotation_tolerance)
         return Fits(
             self.distance <= jnp.minimum(self._tolerance, rules.lock_distance),
-            once(self.turn.v).norm() <= jnp.minimum(angle, rules.lock_angle),
+            self.turn.v.norm() <= jnp.minimum(angle, rules.lock_angle),
             velocity.norm() <= rules.max_relative_speed,
             spin.norm() <= rules.max_relative_spin,
         )
 
     def passes(self) -> jax.Array:
         fits = self.fits()
-        return once(self.usable & fits.distance & fits.angle & fits.speed & fits.spin)
+        return self.usable & fits.distance & fits.angle & fits.speed & fits.spin
 
     def in_range(self) -> jax.Array:
         reach = self._rules.attraction_range

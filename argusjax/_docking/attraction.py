@@ -31,9 +31,8 @@ from argusjax._dynamics.layout import (
     vectors,
 )
 from argusjax._dynamics.lumps import alone, label, lumps, welding
-from argusjax._math.backend import if_needed, once
 from argusjax._math.lists import total
-from argusjax._math.records import Changes, changes, masked, record, select
+from argusjax._math.records import Changes, changes, if_needed, masked, record, select
 from argusjax._math.solve import TINY, UNIT, Factored3, square_root
 from argusjax._math.spatial import Inertia, Spatial
 from argusjax._math.vector import Mat3, Sym3, Vec3
@@ -56,7 +55,7 @@ class _Side:
 def attracted(tree: Topology, dt: float, state: State) -> Changes:
     """Add the coming tick's attraction to the bodies' forces."""
     groups = in_reach(tree, state, place_sockets(tree, state), read_rules(tree, state))
-    active, bodies, docks = once(groups.attracting()), state.bodies, state.docks
+    active, bodies, docks = groups.attracting(), state.bodies, state.docks
 
     def pull() -> Any:
         wrench, memory, loads = _attraction(tree, dt, state, groups, active)
@@ -84,19 +83,19 @@ def _attraction(
     male_point, male_motion, error, motion = _averages(groups)
 
     # The shared point is nearest to the socket of the lighter side, whose lever is then short.
-    share = once(female.lightness / (lightness + TINY))
-    point = once(male_point + error.linear * share)
+    share = female.lightness / (lightness + TINY)
+    point = male_point + error.linear * share
     female_motion = (male_motion + motion).motion_at(error.linear * (share - 1))
-    male_motion = once(male_motion.motion_at(error.linear * share))
-    closing = once(male_motion - female_motion)
-    mobility = once(jax.tree.map(jnp.add, _mobility(male, point), _mobility(female, point)))
+    male_motion = male_motion.motion_at(error.linear * share)
+    closing = male_motion - female_motion
+    mobility = jax.tree.map(jnp.add, _mobility(male, point), _mobility(female, point))
     moves = active & (lightness > 0)
 
     follow = 1 - math.exp(-_RATE * dt)
     # Where far more mass may follow, the learning must be that much slower, or it would oscillate.
-    learning = once((male.hauled + female.hauled) / (lightness + TINY) * (follow / 3 / dt))
+    learning = (male.hauled + female.hauled) / (lightness + TINY) * (follow / 3 / dt)
     remembered = spatial(state.docks.disturbance) + closing * learning
-    other = once(masked(state.docks.attracting, remembered))
+    other = masked(state.docks.attracting, remembered)
     caps = [
         rows(getattr(state.sockets, f"attraction_{name}"), tree.of_docks("male"))
         for name in ("torque", "force")
@@ -106,13 +105,13 @@ def _attraction(
         _approach(error.angular, rate, mobility.angular, caps[0], other.angular),
         _approach(error.linear, rate, UNIT * lightness, caps[1], other.linear),
     )
-    needed = once((wanted - closing) * (follow / dt) - other)
+    needed = (wanted - closing) * (follow / dt) - other
     unit = Inertia.zero(lightness).with_body(1.0, Vec3(0.0, 0.0, 0.0), UNIT)
-    wrench = once(masked(moves, _capped(once(select(moves, mobility, unit)), needed, *caps)))
+    wrench = masked(moves, _capped(select(moves, mobility, unit), needed, *caps))
     expected = closing + (_times(mobility, wrench) + other) * dt
 
     # Levers are those of the middle of the tick, which keeps the angular momentum.
-    drift = once(male_motion.linear - closing.linear * share)
+    drift = male_motion.linear - closing.linear * share
     loads = [_load(tree, dt, state, body, point, drift, wrench) for body in ends]
     return wrench, other - expected * learning, loads[0] - loads[1]
 
@@ -121,10 +120,10 @@ def _averages(groups: Groups) -> tuple[Vec3, Spatial, Spatial, Spatial]:
     """The males' position and motion, the error of the pose, and that of the motion."""
     pairs, counted = groups.pairs, groups.counted()
     weight = counted / jnp.maximum(total(jnp.asarray(counted, jnp.int32)), 1)
-    weight = once(weight.astype(pairs.distance.dtype))
-    error = Spatial(once(once(pairs.turn).rotation_vector()), pairs.offset)
+    weight = weight.astype(pairs.distance.dtype)
+    error = Spatial(pairs.turn.rotation_vector(), pairs.offset)
     values = pairs.male.position, pairs.male.motion, error, pairs.motion
-    return once(jax.tree.map(lambda part: total(part * weight), values))
+    return jax.tree.map(lambda part: total(part * weight), values)
 
 
 def _sides(
@@ -140,21 +139,21 @@ def _sides(
         # Attractions on one lump share its mass, so that their gains do not add up.
         rivals = (labels.lump == one.lump[:, None]) | (labels.lump == other.lump[:, None])
         count = jnp.maximum(total((rivals & active[:, None]).astype(lump.mass.dtype)), 1)
-        count = once(masked(free, count))
+        count = masked(free, count)
         whole = lump.mass
         if not welding(tree).all():
             whole = lumps(tree, state, jointed, end).mass
-        agility = once(Factored3.of(once(select(free, lump.inertia, UNIT)))).inverse() * count
+        agility = Factored3.of(select(free, lump.inertia, UNIT)).inverse() * count
         lightness = count / jnp.where(free, lump.mass, 1)
         hauled = masked(free, 1 / jnp.where(free, whole * count**2, 1))
-        sides.append(once(_Side(lump.center, lightness, agility, hauled)))
+        sides.append(_Side(lump.center, lightness, agility, hauled))
     return sides
 
 
 def _mobility(side: _Side, point: Vec3) -> Inertia:
     """From a wrench at the point to the acceleration there, in the form of an inertia."""
-    lever = once(point - side.center)
-    coupling = once(side.agility.full().rows_crossed(-lever))
+    lever = point - side.center
+    coupling = side.agility.full().rows_crossed(-lever)
     linear = coupling.transposed().rows_crossed(-lever).upper() + UNIT * side.lightness
     return Inertia(side.agility, coupling, linear)
 
@@ -169,21 +168,21 @@ def _times(mobility: Inertia, wrench: Spatial) -> Spatial:
 
 def _approach(error: Vec3, rate: float, mobility: Sym3, cap: jax.Array, other: Vec3) -> Vec3:
     """The wanted speed: at most that from which half of what is left of the cap stops in time."""
-    distance = once(error.norm())
+    distance = error.norm()
     strength = jnp.minimum(cap, 1e12) * error.dot(mobility @ error) / (distance**2 + TINY)
     spare = jnp.maximum(strength - other.norm(), 0.2 * strength)
-    return once((error * rate).within(once(square_root(spare * distance))))
+    return (error * rate).within(square_root(spare * distance))
 
 
 def _capped(
     mobility: Inertia, needed: Spatial, max_torque: jax.Array, max_force: jax.Array
 ) -> Spatial:
     """The wrench for this acceleration. Where a cap binds, the other part does what it can."""
-    torque = once(mobility.factored().solve(needed).angular).within(max_torque)
-    left = once(needed.linear - mobility.coupling.transposed() @ once(torque))
-    force = once(once(once(Factored3.of(mobility.linear)).solve(left)).within(max_force))
-    left = once(needed.angular - mobility.coupling @ force)
-    return Spatial(once(once(Factored3.of(mobility.angular)).solve(left)).within(max_torque), force)
+    torque = mobility.factored().solve(needed).angular.within(max_torque)
+    left = needed.linear - mobility.coupling.transposed() @ torque
+    force = Factored3.of(mobility.linear).solve(left).within(max_force)
+    left = needed.angular - mobility.coupling @ force
+    return Spatial(Factored3.of(mobility.angular).solve(left).within(max_torque), force)
 
 
 def _load(
@@ -193,5 +192,5 @@ def _load(
     center = alone(state, body).center
     arm = center - vectors(state.bodies.position, body)
     velocity = twists(state.bodies, body).motion_at(arm).linear
-    lever = once(point - center + (drift - velocity) * (dt / 2))
-    return summed(once(wrench.force_from(lever)), body, len(tree.bodies))
+    lever = point - center + (drift - velocity) * (dt / 2)
+    return summed(wrench.force_from(lever), body, len(tree.bodies))

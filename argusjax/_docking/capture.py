@@ -26,8 +26,15 @@ from argusjax._dynamics.layout import (
     vectors,
 )
 from argusjax._dynamics.lumps import Labels, label, welding
-from argusjax._math.backend import if_needed, once
-from argusjax._math.records import Changes, changes, changing, masked, select, with_changes
+from argusjax._math.records import (
+    Changes,
+    changes,
+    changing,
+    if_needed,
+    masked,
+    select,
+    with_changes,
+)
 
 
 def captured(tree: Topology, dt: float, state: State) -> Changes:
@@ -43,8 +50,8 @@ def captured(tree: Topology, dt: float, state: State) -> Changes:
     spent = docks.spent & (groups.pairs.in_zone()[0] | groups.connected)
     now = replace(now, docks=replace(docks, spent=spent, just_connected=jnp.zeros_like(spent)))
 
-    aligned = once(groups.aligned())
-    stirred = once((aligned | stopped).any(axis=0))
+    aligned = groups.aligned()
+    stirred = (aligned | stopped).any(axis=0)
     settle = jax.jit(partial(_settled, tree, dt), inline=True)
     arguments = now, ends, found, aligned, stirred
     unchanged = changing(now, settle.eval_shape(*arguments))
@@ -107,7 +114,7 @@ def _admitted(
     def admit(now: tuple[Labels, jax.Array, jax.Array], dock: Any) -> Any:
         (labels, busy, slots), (aligned, male, female, welds, discovers) = now, dock
         redundant = labels.of(male[None]).is_one_with(labels.of(female[None]))[0]
-        new = once(aligned & ~(redundant & busy) & ~(discovers & (slots <= 0)))
+        new = aligned & ~(redundant & busy) & ~(discovers & (slots <= 0))
         closes = new & ~redundant
         labels = labels.joined(male, female, new & welds)
         return (labels, busy | closes, slots - (new & discovers)), (new, closes)

@@ -10,7 +10,6 @@ from argusjax._data.state import State
 from argusjax._data.topology import NONE, Topology
 from argusjax._docking.alignment import Ends, Pairing, Rules
 from argusjax._dynamics.layout import looked_up, pick, rows
-from argusjax._math.backend import once
 from argusjax._math.lists import total
 
 
@@ -43,16 +42,16 @@ def free_slots(tree: Topology, state: State) -> jax.Array:
 
 def available(tree: Topology, state: State) -> jax.Array:
     connected = connections(tree, state)
-    taken = once(connected.any(axis=0)) | once(connected.any(axis=1))[:, None]
+    taken = connected.any(axis=0) | connected.any(axis=1)[:, None]
     return can_meet(tree) & ~taken & ~state.docks.spent_pairs & (free_slots(tree, state) > 0)
 
 
 def matched(tree: Topology, pairs: Pairing, eligible: jax.Array) -> jax.Array:
     """Each male's nearest female, unless a nearer male wants her too. Ties go to the first."""
-    distance = once(jnp.where(eligible, pairs.distance, jnp.inf))
+    distance = jnp.where(eligible, pairs.distance, jnp.inf)
     choice = _nearest(distance, axis=1)
     wants = choice[:, None] == np.arange(distance.shape[1])[:, None]
-    suitor = _nearest(once(jnp.where(wants, distance, jnp.inf)), axis=0)
+    suitor = _nearest(jnp.where(wants, distance, jnp.inf), axis=0)
     wins = rows(suitor, choice, NONE) == np.arange(len(distance))[:, None]
     return looked_up(np.array(tree.free_females), jnp.where(wins, choice, NONE))
 

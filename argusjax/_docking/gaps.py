@@ -16,7 +16,6 @@ from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._docking.alignment import Ends
 from argusjax._dynamics.layout import Index, pick, quaternions, rows, stacked
-from argusjax._math.backend import once
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record, select
 from argusjax._math.spatial import Spatial
@@ -55,9 +54,9 @@ def meeting(tree: Topology, state: State, ends: Ends, female: Index) -> Meeting:
         return own, pick(ends.orientation, socket), pick(ends.position, socket)
 
     sides = side(female), side(tree.of_docks("male"))
-    above, below = once(select(_signs(tree) > 0, sides, sides[::-1]))
+    above, below = select(_signs(tree) > 0, sides, sides[::-1])
     back = above[1].inverse()
-    return once(Meeting(above[0], back * below[1], back.rotate(below[2] - above[2])))
+    return Meeting(above[0], back * below[1], back.rotate(below[2] - above[2]))
 
 
 def coordinates(tree: Topology, met: Meeting) -> jax.Array:
@@ -67,22 +66,22 @@ def coordinates(tree: Topology, met: Meeting) -> jax.Array:
     if _are(tree, "revolute").any():
         position = masked(_are(tree, "revolute"), 2 * jnp.arctan2(z, w + 1e-12))
     position += masked(_are(tree, "prismatic"), met.offset.dot(met.turn.rotate(_Z)))
-    return once(position * _signs(tree))
+    return position * _signs(tree)
 
 
 def measured(tree: Topology, met: Meeting, coordinate: jax.Array) -> Spatial:
     """The gaps, for joints at these positions."""
     along = coordinate * _signs(tree)
-    turn = once(met.turn * Quat.about(_Z, -masked(_are(tree, "revolute"), along)))
+    turn = met.turn * Quat.about(_Z, -masked(_are(tree, "revolute"), along))
     offset = met.offset - met.turn.rotate(_Z) * masked(_are(tree, "prismatic"), along)
     angle = masked(~_are(tree, "ball"), turn.rotation_vector())
-    return once(Spatial(met.socket.rotate(once(angle)), met.socket.rotate(once(offset))))
+    return Spatial(met.socket.rotate(angle), met.socket.rotate(offset))
 
 
 def opened(dt: float, docks: Docks, gap: Spatial, new: jax.Array, closes: jax.Array) -> Docks:
     """The docks with these gaps for the `new` connections."""
     time = jnp.maximum(gap.linear.norm() / CLOSING_SPEED, gap.angular.norm() / CLOSING_SPIN)
-    ticks = once(jnp.clip(jnp.ceil(masked(closes, time) / dt), 1, 1e9))
+    ticks = jnp.clip(jnp.ceil(masked(closes, time) / dt), 1, 1e9)
     rate = masked(closes, gap * (-1 / (ticks * dt)))
     return replace(
         docks,

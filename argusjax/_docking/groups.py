@@ -15,7 +15,6 @@ from argusjax._data.topology import NONE, Topology
 from argusjax._docking import discovery
 from argusjax._docking.alignment import Ends, Pairing, Rules
 from argusjax._dynamics.layout import Index, per_world, pick, rows
-from argusjax._math.backend import once
 from argusjax._math.lists import total
 
 
@@ -59,7 +58,7 @@ class Groups:
     def enough(self, passing: jax.Array) -> jax.Array:
         count = total(passing.astype(jnp.int32))
         missing = total((self.mandatory & ~passing).astype(jnp.int32))
-        return once((missing == 0) & (count >= self._required))
+        return (missing == 0) & (count >= self._required)
 
     def ready(self) -> jax.Array:
         """Nothing but their poses keeps them from docking."""
@@ -81,7 +80,7 @@ class Groups:
         earlier = (order[:, None] < order)[..., None, None]
         ahead = jnp.where(earlier, distance[:, None] <= distance, distance[:, None] < distance)
         rank = total((ahead & eligible[:, None]).astype(jnp.int32))
-        return once(self.mandatory | eligible & (rank < spare))
+        return self.mandatory | eligible & (rank < spare)
 
 
 def in_reach(tree: Topology, state: State, ends: Ends, rules: Rules) -> Groups:

@@ -6,7 +6,6 @@ import jax.numpy as jnp
 from argusjax._data.state import Bodies, State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.layout import quaternions, stacked, twists
-from argusjax._math.backend import once
 from argusjax._math.quaternion import Quat
 from argusjax._math.vector import Vec3
 
@@ -18,11 +17,11 @@ def accelerometers(tree: Topology, dt: float, before: State, after: Bodies) -> j
     own = Quat.of(tree.of_sites("orientation").astype(dtype)[:, None])
 
     def flight(bodies: Bodies) -> tuple[Quat, Vec3]:
-        turn = once(quaternions(bodies.orientation, body))
-        return turn, twists(bodies, body).motion_at(once(turn.rotate(offset))).linear
+        turn = quaternions(bodies.orientation, body)
+        return turn, twists(bodies, body).motion_at(turn.rotate(offset)).linear
 
     (start, first), (end, last) = flight(before.bodies), flight(after)
     side = jnp.where(start.w * end.w + start.v.dot(end.v) < 0, -1, 1).astype(dtype)
-    middle = once(Quat(start.w + end.w * side, start.v + end.v * side).normalized() * own)
-    felt = once((last - first) * (1 / dt) - Vec3(*before.parameters.gravity))
-    return stacked(once(middle.inverse().rotate(felt)))
+    middle = Quat(start.w + end.w * side, start.v + end.v * side).normalized() * own
+    felt = (last - first) * (1 / dt) - Vec3(*before.parameters.gravity)
+    return stacked(middle.inverse().rotate(felt))

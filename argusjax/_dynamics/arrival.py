@@ -15,7 +15,6 @@ from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.layout import pick, quaternions, rows, scattered, vectors
 from argusjax._dynamics.links import Links
 from argusjax._dynamics.thrust import is_on, mover_links
-from argusjax._math.backend import once
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record, select
 from argusjax._math.solve import TINY
@@ -53,7 +52,7 @@ def passed(tree: Topology, goals: Goals, last: Approach, links: Links, at: Frame
     orientation = pick(at.orientation, link)
     position = pick(at.position, link) - orientation.rotate(pick(links.pivot, link))
     error = select(dynamic[:, None], _error(tree, goals, position, orientation), last.error)
-    return _extended(tree, last, once(error))
+    return _extended(tree, last, error)
 
 
 def arrived(tree: Topology, before: State, after: Bodies, approach: Approach | None) -> Movers:
@@ -61,7 +60,7 @@ def arrived(tree: Topology, before: State, after: Bodies, approach: Approach | N
     goals, start = set_out(tree, before)
     nearest = _extended(tree, approach or start, _error_of_bodies(tree, goals, after)).nearest
     close = is_on(tree, before, own) & (jnp.sqrt(nearest) <= rows(movers.tolerance, own))
-    reached = once(movers.armed & scattered(close, own, len(tree.movers)))
+    reached = movers.armed & scattered(close, own, len(tree.movers))
     count = movers.reached_count + reached
     return replace(movers, armed=movers.armed & ~reached, reached=reached, reached_count=count)
 
@@ -69,7 +68,7 @@ def arrived(tree: Topology, before: State, after: Bodies, approach: Approach | N
 def _error_of_bodies(tree: Topology, goals: Goals, bodies: Bodies) -> Vec3:
     body = tree.of_movers("body")[seeking(tree)]
     pose = vectors(bodies.position, body), quaternions(bodies.orientation, body)
-    return once(_error(tree, goals, *pose))
+    return _error(tree, goals, *pose)
 
 
 def _error(tree: Topology, goals: Goals, position: Vec3, orientation: Quat) -> Vec3:
@@ -77,14 +76,14 @@ def _error(tree: Topology, goals: Goals, position: Vec3, orientation: Quat) -> V
     error, turns = goals.position - position, tree.movers_are("BodyGyro")[seeking(tree), None]
     if not turns.any():
         return error
-    return select(turns, once(goals.orientation * orientation.inverse()).rotation_vector(), error)
+    return select(turns, (goals.orientation * orientation.inverse()).rotation_vector(), error)
 
 
 def _extended(tree: Topology, last: Approach, error: Vec3) -> Approach:
     step = error - last.error
-    length = once(step.dot(step))
+    length = step.dot(step)
     back = jnp.clip(error.dot(step) / (length + TINY), 0, 1)
     # Half a turn from its goal, a gyro's error flips without passing zero.
     flips = tree.movers_are("BodyGyro")[seeking(tree), None] & (length > np.pi**2)
-    closest = error - step * once(masked(~flips, back))
+    closest = error - step * masked(~flips, back)
     return Approach(error, jnp.minimum(last.nearest, closest.dot(closest)))

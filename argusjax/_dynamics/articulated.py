@@ -11,22 +11,16 @@ parent's change of velocity gives its children's.
 """
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jax import lax
 
 from argusjax._data.topology import Topology
 from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.links import Links
 from argusjax._dynamics.sweep import sweep_down, sweep_up
-from argusjax._math.backend import if_needed, once
-from argusjax._math.lists import row_at
-from argusjax._math.records import masked, record, select
-from argusjax._math.routines import differentiated_as
+from argusjax._math.records import if_needed, masked, record, select
 from argusjax._math.solve import TINY
 from argusjax._math.spatial import FactoredInertia, Inertia, Spatial
 from argusjax._math.vector import Sym3
@@ -71,31 +65,28 @@ def factor(
     tree: Topology, links: Links, frames: Frames, impulses: Spatial, rows: Row
 ) -> tuple[Factors, Gathered]:
     """The way up, for inertias and impulses together."""
-    whole = lax.stop_gradient((links, frames, impulses))
 
     def visit(below: tuple[Inertia, Spatial], inputs: Any) -> tuple[tuple[Inertia, Spatial], Any]:
-        link, frame, own, row, any_free, index = inputs
+        link, frame, own, row = inputs
         inertia = below[0].with_body(link.mass, frame.moment, frame.inertia)
         impulse = below[1] + own
-        coupling = once(inertia.momentum(frame.axis))
-        felt = once(frame.axis.component(coupling))
-        along = once(frame.axis.component(impulse))
+        coupling = inertia.momentum(frame.axis)
+        felt = frame.axis.component(coupling)
+        along = frame.axis.component(impulse)
         mobility = row.sliding / (jnp.maximum(felt, TINY) + row.inertia)
-        change = once((along + row.impulse) * mobility + row.held)
+        change = (along + row.impulse) * mobility + row.held
 
-        factored, root = differentiated_as(
-            _if_a_root, _fetching, any_free, below, (link, frame, own), whole, index
-        )
+        factored, root = if_needed(link.free.any(), lambda: _solved_root(below, link, frame, own))
         left = inertia.minus_outer(coupling, coupling * mobility)
         left, passed = masked(link.inherits, (left, impulse - coupling * change))
-        left, pull = replace(left, linear=once(left.linear)), once(passed.linear)
+        left, pull = replace(left, linear=left.linear), passed.linear
         return (left.shifted_from(frame.arm), replace(passed, linear=pull).force_from(frame.arm)), (
             Factors(coupling, felt, mobility, factored),
             Gathered(along, change, root, pull.dot(frame.arm)),
         )
 
     zero = jnp.zeros_like(links.mass[0])
-    inputs = (links, frames, impulses, rows, links.free.any(axis=1), np.arange(len(tree.links)))
+    inputs = links, frames, impulses, rows
     return sweep_up(tree, visit, (Inertia.zero(zero), Spatial.full(zero)), inputs)
 
 
@@ -109,17 +100,6 @@ def _solved_root(
     return factored, masked(link.free, factored.solve(below[1] + own))
 
 
-def _fetching(needed: jax.Array, below: Any, _: Any, whole: Any, index: jax.Array) -> Any:
-    """A root fetches its own inputs, so that other links do not pay to hand them over."""
-    fetch = partial(row_at, index=index)
-    return if_needed(needed, lambda: _solved_root(below, *jax.tree.map(fetch, whole)))
-
-
-def _if_a_root(needed: jax.Array, below: Any, own: Any, *_: Any) -> Any:
-    """For derivatives, where each link's fetch would cost as much as all links' inputs."""
-    return if_needed(needed, lambda: _solved_root(below, *own))
-
-
 def gather_impulses(
     tree: Topology, links: Links, frames: Frames, factors: Factors, impulses: Spatial
 ) -> Gathered:
@@ -127,11 +107,11 @@ def gather_impulses(
 
     def visit(below: Spatial, row: Any) -> tuple[Spatial, Gathered]:
         link, frame, factor, impulse = row
-        impulse = once(below + impulse)
-        along = once(frame.axis.component(impulse))
+        impulse = below + impulse
+        along = frame.axis.component(impulse)
         change = along * factor.mobility
         root = masked(link.free, factor.root.solve(impulse))
-        passed = once(masked(link.inherits, impulse - factor.coupling * change))
+        passed = masked(link.inherits, impulse - factor.coupling * change)
         return passed.force_from(frame.arm), Gathered(
             along, change, root, passed.linear.dot(frame.arm)
         )
@@ -147,8 +127,8 @@ def spread(
 
     def visit(parent: Spatial, row: Any) -> tuple[Spatial, Response]:
         inherits, frame, factor, own = row
-        carried = once(select(inherits, parent.motion_at(frame.arm), own.root))
-        drag = once(factor.coupling.dot(carried))
+        carried = select(inherits, parent.motion_at(frame.arm), own.root)
+        drag = factor.coupling.dot(carried)
         change = own.change - factor.mobility * drag
         twist = frame.axis.added(carried, change)
         return twist, Response(change, twist, own.along - drag)

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 
 from argusjax._dynamics.law import Felt, Law
 from argusjax._dynamics.rows import PerRow
-from argusjax._math.backend import once
 from argusjax._math.records import Scalar, masked, record, select
 from argusjax._math.solve import TINY, UNIT, Factored3, square_root
 from argusjax._math.vector import Sym3, Vec3
@@ -20,7 +19,7 @@ _SLIP_SPEED = 2e-3  # m/s: anything slower may be an error of the iteration
 
 
 def _factored(mobility: Sym3) -> Factored3:
-    return once(Factored3.of(mobility + UNIT * (_DAMPING * mobility.trace())))
+    return Factored3.of(mobility + UNIT * (_DAMPING * mobility.trace()))
 
 
 @record
@@ -46,7 +45,7 @@ class ContactLaw:
     ) -> ContactLaw:
         """Where it is not `live`, the law gives no impulse."""
         compliance = softness * mobility.xx
-        m = once(select(live, mobility + Sym3(compliance, 0.0, 0.0, 0.0, 0.0, 0.0), UNIT))
+        m = select(live, mobility + Sym3(compliance, 0.0, 0.0, 0.0, 0.0, 0.0), UNIT)
         offset, friction, compliance = masked(live, (offset, friction, compliance))
         mass, damping = masked(live, 1 / m.xx), _DAMPING * m.trace()
         y, z = m.xy * mass, m.xz * mass
@@ -61,10 +60,8 @@ class ContactLaw:
         )
         (cy, cz), (yy, zz, yz) = self.coupling, self.sliding
         along = along + self.compliance * normal
-        pressure = once(normal + cy * y + cz * z - along * self.normal_mass)
-        by, bz = once(
-            (slip_y - cy * along - yy * y - yz * z, slip_z - cz * along - yz * y - zz * z)
-        )
+        pressure = normal + cy * y + cz * z - along * self.normal_mass
+        by, bz = slip_y - cy * along - yy * y - yz * z, slip_z - cz * along - yz * y - zz * z
         limit = self.friction * jnp.maximum(pressure, 0)
 
         def attempt(gamma: Scalar) -> tuple[jax.Array, jax.Array, jax.Array]:
@@ -72,15 +69,15 @@ class ContactLaw:
             determinant = (yy + gamma) * (zz + gamma) - yz * yz
             y = (yz * bz - (zz + gamma) * by) / determinant
             z = (yz * by - (yy + gamma) * bz) / determinant
-            return y, z, once(square_root(y * y + z * z) + self.friction * (cy * y + cz * z))
+            return y, z, square_root(y * y + z * z) + self.friction * (cy * y + cz * z)
 
         y, z, load = attempt(0.0)
         slides = load > limit
         # The load is nearly inverse to γ plus S along `t`, which gives γ in one step.
         stiffness = -(y * by + z * bz) / (y * y + z * z + TINY)
         excess = load / (jnp.maximum(limit, load * _SLIPPERY) + TINY) - 1
-        y, z, load = attempt(once(masked(slides, excess * stiffness)))
-        scale = once(jnp.where(slides, limit / (jnp.maximum(load, limit / 2) + TINY), 1))
+        y, z, load = attempt(masked(slides, excess * stiffness))
+        scale = jnp.where(slides, limit / (jnp.maximum(load, limit / 2) + TINY), 1)
         y, z = y * scale, z * scale
         return masked(pressure > 0, (pressure - cy * y - cz * z, y, z))
 
@@ -102,7 +99,7 @@ class GripLaw:
     @staticmethod
     def of(mobility: Sym3, offset: Vec3, cap: jax.Array) -> GripLaw:
         live = mobility.trace() > TINY
-        m = once(select(live, mobility, UNIT))
+        m = select(live, mobility, UNIT)
         sums = jax.tree.map(jnp.abs, m) @ Vec3(1.0, 1.0, 1.0)
         sliding = jnp.maximum(jnp.maximum(sums.x, sums.y), sums.z)
         diagonal = m.xx, m.yy, m.zz
@@ -110,8 +107,8 @@ class GripLaw:
 
     def relaxed(self, impulses: PerRow, velocities: PerRow) -> PerRow:
         now, error = Vec3(*impulses), Vec3(*velocities) + self.offset
-        held = once(now - self.factored.solve(error))
-        slipping = once(now - error * self.sliding_mass).within(self.cap)
+        held = now - self.factored.solve(error)
+        slipping = (now - error * self.sliding_mass).within(self.cap)
         return select(held.norm() < self.cap, held, slipping).parts()
 
 

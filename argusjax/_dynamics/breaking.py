@@ -10,7 +10,7 @@ from argusjax._data.topology import NONE, Topology
 from argusjax._dynamics.layout import rows
 from argusjax._dynamics.lumps import label
 from argusjax._dynamics.partners import joint_bodies
-from argusjax._math.backend import if_needed
+from argusjax._math.records import if_needed
 from argusjax._math.spatial import Spatial
 
 

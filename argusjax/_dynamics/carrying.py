@@ -13,7 +13,6 @@ from argusjax._dynamics.kinematics import link_velocities, place
 from argusjax._dynamics.layout import per_world, pick, rows
 from argusjax._dynamics.links import Links, Placement, Velocity, weld_ends
 from argusjax._dynamics.sweep import sweep_down
-from argusjax._math.backend import once
 from argusjax._math.lists import total
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record, select
@@ -32,13 +31,13 @@ class Flight:
 
     def following(self, old: "Flight", new: "Flight") -> "Flight":
         """Unchanged in the moving frame of a leader who goes from `old` to `new`."""
-        turn = once(new.orientation * old.orientation.inverse())
+        turn = new.orientation * old.orientation.inverse()
         offset = self.position - old.position
-        drift = turn.rotate(once(self.velocity - old.velocity - old.spin.cross(offset)))
-        offset = once(turn.rotate(offset))
+        drift = turn.rotate(self.velocity - old.velocity - old.spin.cross(offset))
+        offset = turn.rotate(offset)
         return Flight(
             new.position + offset,
-            once(turn * self.orientation).normalized(),
+            (turn * self.orientation).normalized(),
             new.velocity + new.spin.cross(offset) + drift,
             new.spin + turn.rotate(self.spin - old.spin),
         )
@@ -67,7 +66,7 @@ def with_welds_met(
         mass = total(masked(pieces[:, None] == own, links.mass[:, None]))
         first_moves = (own[0] != NONE) & ((own[1] == NONE) | (mass[0] < mass[1]))
         ends, own = (jnp.where(first_moves, pair, pair[::-1]) for pair in (ends, own))
-        moves = once((pieces == own[0]) & alive & (own[0] != own[1]))
+        moves = (pieces == own[0]) & alive & (own[0] != own[1])
         moved = flights.following(pick(flights, ends[:1]), pick(flights, ends[1:]))
         return (select(moves, moved, flights), jnp.where(moves, own[1], pieces)), None
 

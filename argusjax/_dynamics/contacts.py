@@ -21,7 +21,6 @@ from argusjax._dynamics.block_laws import ContactLaw
 from argusjax._dynamics.gauss_seidel import Blocks
 from argusjax._dynamics.rows import Paths, Rows, Side, link_rows
 from argusjax._dynamics.shapes import Surfaces, shape_links
-from argusjax._math.backend import once
 from argusjax._math.lists import first_reaching, scan_used, take
 from argusjax._math.records import masked, record, select
 from argusjax._math.solve import TINY, square_root
@@ -83,20 +82,20 @@ def contact_blocks(tree: Topology, h: float, around: Surroundings) -> tuple[Bloc
 
 
 def _block(tree: Topology, h: float, around: Surroundings, _: None, slot: jax.Array) -> Any:
-    valid, point = once(slot < around.found.rank[-1]), around.found.nth(slot)
+    valid, point = slot < around.found.rank[-1], around.found.nth(slot)
     # A world with fewer contacts must not see what its neighbours had it compute.
     point = masked(valid, point)
     pair = point.key // MAX_POINTS
     shapes = jnp.stack([take(end, pair) for end in (tree.pairs.first, tree.pairs.second)])
     centers = take(around.centers, shapes)
     apart = jax.tree.map(lambda part: part[1] - part, centers)
-    levers = once(take(around.arms, shapes) + apart + point.lever)
-    axes = once(Mat3(point.normal, *_tangents(point)))
+    levers = take(around.arms, shapes) + apart + point.lever
+    axes = Mat3(point.normal, *_tangents(point))
 
     solid = valid & ~take(tree.of_shapes("trigger"), shapes).any(axis=0)
     rows = _rows(tree, around.paths, shapes, levers, axes)
     mobility = rows.mobilities()
-    live = once(solid & (mobility.xx > _IMMOVABLE * mobility.trace() + TINY))
+    live = solid & (mobility.xx > _IMMOVABLE * mobility.trace() + TINY)
 
     place = first_reaching(around.last.key, point.key)
     known = live & (take(around.last.key, place) == point.key)

@@ -6,7 +6,6 @@ contacts alone: caps, limits and loops stay exact, and so does momentum.
 """
 
 from dataclasses import replace
-from functools import partial
 from typing import Any, cast
 
 import jax
@@ -22,7 +21,6 @@ from argusjax._dynamics.contacts import Sites, Surroundings, contact_blocks
 from argusjax._dynamics.gauss_seidel import (
     FEW_SWEEPS,
     MANY_SWEEPS,
-    Blocks,
     Impulses,
     System,
     Velocities,
@@ -42,8 +40,6 @@ from argusjax._dynamics.links import Links
 from argusjax._dynamics.outcome import outcome
 from argusjax._dynamics.pulls import Pulls, pull_levers, pull_wrenches, pulling, read_pulls
 from argusjax._dynamics.rows import (
-    Paths,
-    PerRow,
     at_rest,
     is_one_piece,
     moving_links,
@@ -52,8 +48,7 @@ from argusjax._dynamics.shapes import Surfaces, place_shapes, read_surfaces, sha
 from argusjax._dynamics.solver import Problem
 from argusjax._dynamics.tendons import Strung, lengths, read_tendons, tendon_blocks, tendon_wrenches
 from argusjax._dynamics.thrust import mover_links
-from argusjax._math.backend import if_needed, in_one_kernel, once
-from argusjax._math.records import masked, record, select, zeros_like
+from argusjax._math.records import if_needed, masked, record, select, zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
@@ -156,30 +151,20 @@ def couple(
     tree: Topology, h: float, now: Situation, guess: Felt, last: Coupled
 ) -> tuple[Spatial, Felt, Coupled]:
     """The impulses on the links, about their pivots, and a guess of what the joints will feel."""
-    survey, needed, idle = in_one_kernel(partial(_survey, tree, h), now, last)
+    survey, needed, idle = _survey(tree, h, now, last)
 
     def solved() -> tuple[Spatial, Felt, Coupled]:
-        free = in_one_kernel(partial(unresisted, tree), now.links, now.problem)
-        system, start = in_one_kernel(partial(_inner_blocks, tree, h), now, free, last)
+        free = unresisted(tree, now.links, now.problem)
+        system, start = _inner_blocks(tree, h, now, free, last)
         counts = sites = None
-        if survey is not None:
-            found = in_one_kernel(partial(_find, tree, h), now.outside.surfaces, survey, free.link)
-            built = partial(_contact_blocks, tree, h)
-            system[_CONTACTS], start[_CONTACTS], sites = in_one_kernel(
-                built, now.outside.surfaces, survey, free.paths, found, last.slots
-            )
+        if survey is not None and (surfaces := now.outside.surfaces) is not None:
+            found = _find(tree, h, surfaces, survey, free.link)
+            centers = survey.shapes.solids.center
+            around = Surroundings(surfaces, centers, survey.arms, free.paths, found, last.slots)
+            system[_CONTACTS], start[_CONTACTS], sites = contact_blocks(tree, h, around)
             counts = found.rank[-1], found.crowded
-        result = in_one_kernel(
-            partial(_iterate, tree),
-            replace(now.outside, surfaces=None),
-            system,
-            start,
-            sites,
-            counts,
-        )
-        return in_one_kernel(
-            partial(_report, tree, h), now, system, sites, counts, *result, guess, last
-        )
+        result = _iterate(tree, now.outside, system, start, sites, counts)
+        return _report(tree, h, now, system, sites, counts, *result, guess, last)
 
     return if_needed(needed, solved, (zeros_like(last.link_sum), guess, idle))
 
@@ -235,21 +220,8 @@ def _inner_blocks(
 
 
 def _find(tree: Topology, h: float, surfaces: Surfaces, survey: _Survey, change: Spatial) -> Found:
-    free = once(survey.shapes.motion + pick(change, shape_links(tree)).motion_at(survey.arms))
+    free = survey.shapes.motion + pick(change, shape_links(tree)).motion_at(survey.arms)
     return find_points(tree, h, surfaces.geometry, survey.shapes, free, survey.near, survey.reach)
-
-
-def _contact_blocks(
-    tree: Topology,
-    h: float,
-    surfaces: Surfaces,
-    survey: _Survey,
-    paths: Paths,
-    found: Found,
-    last: Slots,
-) -> tuple[Blocks, PerRow, Sites]:
-    around = Surroundings(surfaces, survey.shapes.solids.center, survey.arms, paths, found, last)
-    return contact_blocks(tree, h, around)
 
 
 def _iterate(
@@ -322,7 +294,7 @@ def _report(
         felt = scattered(felt, moving_links(tree), len(tree.links))
         guess = select(wanted & now.problem.law.movable, felt, guess)
 
-    on_links = once(masked(wanted, on_links))
+    on_links = masked(wanted, on_links)
     link_sum = select(wanted, last.link_sum + on_links.force_from(-frames.center), last.link_sum)
     # Tendons act within the joints, so they are no part of the outside loads.
     if now.travel is not None and (strung := now.outside.tendons) is not None:

@@ -20,8 +20,7 @@ from argusjax._dynamics.layout import pick, rows, scattered
 from argusjax._dynamics.links import Links, Placement
 from argusjax._dynamics.lumps import Lump, label, lumps
 from argusjax._dynamics.partners import joint_bodies
-from argusjax._math.backend import if_needed, once
-from argusjax._math.records import masked, select
+from argusjax._math.records import if_needed, masked, select
 from argusjax._math.solve import UNIT
 from argusjax._math.spatial import Axis, Inertia
 from argusjax._math.vector import Sym3, Vec3
@@ -57,18 +56,18 @@ def with_docked_inertia(
 
 
 def _about(point: Vec3, lump: Lump) -> Inertia:
-    offset = once(lump.center - point)
+    offset = lump.center - point
     moment = offset * lump.mass
     angular = lump.inertia + Sym3.point_inertia(moment, offset)
-    return once(Inertia.zero(lump.mass).with_body(lump.mass, moment, angular))
+    return Inertia.zero(lump.mass).with_body(lump.mass, moment, angular)
 
 
 def _between(sides: Inertia, held: jax.Array, axis: Axis) -> jax.Array:
     """The inertia along an axis between two sides, of which at most one is held."""
-    momenta = once(sides.momentum(axis))
+    momenta = sides.momentum(axis)
     first, second = (jax.tree.map(lambda part, k=k: part[k], momenta) for k in range(2))
     both = jax.tree.map(lambda part: part[0] + part[1], sides)
     unit = Inertia.zero(both.linear.xx).with_body(1.0, Vec3(0.0, 0.0, 0.0), UNIT)
-    recoiling = first.dot(once(select(held.any(axis=0), unit, both)).factored().solve(second))
+    recoiling = first.dot(select(held.any(axis=0), unit, both).factored().solve(second))
     swung = axis.component(select(held[0], second, first))
     return jnp.where(held.any(axis=0), swung, recoiling)

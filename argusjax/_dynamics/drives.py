@@ -20,7 +20,6 @@ from argusjax._data.state import NO_MOTOR, POSITION, TURN, UNLIMITED, State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.layout import rows
 from argusjax._dynamics.links import Links, Placement
-from argusjax._math.backend import once
 from argusjax._math.records import record
 
 # Larger gains and errors act no differently, and their products would overflow float32.
@@ -52,11 +51,9 @@ class Gains:
         pull = spring * ((self.target - travel) * (1 / h) - beta * velocity)
         if self.steady is not None:
             pull = pull + h * self.steady
-        return once(
-            (
-                pull + damper * (self.speed - velocity),
-                spring * (0.25 + 0.75 * beta) + damper * theta,
-            )
+        return (
+            pull + damper * (self.speed - velocity),
+            spring * (0.25 + 0.75 * beta) + damper * theta,
         )
 
 
@@ -124,7 +121,7 @@ def with_ball_springs(tree: Topology, drives: Drives, links: Links, at: Placemen
         return drives
     ball = tree.links_are("ball")
     first = np.arange(len(ball)) - tree.of_links("part")
-    turned = once((links.neutral.inverse() * at.rotation).rotation_vector())
+    turned = (links.neutral.inverse() * at.rotation).rotation_vector()
     error = -links.axis.dot(jax.tree.map(lambda part: part[first], turned))
     target = jnp.where(ball[:, None], error, drives.passive.target)
     return replace(drives, passive=replace(drives.passive, target=target))

@@ -13,10 +13,9 @@ import jax.numpy as jnp
 from jax import lax
 
 from argusjax._dynamics.rows import Motion, PerRow, Rows
-from argusjax._math.backend import on_cpu, once
+from argusjax._math.derivatives import differentiated_as
 from argusjax._math.lists import scan_used
 from argusjax._math.records import record, select
-from argusjax._math.routines import differentiated_as, kept
 
 # The most sweeps in a world where loads pass from one tree to another, and in any other.
 MANY_SWEEPS, FEW_SWEEPS = 64, 6
@@ -42,7 +41,7 @@ class Blocks:
 
     rows: Rows
     law: BlockLaw
-    used: jax.Array  # (): no world has more
+    used: jax.Array  # (): how many of them there are
 
 
 System = dict[int, Blocks]  # swept in the order of the keys
@@ -65,7 +64,7 @@ def solve_blocks(
 
     A scene in `one_piece` seldom needs the table of roots, so it also gets a solve without.
     """
-    found = kept(_solved(one_piece, *lax.stop_gradient((system, start, rest, sweeps))))
+    found = _solved(one_piece, *lax.stop_gradient((system, start, rest, sweeps)))
     return differentiated_as(
         _swept_again, lambda found, *_: found, found, system, start, rest, sweeps
     )
@@ -77,7 +76,7 @@ def _solved(
     def solved(rest: Motion) -> tuple[Impulses, Velocities]:
         return _with_velocities(system, *_iterated(system, start, rest, sweeps))
 
-    if not (one_piece and on_cpu()):
+    if not one_piece:
         return solved(rest)
     indexed = jnp.concatenate([blocks.rows.indexed for blocks in system.values()]).any()
     return lax.cond(indexed, lambda: solved(rest), lambda: solved(Motion(rest.dense, None)))
@@ -105,7 +104,7 @@ def _iterated(
         # The last step of each world is a plain sweep, which leaves its impulses lawful.
         going = going & (change.speed > tolerance) & (count + 1 < sweeps)
         run = jnp.where(going & (change.agreement > 0), run + 1, 0)
-        momentum = _scaled(jax.tree.map(jnp.subtract, after, last), once(run / (run + 3)))
+        momentum = _scaled(jax.tree.map(jnp.subtract, after, last), run / (run + 3))
         return count + 1, going, jax.tree.map(jnp.add, after, momentum), after, run, tolerance
 
     zero = jnp.zeros(sweeps.shape, rest.dense.dtype)
@@ -128,7 +127,11 @@ def _swept_again(
 
     # The start's tangent warms this solve up, as the start itself does the other.
     start = _with_tangent_of(start, found[0])
-    last = lax.scan(sweep, (start, _motion(system, start, rest)), length=_DERIVATIVE_SWEEPS)[0]
+    last = lax.scan(
+        jax.checkpoint(sweep, prevent_cse=False),
+        (start, _motion(system, start, rest)),
+        length=_DERIVATIVE_SWEEPS,
+    )[0]
     return _with_tangent_of(_with_velocities(system, *last), found)
 
 
@@ -172,8 +175,8 @@ def _relax(
     going: jax.Array, now: tuple[Motion, _Change], block: tuple[Rows, BlockLaw, PerRow, PerRow]
 ) -> tuple[tuple[Motion, _Change], PerRow]:
     (motion, change), (rows, law, impulses, last) = now, block
-    better = once(select(going, law.relaxed(impulses, rows.velocities(motion)), impulses))
-    steps = once(tuple(map(jnp.subtract, better, impulses)))
+    better = select(going, law.relaxed(impulses, rows.velocities(motion)), impulses)
+    steps = tuple(map(jnp.subtract, better, impulses))
     speeds = list(map(jnp.multiply, steps, law.diagonal))
     agreement = sum(map(jnp.multiply, speeds, map(jnp.subtract, better, last)), change.agreement)
     speed = jnp.maximum(change.speed, sum(map(jnp.abs, speeds)))

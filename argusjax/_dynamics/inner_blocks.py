@@ -31,7 +31,6 @@ from argusjax._dynamics.rows import (
 )
 from argusjax._dynamics.solver import Problem
 from argusjax._dynamics.thrust import mover_links
-from argusjax._math.backend import once
 from argusjax._math.lists import dot
 from argusjax._math.records import masked, record, select
 from argusjax._math.spatial import Spatial
@@ -58,7 +57,7 @@ def joint_blocks(tree: Topology, law: Law, free: Free, last: jax.Array) -> tuple
     """The blocks, and their start from the `last` impulses."""
     moving, along = moving_links(tree), joint_rows(tree, free.paths)
     dense, roots = along.dense[0].swapaxes(0, 1), along.roots[0].swapaxes(0, 1)
-    mobility = once(dot(dense, dense) + dot(roots, roots))
+    mobility = dot(dense, dense) + dot(roots, roots)
     own = JointLaw.of(*pick((law, free.joint), moving), mobility)
     return Blocks(along, own, jnp.int32(len(moving))), (
         masked(own.law.movable, rows(last, moving)),

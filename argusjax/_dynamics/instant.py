@@ -1,58 +1,59 @@
 """Changes that take no time: placing bodies by their joints, and impulses."""
 
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 
+from argusjax._backend.update import Target
 from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.articulated import Row, factor, spread
 from argusjax._dynamics.carrying import with_welds_met
 from argusjax._dynamics.drives import read_drives
 from argusjax._dynamics.kinematics import link_velocities, momentum, place, write_bodies
-from argusjax._dynamics.layout import pick, transposed, twists
+from argusjax._dynamics.layout import pick, twists
 from argusjax._dynamics.links import Links, Placement, Velocity, carried, read_links, write_joints
 from argusjax._dynamics.loops import WeldTargets, close_loops, relative_velocity
-from argusjax._math.records import changes, masked, select_worlds, with_changes
+from argusjax._dynamics.worlds import in_every_world
+from argusjax._math.records import masked, select_worlds
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
 
-@partial(jax.jit, static_argnums=0)
-def _placed_bodies(tree: Topology, state: State) -> Any:
-    state = transposed(state)
+def placed_by_joints(target: Target, tree: Topology, state: State, worlds: jax.Array) -> State:
+    """Bring the bodies of the chosen worlds in line with their joints."""
+    return select_worlds(worlds, in_every_world(target, _placed, (tree,), state), state)
+
+
+def _placed(tree: Topology, state: State) -> State:
     links, placement, velocity = read_links(tree, state)
     if tree.weld_count:
         placement, velocity = with_welds_met(tree, links, placement, velocity)
-    return transposed(write_bodies(tree, state.bodies, links, placement, velocity))
+    return replace(state, bodies=write_bodies(tree, state.bodies, links, placement, velocity))
 
 
-def placed_by_joints(tree: Topology, state: State, worlds: jax.Array) -> State:
-    """Bring the bodies of the chosen worlds in line with their joints."""
-    bodies = _placed_bodies(tree, replace(state, memory={}))
-    return replace(state, bodies=select_worlds(worlds, bodies, state.bodies))
-
-
-def reconciled(tree: Topology, state: State, worlds: jax.Array) -> State:
+def reconciled(target: Target, tree: Topology, state: State, worlds: jax.Array) -> State:
     """Share out whatever of the bodies' velocities the joints forbid, as in a plastic collision."""
     nothing = jnp.zeros_like(state.bodies.force)
-    return struck(tree, state, worlds, nothing, nothing)
+    return struck(target, tree, state, worlds, nothing, nothing)
 
 
 def struck(
-    tree: Topology, state: State, worlds: jax.Array, linear: jax.Array, angular: jax.Array
+    target: Target,
+    tree: Topology,
+    state: State,
+    worlds: jax.Array,
+    linear: jax.Array,
+    angular: jax.Array,
 ) -> State:
     """Give the bodies `(worlds, bodies, 3)` impulses, at their centres of mass.
 
     The result is also `reconciled`. Motors, friction and limits act from the next substep.
     """
-    inside, linear, angular = transposed((replace(state, memory={}), linear, angular))
-    changed = changes(struck_block(tree, inside, Spatial(Vec3(*angular), Vec3(*linear))), inside)
-    after = with_changes(replace(state, memory={}), transposed(changed))
-    return select_worlds(worlds, replace(after, memory=state.memory), state)
+    impulses = Spatial(Vec3.of(angular), Vec3.of(linear))
+    after = in_every_world(target, struck_block, (tree,), state, own=(impulses,))
+    return select_worlds(worlds, after, state)
 
 
 def struck_block(tree: Topology, state: State, impulses: Spatial | None) -> State:

@@ -10,9 +10,8 @@ from argusjax._data.topology import Topology
 from argusjax._dynamics.kinematics import Frames, moved
 from argusjax._dynamics.layout import stacked
 from argusjax._dynamics.links import Links, Placement, Velocity, ball_spin
-from argusjax._math.backend import if_needed, once
 from argusjax._math.quaternion import Quat
-from argusjax._math.records import masked, select
+from argusjax._math.records import if_needed, masked, select
 from argusjax._math.solve import TINY, UNIT, Factored3
 from argusjax._math.vector import Vec3
 
@@ -27,7 +26,7 @@ def drift(tree: Topology, links: Links, at: Placement, velocity: Velocity, h: fl
     travel, rotation = at.travel + velocity.joint * h, at.rotation
     if tree.balls.size:
         ball = tree.links_are("ball")
-        turned = once(rotation * Quat.small_turn(ball_spin(tree, velocity.joint) * h)).normalized()
+        turned = (rotation * Quat.small_turn(ball_spin(tree, velocity.joint) * h)).normalized()
         rotation = select((ball & (tree.of_links("part") == 0))[:, None], turned, rotation)
         travel = jnp.where(ball[:, None], 0, travel)
 
@@ -37,7 +36,7 @@ def drift(tree: Topology, links: Links, at: Placement, velocity: Velocity, h: fl
         motion = motion + links.creep
 
     def move_loose() -> tuple[Quat, Vec3]:
-        turned = once(Quat.small_turn(motion.angular * h) * rotation).normalized()
+        turned = (Quat.small_turn(motion.angular * h) * rotation).normalized()
         return select(loose, (turned, at.offset + motion.linear * h), (rotation, at.offset))
 
     return Placement(travel, *if_needed(loose.any(), move_loose, (rotation, at.offset)))
@@ -74,13 +73,13 @@ def free_spin(links: Links, frames: Frames, spin: Vec3, h: float) -> Vec3:
 
     def change() -> Vec3:
         inertia = select(links.lone, frames.inertia, UNIT)
-        inertia = once(inertia * (1 / (inertia.trace() + TINY)))
-        factored = once(Factored3.of(inertia))
-        energy = once(spin.dot(inertia @ spin) + TINY)
+        inertia = inertia * (1 / (inertia.trace() + TINY))
+        factored = Factored3.of(inertia)
+        energy = spin.dot(inertia @ spin) + TINY
 
         def iterate(after: Vec3, _: None) -> tuple[Vec3, None]:
             middle = (spin + after) * 0.5
-            after = once(spin - factored.solve(once(middle.cross(once(inertia @ middle)))) * h)
+            after = spin - factored.solve(middle.cross(inertia @ middle)) * h
             return after * jnp.sqrt(energy / (after.dot(inertia @ after) + TINY)), None
 
         return masked(links.lone, jax.lax.scan(iterate, spin, length=_SPIN_ITERATIONS)[0] - spin)
@@ -93,7 +92,7 @@ def move_kinematic(tree: Topology, bodies: Bodies, h: float, substeps: int) -> B
     kinematic = tree.bodies_are("kinematic")
     if not kinematic.any():
         return bodies
-    half = once(Quat.small_turn(Vec3(*bodies.angular_velocity) * (h / 2)).normalized())
+    half = Quat.small_turn(Vec3(*bodies.angular_velocity) * (h / 2)).normalized()
     start = Quat(bodies.orientation[0], Vec3(*bodies.orientation[1:]))
     turned = jax.lax.scan(lambda turned, _: (half * turned, None), start, length=2 * substeps)[0]
     return moved(

@@ -18,7 +18,6 @@ from argusjax._dynamics.block_laws import GripLaw
 from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.layout import pick, quaternions, rows, scattered, stacked, twists, vectors
 from argusjax._dynamics.links import Links
-from argusjax._math.backend import once
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record
 from argusjax._math.solve import TINY, square_root
@@ -36,7 +35,7 @@ def with_hands_moving(tree: Topology, state: State, dt: float) -> State:
     bodies, joints, hand = state.bodies, state.kinematic_joints, tree.of_kinematic_joints("hand")
     way = Vec3(*joints.position) - vectors(bodies.position, hand)
     target = quaternions(joints.orientation, np.arange(len(hand)))
-    turn = once(target * quaternions(bodies.orientation, hand).inverse()).rotation_vector()
+    turn = (target * quaternions(bodies.orientation, hand).inverse()).rotation_vector()
     turns = tree.of_kinematic_joints("control_orientation")[:, None] == 1
     count = len(tree.bodies)
 
@@ -97,7 +96,7 @@ def read_grips(tree: Topology, state: State, before: Bodies, dt: float) -> tuple
 def grip_levers(tree: Topology, links: Links, frames: Frames) -> Vec3:
     """From the pivot of each gripped link to its body's origin."""
     link = grip_links(tree)
-    return once(-pick(frames.orientation, link).rotate(pick(links.pivot, link)))
+    return -pick(frames.orientation, link).rotate(pick(links.pivot, link))
 
 
 def grip_law(
@@ -112,22 +111,22 @@ def grip_law(
 ) -> GripLaw:
     """All torque blocks, then all force blocks. `free` is each link's unresisted motion."""
     link = grip_links(tree)
-    aim = once(Quat.turn(grips.motion.angular * time) * grips.orientation)
-    turn = once(aim * pick(frames.orientation, link).inverse()).rotation_vector()
+    aim = Quat.turn(grips.motion.angular * time) * grips.orientation
+    turn = (aim * pick(frames.orientation, link).inverse()).rotation_vector()
     way = grips.position - pick(frames.position, link) + grips.motion.linear * time - levers
-    error = once(blockwise(Spatial(turn, way)))
+    error = blockwise(Spatial(turn, way))
     cap = jnp.concatenate([grips.max_torque, grips.max_force])
 
     def stoppable(way: Vec3) -> jax.Array:
         """The speed from which half of what the weight leaves of the cap stops it in that way."""
-        distance = once(way.norm())
-        direction = once(way * (1 / (distance + TINY)))
+        distance = way.norm()
+        direction = way * (1 / (distance + TINY))
         strength = jnp.minimum(cap, 1 / TINY) * direction.dot(mobility @ direction)
-        return once(square_root(jnp.maximum(strength - weight, 0.2 * strength) * distance))
+        return square_root(jnp.maximum(strength - weight, 0.2 * strength) * distance)
 
     zero, hand = jnp.zeros_like(grips.max_force), blockwise(grips.motion)
     weight = jnp.concatenate([zero, zero + grips.gravity.norm()])
-    wanted = once(hand + (error * (_CATCH_UP / h)).within(stoppable(error)))
+    wanted = hand + (error * (_CATCH_UP / h)).within(stoppable(error))
     # A target that has jumped may well stay where it is.
     fastest = blockwise(grips.last_motion).norm() + stoppable(error + hand * (grips.dt - time))
     actual = blockwise(pick(free, link).motion_at(levers))

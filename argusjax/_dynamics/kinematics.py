@@ -12,7 +12,6 @@ from argusjax._data.topology import NONE, Topology
 from argusjax._dynamics.layout import pick, stacked
 from argusjax._dynamics.links import Links, Placement, Velocity
 from argusjax._dynamics.sweep import sweep_down
-from argusjax._math.backend import once
 from argusjax._math.quaternion import IDENTITY, Quat
 from argusjax._math.records import masked, record, select
 from argusjax._math.spatial import Axis, Spatial, rotated_inertia
@@ -41,15 +40,14 @@ def place(tree: Topology, links: Links, placement: Placement) -> Frames:
 
     def visit(parent: tuple[Quat, Vec3], inputs: Any) -> tuple[tuple[Quat, Vec3], Frames]:
         link, local, turn, slide = inputs
-        above, start = once(select(link.inherits, parent, (IDENTITY, link.base)))
+        above, start = select(link.inherits, parent, (IDENTITY, link.base))
         coordinate = link.coordinate + local.travel
-        own = once(Quat.about(link.axis, coordinate * turn))
-        orientation = once(above * once(local.rotation * own))
-        matrix = once(orientation.matrix())
+        own = Quat.about(link.axis, coordinate * turn)
+        orientation = above * (local.rotation * own)
+        matrix = orientation.matrix()
         direction = matrix @ link.axis
         arm = above.rotate(local.offset)
         if slides.any():
-            direction = once(direction)
             axis = Axis(direction * turn, direction * slide)
             arm = arm + direction * (coordinate * slide)
         else:
@@ -58,9 +56,9 @@ def place(tree: Topology, links: Links, placement: Placement) -> Frames:
         center = matrix @ link.center
         creep = swept = None
         if link.creep is not None:
-            creep = Spatial(once(above.rotate(link.creep.angular)), above.rotate(link.creep.linear))
+            creep = Spatial(above.rotate(link.creep.angular), above.rotate(link.creep.linear))
             if axis.slide is not None:
-                swept = once(creep.angular.cross(axis.slide * coordinate))
+                swept = creep.angular.cross(axis.slide * coordinate)
                 creep = replace(creep, linear=creep.linear + swept)
         moment = center * link.mass
         frames = Frames(orientation, start + arm, arm, axis, center, moment, inertia, creep, swept)
@@ -91,7 +89,7 @@ def write_bodies(
     """The bodies with every live dynamic one where its link is."""
     frames = place(tree, links, placement)
     twist = link_velocities(tree, links, frames, velocity)
-    to_origin = once(-frames.orientation.rotate(links.pivot))
+    to_origin = -frames.orientation.rotate(links.pivot)
     twist = twist.motion_at(to_origin)
     dynamic = tree.bodies_are("dynamic")
     own = np.where(dynamic, tree.body_links, NONE)
@@ -133,10 +131,10 @@ def bias(
     def visit(parent: tuple[Vec3, Spatial], inputs: Any) -> tuple[tuple[Vec3, Spatial], Bias]:
         link, frame, own, lag = inputs
         root = (own.root.angular, Spatial(still, -gravity))
-        carried, above = once(select(link.inherits, parent, root))
+        carried, above = select(link.inherits, parent, root)
         arm: Vec3 = masked(link.inherits, frame.arm)
         turning = frame.axis.turn * own.joint
-        spin = once(carried + turning)
+        spin = carried + turning
         angular = above.angular + carried.cross(turning)
         linear = above.linear + above.angular.cross(arm) + carried.cross(carried.cross(arm))
         if frame.axis.slide is not None:
@@ -148,15 +146,14 @@ def bias(
                 linear = linear + creep.angular.cross(
                     frame.swept + frame.axis.slide * (2 * own.joint)
                 )
-            spin = once(spin + creep.angular)
+            spin = spin + creep.angular
         if lag is not None:
             angular = angular - frame.axis.turn * lag
-        angular, linear = once((angular, linear))
 
         moment = frame.moment
-        force = linear * link.mass + angular.cross(moment) + spin.cross(once(spin.cross(moment)))
+        force = linear * link.mass + angular.cross(moment) + spin.cross(spin.cross(moment))
         # A lone body's gyroscopic torque is left to `integrate.free_spin`.
-        gyroscopic = spin.cross(once(masked(~link.lone, frame.inertia @ spin)))
+        gyroscopic = spin.cross(masked(~link.lone, frame.inertia @ spin))
         torque = frame.inertia @ angular + gyroscopic + moment.cross(linear)
         push = link.load.force_from(frame.center) - Spatial(torque, force)
         acceleration = Spatial(angular, linear)

@@ -10,8 +10,7 @@ import jax.numpy as jnp
 
 from argusjax._dynamics.articulated import Row
 from argusjax._dynamics.drives import Drives
-from argusjax._math.backend import if_needed, once
-from argusjax._math.records import Scalar, record
+from argusjax._math.records import Scalar, if_needed, record
 
 # A joint outside its limits returns at this speed at most, in rad/s or m/s.
 RETURN_SPEED = 2.0
@@ -99,7 +98,7 @@ class Law:
             return jnp.where(self.friction > 0, sign, 0)
 
         slip = if_needed((self.friction > 0).any(), slip_sign)
-        tracked, slowed, capped = once(slide(slip * self.friction))
+        tracked, slowed, capped = slide(slip * self.friction)
         stuck = (slip == 0) & (self.friction > 0)
         unlimited = jnp.where(stuck, stop, capped)
         change = jnp.clip(unlimited, self.least, self.most)

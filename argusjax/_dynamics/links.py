@@ -26,7 +26,6 @@ from argusjax._dynamics.layout import (
     vectors,
 )
 from argusjax._dynamics.partners import Twinning, twinning
-from argusjax._math.backend import once
 from argusjax._math.quaternion import IDENTITY, Quat
 from argusjax._math.records import masked, record, select
 from argusjax._math.spatial import Spatial
@@ -116,17 +115,17 @@ def read_links(tree: Topology, state: State) -> tuple[Links, Placement, Velocity
         rotation = select(ball, select(part == 0, turned, IDENTITY), rotation)
         attachment = select(part > 0, anchor, attachment)
 
-    center = once(vectors(parameters.center_of_mass, body))
-    pivot = once(select(jointed, anchor, center))
-    orientation = once(quaternions(bodies.orientation, body))
-    to_pivot = once(orientation.rotate(pivot))
+    center = vectors(parameters.center_of_mass, body)
+    pivot = select(jointed, anchor, center)
+    orientation = quaternions(bodies.orientation, body)
+    to_pivot = orientation.rotate(pivot)
     twist = twists(bodies, body)
     share = _shares(tree, jointed, found).astype(rate.dtype)
-    mass = once(rows(parameters.mass, lender) * share)
+    mass = rows(parameters.mass, lender) * share
     center = center - pivot
     inertia = symmetric(parameters.inertia, lender) * share
-    inertia = once(inertia + Sym3.point_inertia(center * mass, center))
-    offset = once(masked(inherits, attachment - pick(pivot, parent)))
+    inertia = inertia + Sym3.point_inertia(center * mass, center)
+    offset = masked(inherits, attachment - pick(pivot, parent))
     load = Spatial(vectors(bodies.torque, body), vectors(bodies.force, body))
 
     lone, creep = free & ~_has_live_joint(tree, state.joints.alive), None
@@ -135,8 +134,8 @@ def read_links(tree: Topology, state: State) -> tuple[Links, Placement, Velocity
     if tree.docks:
         dock = np.where(part[:, 0] == 0, np.append(tree.joint_docks, NONE)[joint], NONE)
         docks = spatial(state.docks.gap), spatial(state.docks.closing_rate)
-        gap, creep = once(masked(jointed, pick(docks, dock)))
-        rotation, offset = once(Quat.turn(gap.angular)) * rotation, offset + gap.linear
+        gap, creep = masked(jointed, pick(docks, dock))
+        rotation, offset = Quat.turn(gap.angular) * rotation, offset + gap.linear
 
     links = Links(
         jointed=jointed,

@@ -21,9 +21,8 @@ from argusjax._dynamics.articulated import Factors, Response, gather_impulses, s
 from argusjax._dynamics.kinematics import Frames, link_velocities
 from argusjax._dynamics.layout import pick, rows, summed
 from argusjax._dynamics.links import Links, Velocity, weld_ends
-from argusjax._math.backend import if_needed
 from argusjax._math.lists import dot, total
-from argusjax._math.records import masked, record, select, zeros_like
+from argusjax._math.records import if_needed, masked, record, select, zeros_like
 from argusjax._math.solve import TINY, FactoredDense
 from argusjax._math.spatial import Spatial
 

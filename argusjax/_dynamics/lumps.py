@@ -20,7 +20,6 @@ from argusjax._dynamics.layout import (
     vectors,
 )
 from argusjax._dynamics.partners import joint_bodies
-from argusjax._math.backend import once
 from argusjax._math.records import masked, record
 from argusjax._math.solve import TINY
 from argusjax._math.spatial import rotated_inertia
@@ -44,7 +43,7 @@ class Labels:
         """With one more joint, between two `(worlds,)` bodies."""
         one, other = self.of(first[None]), self.of(second[None])
         reached = (self.lump == one.lump) | (self.lump == other.lump)
-        reached = once(reached & alive & (self.lump != NONE))
+        reached = reached & alive & (self.lump != NONE)
         lump = jnp.where(reached, jnp.maximum(one.lump, other.lump), self.lump)
         return Labels(lump, self.held | reached & (one.held | other.held))
 
@@ -77,12 +76,12 @@ def label(tree: Topology, state: State, chosen: NDArray[np.bool_], alive: Any = 
 def alone(state: State, body: Index) -> Lump:
     """Each of these bodies by itself."""
     parameters = state.parameters
-    rotation = once(quaternions(state.bodies.orientation, body).matrix())
+    rotation = quaternions(state.bodies.orientation, body).matrix()
     center = rotation @ vectors(parameters.center_of_mass, body)
     return Lump(
         rows(parameters.mass, body),
-        once(vectors(state.bodies.position, body) + center),
-        once(rotated_inertia(rotation, symmetric(parameters.inertia, body))),
+        vectors(state.bodies.position, body) + center,
+        rotated_inertia(rotation, symmetric(parameters.inertia, body)),
     )
 
 
@@ -97,7 +96,7 @@ def lumps(tree: Topology, state: State, labels: Labels, body: Index) -> Lump:
     def add(sums: tuple[jax.Array, Vec3, Sym3], inputs: Any) -> tuple[Any, None]:
         index, its_lump, part = inputs
         belongs = (its_lump == lump) & (index != outsider)
-        offset, mass = once((part.center - own.center, masked(belongs, part.mass)))
+        offset, mass = part.center - own.center, masked(belongs, part.mass)
         inertia = masked(belongs, part.inertia) + Sym3.point_inertia(offset * mass, offset)
         return (sums[0] + mass, sums[1] + offset * mass, sums[2] + inertia), None
 
@@ -105,5 +104,5 @@ def lumps(tree: Topology, state: State, labels: Labels, body: Index) -> Lump:
     start = own.mass, Vec3(zero, zero, zero), own.inertia
     inputs = others.astype(np.int32), rows(labels.lump, others), alone(state, others)
     mass, moment, inertia = lax.scan(add, start, inputs)[0]
-    offset = once(moment * (1 / (mass + TINY)))
+    offset = moment * (1 / (mass + TINY))
     return Lump(mass, own.center + offset, inertia - Sym3.point_inertia(moment, offset))

@@ -17,8 +17,7 @@ from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.layout import pick, rows
 from argusjax._dynamics.links import Links
 from argusjax._dynamics.sweep import sweep_down, sweep_up
-from argusjax._math.backend import if_needed, once
-from argusjax._math.records import masked, record, select, zeros_like
+from argusjax._math.records import if_needed, masked, record, select, zeros_like
 from argusjax._math.solve import TINY, UNIT, Factored3
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Sym3, Vec3
@@ -78,7 +77,7 @@ def _subtrees(tree: Topology, links: Links, frames: Frames) -> _Rigid:
     def visit(below: _Rigid, inputs: Any) -> tuple[_Rigid, _Rigid]:
         inherits, arm, own = inputs
         total: _Rigid = jax.tree.map(jnp.add, below, own)
-        return once(masked(inherits, total)).shifted_from(arm), total
+        return masked(inherits, total).shifted_from(arm), total
 
     zero = zeros_like(jax.tree.map(lambda part: part[0], own))
     subtrees = sweep_up(tree, visit, zero, (links.inherits, frames.arm, own))
@@ -96,12 +95,12 @@ def _recoil(
     def visit(parent: Base, inputs: Any) -> tuple[Base, jax.Array]:
         link, arm, subtree, momentum = inputs
         lightness = 1 / jnp.where(link.free, subtree.mass + TINY, 1)
-        center = once(subtree.moment * lightness)
+        center = subtree.moment * lightness
         about_center = subtree.inertia - Sym3.point_inertia(subtree.moment, center)
         inertia = Factored3.of(select(link.free, about_center, UNIT))
         own = masked(link.free, (lightness, inertia, -center))
-        base = once(select(link.inherits, (parent[0], parent[1], parent[2] + arm), own))
-        angular = once(momentum.force_from(base[2]).angular)
+        base = select(link.inherits, (parent[0], parent[1], parent[2] + arm), own)
+        angular = momentum.force_from(base[2]).angular
         linear = momentum.linear
         return base, linear.dot(linear) * base[0] + angular.dot(base[1].solve(angular))
 

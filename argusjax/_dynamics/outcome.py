@@ -14,7 +14,6 @@ from argusjax._dynamics.gauss_seidel import Blocks
 from argusjax._dynamics.layout import stacked
 from argusjax._dynamics.rows import PerRow
 from argusjax._dynamics.shapes import shape_links
-from argusjax._math.backend import once
 from argusjax._math.lists import add_at, scan_used, take
 from argusjax._math.records import masked, record
 from argusjax._math.spatial import Spatial
@@ -47,18 +46,18 @@ def outcome(
     # For each shape: a wrench, and how many of its contacts slide.
     table = jnp.zeros((len(tree.shapes), len(counts), 7), impulses[0].dtype)
     law: Any = blocks.law
-    slides = once(law.slides(impulses, velocities))
+    slides = law.slides(impulses, velocities)
     table, touched = scan_used(
         _tally, None, (table, touched), (sites, impulses, slides), blocks.used
     )[0]
-    *parts, sliding = once(table.transpose(2, 0, 1))
+    *parts, sliding = table.transpose(2, 0, 1)
     shaken = (sliding > 0) & (shape_links(tree) != NONE)[:, None]
 
     def remember(shaken: jax.Array, _: None, slot: Any) -> tuple[None, Vec3]:
         site, (normal, y, z), slides = slot
         loosened = take(shaken, site.shapes).any(axis=0) & ~slides
         kept = jnp.where(loosened, 1 / (1 + _SHAKING_RATE * h), jnp.ones_like(y))
-        return None, site.axes.transposed() @ Vec3(normal, *once((y * kept, z * kept)))
+        return None, site.axes.transposed() @ Vec3(normal, *(y * kept, z * kept))
 
     impulse = scan_used(remember, shaken, None, (sites, impulses, slides), blocks.used)[1]
     valid = jnp.arange(tree.contact_budget)[:, None] < counts
@@ -72,9 +71,9 @@ def outcome(
 
 def _tally(_: None, sums: tuple[jax.Array, jax.Array], slot: Any) -> Any:
     (table, words), (site, impulses, slides) = sums, slot
-    impulse = once(site.axes.transposed() @ Vec3(*impulses))
+    impulse = site.axes.transposed() @ Vec3(*impulses)
     both = jax.tree.map(lambda part: part * np.array([[-1], [1]], part.dtype), impulse)
-    values = once((Spatial(site.levers.cross(both), both), jnp.zeros_like(both.x) + slides))
+    values = Spatial(site.levers.cross(both), both), jnp.zeros_like(both.x) + slides
     table = add_at(table, site.shapes, jnp.stack(jax.tree.leaves(values), axis=1))
     return (table, _with_bit(words, site.key // MAX_POINTS, site.close | (impulses[0] > 0))), None
 

@@ -23,7 +23,6 @@ from argusjax._dynamics.links import Links
 from argusjax._dynamics.lumps import label, lumps, welding
 from argusjax._dynamics.rows import PerRow
 from argusjax._dynamics.thrust import acting, is_on, mover_links
-from argusjax._math.backend import once
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record, select
 from argusjax._math.solve import TINY, UNIT, Factored3
@@ -64,7 +63,7 @@ def read_pulls(tree: Topology, h: float, state: State, links: Links) -> tuple[Pu
     movers, own, turns = state.movers, pulling(tree), turning(tree)[:, None]
     body, cruises = tree.of_movers("body")[own], tree.movers_are("BodyVelocity")[own, None]
     lump = lumps(tree, state, label(tree, state, welding(tree) | (tree.joint_docks >= 0)), body)
-    to_body = once(quaternions(state.bodies.orientation, body).inverse().matrix())
+    to_body = quaternions(state.bodies.orientation, body).inverse().matrix()
     inertia = select(turns, rotated_inertia(to_body, lump.inertia), UNIT * lump.mass)
     origin = -pick(links.pivot, mover_links(tree, own))
     goal = jax.tree.map(lambda part: jnp.clip(part, -FARTHEST, FARTHEST), vectors(movers.goal, own))
@@ -78,7 +77,7 @@ def read_pulls(tree: Topology, h: float, state: State, links: Links) -> tuple[Pu
         damping=damping,
         cap=masked(on, vectors(movers.cap, own)),
         max_speed=rows(movers.max_speed, own),
-        lightness=once(Factored3.of(once(inertia))).inverse(),
+        lightness=Factored3.of(inertia).inverse(),
         center=origin + to_body @ (lump.center - vectors(state.bodies.position, body)),
         origin=origin,
     )
@@ -87,7 +86,7 @@ def read_pulls(tree: Topology, h: float, state: State, links: Links) -> tuple[Pu
 
 
 def pull_levers(tree: Topology, pulls: Pulls, frames: Frames) -> Vec3:
-    return once(pick(frames.orientation, mover_links(tree, pulling(tree))).rotate(pulls.center))
+    return pick(frames.orientation, mover_links(tree, pulling(tree))).rotate(pulls.center)
 
 
 def pull_wrenches(tree: Topology, impulses: Vec3) -> Spatial:
@@ -110,27 +109,27 @@ def pull_law(
     error = pulls.position - pick(frames.position, link) - orientation.rotate(pulls.origin)
     lightness = pulls.lightness
     if turns.any():
-        turn = once(pulls.orientation * orientation.inverse()).rotation_vector()
+        turn = (pulls.orientation * orientation.inverse()).rotation_vector()
         error = select(turns, turn, error)
-        lightness = once(rotated_inertia(once(orientation.matrix()), lightness))
+        lightness = rotated_inertia(orientation.matrix(), lightness)
 
     def along(motion: Spatial) -> Vec3:
         at_center = pick(motion, link).motion_at(levers)
-        return once(select(turns, at_center.angular, at_center.linear))
+        return select(turns, at_center.angular, at_center.linear)
 
     velocity, unresisted, one = along(twist), along(free), jnp.ones_like(pulls.damping)
     pushes, (drag, _, _) = zip(
         *(
             Gains(pulls.stiffness, pulls.damping, target, speed).impulse(h, now, 0 * one, one)
             for target, speed, now in zip(
-                once(error).parts(), pulls.velocity.parts(), velocity.parts(), strict=True
+                error.parts(), pulls.velocity.parts(), velocity.parts(), strict=True
             )
         ),
         strict=True,
     )
-    softness = once(1 / (1 + drag))
+    softness = 1 / (1 + drag)
     law = PullLaw(
-        push=once((Vec3(*pushes) - unresisted * drag) * softness),
+        push=(Vec3(*pushes) - unresisted * drag) * softness,
         grip=drag * softness,
         compliance=lightness * softness,
         mobility=mobility,
@@ -144,12 +143,12 @@ def pull_law(
 
 def _governed(law: PullLaw, coasting: Vec3, max_speed: jax.Array) -> PullLaw:
     """Where the law would pass the top speed, hold that, with no more force than the law gives."""
-    coming = coasting + law.mobility @ once(once(Factored3.of(law.matrix())).solve(law.push))
-    coming = once(jax.tree.map(lambda speed, cap: masked(cap > 0, speed), coming, law.high))
-    fast = once(coming.norm() > max_speed)
-    change = once(coming.within(max_speed) - coasting)
+    coming = coasting + law.mobility @ Factored3.of(law.matrix()).solve(law.push)
+    coming = jax.tree.map(lambda speed, cap: masked(cap > 0, speed), coming, law.high)
+    fast = coming.norm() > max_speed
+    change = coming.within(max_speed) - coasting
     most = (law.push - change * law.grip) * (1 / (law.compliance.xx + TINY))
-    most = once(jax.tree.map(jnp.clip, most, law.low, law.high))
+    most = jax.tree.map(jnp.clip, most, law.low, law.high)
     held = replace(
         law,
         push=change,
@@ -178,26 +177,26 @@ class PullLaw:
 
     def matrix(self) -> Sym3:
         matrix = self.mobility * self.grip + self.compliance
-        return once(matrix + UNIT * (_DAMPING * self.mobility.trace() * self.grip + TINY))
+        return matrix + UNIT * (_DAMPING * self.mobility.trace() * self.grip + TINY)
 
     def relaxed(self, impulses: PerRow, velocities: PerRow) -> PerRow:
         """One axis after the other finds those at a bound. The rest are then solved together."""
         m, now = self.matrix(), Vec3(*impulses)
-        left = once(self.push - Vec3(*velocities) * self.grip - self.compliance @ now)
+        left = self.push - Vec3(*velocities) * self.grip - self.compliance @ now
         better, inside = [], []
         axes = zip(impulses, self.low.parts(), self.high.parts(), strict=True)
         for axis, (old, low, high) in enumerate(axes):
             column = (m.full().x, m.full().y, m.full().z)[axis]
-            wanted = once(old + left.parts()[axis] / column.parts()[axis])
+            wanted = old + left.parts()[axis] / column.parts()[axis]
             inside.append((low < wanted) & (wanted < high))
-            better.append(once(jnp.clip(wanted, low, high)))
-            left = once(left - column * (better[-1] - old))
+            better.append(jnp.clip(wanted, low, high))
+            left = left - column * (better[-1] - old)
         x, y, z = inside
         reduced = Sym3(
             m.xx, m.yy, m.zz, masked(x & y, m.xy), masked(x & z, m.xz), masked(y & z, m.yz)
         )
-        steps = once(Factored3.of(reduced)).solve(Vec3(*map(masked, inside, left.parts())))
-        solved = once(Vec3(*better) + steps)
+        steps = Factored3.of(reduced).solve(Vec3(*map(masked, inside, left.parts())))
+        solved = Vec3(*better) + steps
         return jax.tree.map(_bounded, solved, self.low, self.high).parts()
 
 

@@ -14,7 +14,6 @@ from argusjax._data.topology import NONE, Topology
 from argusjax._dynamics.layout import per_world, pick, quaternions, symmetric, vectors
 from argusjax._dynamics.links import Links, carried
 from argusjax._dynamics.sweep import sweep_up
-from argusjax._math.backend import once
 from argusjax._math.records import masked
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
@@ -35,19 +34,19 @@ def reactions(
     else:
         nearby = jnp.where(body != NONE, body, per_world(nearby))
     parameters = before.parameters
-    center = once(vectors(parameters.center_of_mass, nearby))
+    center = vectors(parameters.center_of_mass, nearby)
     inertia = symmetric(parameters.inertia, lender) * links.share
 
     def momentum(bodies: Bodies) -> tuple[Vec3, Spatial]:
-        rotation = once(once(quaternions(bodies.orientation, nearby)).matrix())
-        spin = once(vectors(bodies.angular_velocity, nearby))
-        offset = once(rotation @ center)
-        angular = rotation @ once(inertia @ once(rotation.transposed() @ spin))
+        rotation = quaternions(bodies.orientation, nearby).matrix()
+        spin = vectors(bodies.angular_velocity, nearby)
+        offset = rotation @ center
+        angular = rotation @ (inertia @ (rotation.transposed() @ spin))
         linear = (vectors(bodies.velocity, nearby) + spin.cross(offset)) * links.mass
         return vectors(bodies.position, nearby) + offset, Spatial(angular, linear)
 
     (start, first), (end, last) = momentum(before.bodies), momentum(after)
-    point = once((start + end) * 0.5)
+    point = (start + end) * 0.5
     needed = (last - first) * (1 / dt) - outside
     needed = Spatial(needed.angular, needed.linear - Vec3(*parameters.gravity) * links.mass)
 
@@ -67,6 +66,6 @@ def reactions(
         return vectors(bodies.position, own) + offset
 
     index = tree.joint_links
-    lever = once(pick(point, index) - (anchor(before.bodies) + anchor(after)) * 0.5)
+    lever = pick(point, index) - (anchor(before.bodies) + anchor(after)) * 0.5
     sign = np.where(tree.of_links("reverse")[index, None], -1, 1).astype(zero.linear.x.dtype)
-    return once(masked(before.joints.alive, pick(totals, index).force_from(lever) * sign))
+    return masked(before.joints.alive, pick(totals, index).force_from(lever) * sign)

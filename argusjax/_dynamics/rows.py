@@ -24,9 +24,8 @@ from argusjax._dynamics.articulated import Factors
 from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.layout import pick, rows
 from argusjax._dynamics.links import Links
-from argusjax._math.backend import if_needed, once
 from argusjax._math.lists import add_at, dot, elements, take
-from argusjax._math.records import masked, record
+from argusjax._math.records import if_needed, masked, record
 from argusjax._math.solve import square_root
 from argusjax._math.spatial import Axis, FactoredInertia, Spatial
 from argusjax._math.vector import Sym3, Vec3
@@ -56,20 +55,20 @@ class Rows:
     indexed: jax.Array  # (): whether `roots` is anything but zero, in any world
 
     def velocities(self, motion: Motion) -> PerRow:
-        dense = once(tuple(dot(row, motion.dense) for row in self.dense))
+        dense = tuple(dot(row, motion.dense) for row in self.dense)
         if motion.roots is None:
             return dense
         worlds = self.root_links.shape[-1]
         flat = (self.root_links * worlds + jnp.arange(worlds, dtype=jnp.int32)) * 6
         index = (flat[:, None] + jnp.arange(6, dtype=jnp.int32)[:, None]).reshape(-1, worlds)
         roots = elements(motion.roots.ravel(), index.astype(jnp.uint32))
-        return once(tuple(map(jnp.add, dense, (dot(row, roots) for row in self.roots))))
+        return tuple(map(jnp.add, dense, (dot(row, roots) for row in self.roots)))
 
     def pushed(self, motion: Motion, impulses: PerRow) -> Motion:
         """The motion after further impulses."""
 
         def combined(rows: PerRow) -> Any:
-            return once(sum(row * impulse for row, impulse in zip(rows, impulses, strict=True)))
+            return sum(row * impulse for row, impulse in zip(rows, impulses, strict=True))
 
         roots = motion.roots
         if roots is not None:
@@ -80,7 +79,7 @@ class Rows:
     def mobility(self, first: int, second: int) -> jax.Array:
         """The velocity along one row that a unit impulse along another gives."""
         dense, roots = self.dense, self.roots
-        return once(dot(dense[first], dense[second]) + dot(roots[first], roots[second]))
+        return dot(dense[first], dense[second]) + dot(roots[first], roots[second])
 
     def mobilities(self) -> Sym3:
         return Sym3(*map(self.mobility, (0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)))
@@ -160,7 +159,7 @@ def at_rest(tree: Topology, like: jax.Array) -> Motion:
 
 
 def paths(tree: Topology, links: Links, frames: Frames, factors: Factors) -> Paths:
-    scale = once(square_root(factors.mobility))
+    scale = square_root(factors.mobility)
     steps = _Step(
         link=jnp.arange(len(tree.links), dtype=jnp.int32)[:, None],
         jointed=links.jointed,
@@ -219,15 +218,15 @@ def _climb(steps: _Step, sides: list[Side], struck: jax.Array | None) -> tuple[l
     """
 
     def lifted(step: _Step, side: Side) -> tuple[Side, list[jax.Array]]:
-        here = once((side.link == step.link) & step.jointed)
-        arm, wrenches, coordinates = once(masked(here, step.arm)), [], []
+        here = (side.link == step.link) & step.jointed
+        arm, wrenches, coordinates = masked(here, step.arm), [], []
         for wrench in side.wrenches:
             along = step.axis.component(wrench)
             if struck is not None:
                 along = along + (struck == step.link)
-            coordinates.append(along := once(jnp.where(here, along * step.scale, 0)))
+            coordinates.append(along := jnp.where(here, along * step.scale, 0))
             left = wrench - step.recoil * along
-            wrenches.append(Spatial(left.angular, once(left.linear)).force_from(arm))
+            wrenches.append(Spatial(left.angular, left.linear).force_from(arm))
         return Side(jnp.where(here, step.above, side.link), wrenches), coordinates
 
     def visit(sides: list[Side], steps: _Step) -> tuple[list[Side], Any]:
@@ -247,8 +246,8 @@ def _at_roots(tree: Topology, paths: Paths, joints: list[jax.Array], sides: list
     if (base := _base(tree)) is not None:
         inertia = jax.tree.map(lambda part: part[base], paths.roots)
         reached = [masked((s.link == base) & paths.free[base], s.wrenches) for s in sides]
-        pairs = zip(joints, map(inertia.whitened, once(_added(reached))), strict=True)
-        dense = once(tuple(map(jnp.concatenate, pairs)))
+        pairs = zip(joints, map(inertia.whitened, _added(reached)), strict=True)
+        dense = tuple(map(jnp.concatenate, pairs))
         roots = jnp.where(roots == base, NONE, roots)
     index = jnp.maximum(roots, 0)
     free = (roots != NONE) & take(paths.free, index)
@@ -261,7 +260,7 @@ def _at_roots(tree: Topology, paths: Paths, joints: list[jax.Array], sides: list
         if len(parts) > 1:
             # Two sides with one root go into the first, so that the rows' dot products are right.
             same = roots[0] == roots[1]
-            parts = once([_added([parts[0], masked(same, parts[1])]), masked(~same, parts[1])])
+            parts = [_added([parts[0], masked(same, parts[1])]), masked(~same, parts[1])]
         return tuple(map(jnp.concatenate, zip(*parts, strict=True)))
 
     indexed = free.any(axis=(0, -1))

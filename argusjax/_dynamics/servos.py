@@ -14,7 +14,6 @@ from argusjax._data.topology import Topology
 from argusjax._dynamics.drives import FARTHEST, Drives, read_drives
 from argusjax._dynamics.layout import rows, scattered
 from argusjax._dynamics.links import Links
-from argusjax._math.backend import once
 from argusjax._math.lists import take
 from argusjax._math.records import masked, record
 from argusjax._math.solve import TINY
@@ -54,7 +53,7 @@ def servos_after(tree: Topology, dt: float, before: State, after: Joints) -> Ser
     joint, command = _joints(tree), _command(tree, dt, before)
     error = (_error(command, before.joints, joint) + _error(command, after, joint)) / 2
     travel = rows(_travel(before.joints, after), joint)
-    growth = once(jnp.where(command.mode == POSITION, error * dt, command.target * dt - travel))
+    growth = jnp.where(command.mode == POSITION, error * dt, command.target * dt - travel)
 
     def room(used: jax.Array, most: jax.Array) -> jax.Array:
         most = jnp.clip(rows(most, joint), TINY, 1 / TINY)
@@ -79,14 +78,14 @@ def _command(tree: Topology, dt: float, state: State) -> _Command:
     )
     past = jnp.where(mode == servos.mode, servos.targets, present)
     latest = jnp.clip(rows(state.motors.target, joint), -FARTHEST, FARTHEST)
-    targets = once(jnp.concatenate([latest[None], past]))
+    targets = jnp.concatenate([latest[None], past])
 
     ticks = rows(state.parameters.delay, joint) / dt
     whole = jnp.clip(jnp.floor(ticks), 0, len(past) - 1)
     place = whole.astype(jnp.int32) * len(joint) + np.arange(len(joint), dtype=np.int32)[:, None]
     flat = targets.reshape(-1, targets.shape[-1])
     newer, older = take(flat, place), take(flat, place + len(joint))
-    target = once(newer + (older - newer) * (ticks - whole))
+    target = newer + (older - newer) * (ticks - whole)
     return _Command(mode, targets, target, masked(mode == servos.mode, servos.integral))
 
 

@@ -15,7 +15,6 @@ from argusjax._dynamics.layout import pick, quaternions, rows, twists, vectors
 from argusjax._dynamics.links import Links
 from argusjax._dynamics.lumps import label, welding
 from argusjax._dynamics.partners import connected_bodies
-from argusjax._math.backend import once
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import record, select
 from argusjax._math.spatial import Spatial
@@ -86,14 +85,12 @@ def place_shapes(
         position = position + motion.linear * time
         orientation = Quat.turn(motion.angular * time) * orientation
     link = shape_links(tree)
-    position, orientation, motion = once(
-        select(
-            (link != NONE)[:, None],
-            pick((frames.position, frames.orientation, twist), link),
-            (position, orientation, motion),
-        )
+    position, orientation, motion = select(
+        (link != NONE)[:, None],
+        pick((frames.position, frames.orientation, twist), link),
+        (position, orientation, motion),
     )
-    arm = once(orientation.rotate(surfaces.offset))
-    turned = once(orientation * Quat.of(surfaces.geometry.orientation[:, None]))
+    arm = orientation.rotate(surfaces.offset)
+    turned = orientation * Quat.of(surfaces.geometry.orientation[:, None])
     solids = Solid(position + arm, turned.matrix().transposed(), Vec3.of(surfaces.geometry.size))
-    return once(Placed(solids, motion.motion_at(arm))), arm
+    return Placed(solids, motion.motion_at(arm)), arm

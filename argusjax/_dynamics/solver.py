@@ -23,9 +23,8 @@ from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.law import AT_LIMIT, SATURATED, STUCK, TRACKING, Felt, Law, Mode
 from argusjax._dynamics.links import Links, Velocity
 from argusjax._dynamics.loops import Welded, WeldTargets, at_most, close_loops
-from argusjax._math.backend import once
+from argusjax._math.derivatives import differentiated_as
 from argusjax._math.records import masked, record, select, zeros_like
-from argusjax._math.routines import differentiated_as, kept
 from argusjax._math.solve import TINY
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
@@ -54,9 +53,8 @@ class Solution:
 
 def solve(tree: Topology, links: Links, problem: Problem, guess: Felt) -> tuple[Solution, Mode]:
     found, modes = _search(tree, *lax.stop_gradient((links, problem, guess)))
-    modes = kept(modes)
     if found.welded is not None:
-        problem = _after(problem, replace(found.welded, share=kept(found.welded.share)))
+        problem = _after(problem, found.welded)
     # The solution is smooth within its modes, so only the last pass is differentiated.
     return differentiated_as(
         lambda given, _: _pass(tree, *given), lambda _, found: found, (links, problem, modes), found
@@ -67,12 +65,10 @@ def _search(tree: Topology, links: Links, problem: Problem, guess: Felt) -> tupl
     law = problem.law
 
     def repeat(search: tuple[Any, ...]) -> tuple[Any, ...]:
-        count, searching, modes, last = search
+        count, _, modes, last = search
         solution = _pass(tree, links, _after(problem, last.welded), modes)
         felt, change = solution.felt, solution.change.joint
         better = lax.cond(count < _OPEN_PASSES, _improved, _made_safe, law, modes, felt, change)
-        # A settled world keeps its result, bit for bit, whatever its neighbours need.
-        better = select(searching, better, modes)
         moved = (better.regime != modes.regime) | (better.side != modes.side)
         return count + 1, (moved | (better.slip != modes.slip)).any(axis=0), better, solution
 
@@ -96,7 +92,6 @@ def _after(problem: Problem, welded: Welded | None) -> Problem:
 def _improved(law: Law, modes: Mode, felt: Felt, change: jax.Array) -> Mode:
     """For each joint that is on the wrong piece, the next piece towards the right one."""
     right, own_change = law.solution(felt)
-    right = once(right)
     size = (
         jnp.abs(law.velocity) + jnp.abs(change) + jnp.abs(felt.impulse) / (felt.inertia + law.drag)
     )

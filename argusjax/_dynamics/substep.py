@@ -5,7 +5,6 @@ cost of one solve of the tree.
 """
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import jax
@@ -24,7 +23,6 @@ from argusjax._dynamics.motor_scale import with_scaled_motors
 from argusjax._dynamics.solver import Problem, solve
 from argusjax._dynamics.thrust import Thrusts, on_links, thrust_loads
 from argusjax._dynamics.zigzag import steadied
-from argusjax._math.backend import in_one_kernel, once
 from argusjax._math.records import record
 from argusjax._math.solve import TINY
 from argusjax._math.spatial import Spatial
@@ -71,17 +69,12 @@ def substep(
 ) -> Progress:
     """`time` is that of its middle, from the start of the tick."""
     links, coupled, impulses = given.links, now.coupled, None
-    now = replace(now, coupled=None)
-    pose = partial(_pose, tree, h)
-    inside = replace(given, outside=None)
-    problem, middle, guess, twist, movers = in_one_kernel(pose, inside, gravity, now)
-    now = replace(now, movers=Moving(None, None))
+    problem, middle, guess, twist, movers = _pose(tree, h, given, gravity, now)
     if given.outside is not None and coupled is not None and twist is not None:
         travel = middle.travel if tree.tendons else None
         situation = Situation(links, problem, twist, given.outside, time, travel)
         impulses, guess, coupled = couple(tree, h, situation, guess, coupled)
-    kick = partial(_kick, tree, h)
-    now, resistance, welds = in_one_kernel(kick, links, problem, impulses, middle, guess, now)
+    now, resistance, welds = _kick(tree, h, links, problem, impulses, middle, guess, now)
     if coupled is not None:
         coupled = replace(coupled, resistance=resistance, welds=welds)
     return replace(now, coupled=coupled, movers=movers)
@@ -146,7 +139,7 @@ def _kick(
 ) -> tuple[Progress, Any, Spatial | None]:
     """Change the velocities, and drift to the end. Also gives what warms up the next `couple`."""
     if impulses is not None:
-        problem = replace(problem, impulses=once(problem.impulses + impulses))
+        problem = replace(problem, impulses=problem.impulses + impulses)
     solution, modes = solve(tree, links, problem, guess)
     change, root = solution.change, now.velocity.root
     root = Spatial(root.angular + problem.gyroscopic, root.linear) + change.root

@@ -14,7 +14,6 @@ from jax import lax
 from numpy.typing import NDArray
 
 from argusjax._data.topology import NONE, Topology
-from argusjax._math.backend import once
 from argusjax._math.lists import row_at, with_row
 from argusjax._math.records import masked
 
@@ -76,7 +75,7 @@ def _empty(zero: Value, slots: NDArray[np.int32]) -> Value:
 
 def _read(slots: Value, index: jax.Array, filled: jax.Array | None = None) -> Value:
     value = jax.tree.map(lambda slot: row_at(slot, index), slots)
-    return once(value if filled is None else masked(filled, value))
+    return value if filled is None else masked(filled, value)
 
 
 def _write(slots: Value, index: jax.Array, value: Value) -> Value:

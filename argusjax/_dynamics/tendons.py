@@ -24,7 +24,6 @@ from argusjax._dynamics.law import Law
 from argusjax._dynamics.layout import rows, summed
 from argusjax._dynamics.links import Links
 from argusjax._dynamics.rows import PerRow, Rows, moving_links
-from argusjax._math.backend import once
 from argusjax._math.lists import dot, total
 from argusjax._math.records import masked, record, zeros_like
 from argusjax._math.solve import TINY
@@ -52,7 +51,7 @@ class TendonLaw:
 
     def relaxed(self, impulses: PerRow, velocities: PerRow) -> PerRow:
         law, own = self.law, 1 / self.mobility
-        unresisted = once(self.free_change + velocities[0] - self.mobility * impulses[0])
+        unresisted = self.free_change + velocities[0] - self.mobility * impulses[0]
         mobility = 1 / (own + law.drag)
         change = law.resisted((unresisted * own + law.push) * mobility, own + law.drag, mobility)
         return (masked(law.movable, (change - unresisted) * own),)
@@ -90,7 +89,7 @@ def lengths(tree: Topology, strung: Strung, travel: jax.Array) -> tuple[jax.Arra
     length = slope = jnp.zeros_like(position)
     for coefficient in _polynomials(tree)[::-1].astype(position.dtype):
         length, slope = length * position + coefficient, slope * position + length
-    return once((total(length), slope))
+    return total(length), slope
 
 
 def tendon_blocks(
@@ -100,8 +99,8 @@ def tendon_blocks(
     length, slopes = lengths(tree, strung, travel)
     index = np.searchsorted(moving_links(tree), tree.joint_links[_joints(tree)])
     along, own = joints.rows, cast(JointLaw, joints.law)
-    dense = once(total(_by_term(along.dense[0], index) * slopes[:, :, None]))
-    roots = once(_by_term(along.roots[0], index) * slopes[:, :, None])
+    dense = total(_by_term(along.dense[0], index) * slopes[:, :, None])
+    roots = _by_term(along.roots[0], index) * slopes[:, :, None]
     root_links = _by_term(along.root_links[:, 0], index)
 
     mobility = dot(dense.swapaxes(0, 1), dense.swapaxes(0, 1))
@@ -109,10 +108,10 @@ def tendon_blocks(
         shared = dot(roots[one].swapaxes(0, 1), roots[other].swapaxes(0, 1))
         mobility += masked(root_links[one] == root_links[other], shared)
     movable = strung.whole & (mobility > TINY)
-    mobility = once(jnp.where(movable, mobility, 1))
+    mobility = jnp.where(movable, mobility, 1)
     rate, change = (dot(_by_term(a, index), slopes) for a in (own.law.velocity, own.free_change))
     drives = _drives(tree, strung.actuated, movable, length)
-    law = Law.of(drives, h, once(rate), jnp.zeros_like(rate), 1 / mobility)
+    law = Law.of(drives, h, rate, jnp.zeros_like(rate), 1 / mobility)
     sides = (jnp.concatenate(list(roots), axis=1),)
     indexed = _by_term(along.indexed, index).any(axis=0)
     return Blocks(
@@ -154,7 +153,7 @@ def tendon_wrenches(
 ) -> Spatial:
     """What the tendons' impulses do to each link, about its pivot."""
     count, link = len(tree.links), tree.joint_links[_joints(tree)].ravel()
-    along = once(summed((slopes * impulses).reshape(len(link), -1), link, count))
-    own = once(frames.axis.added(Spatial.full(zeros_like(along)), along))
+    along = summed((slopes * impulses).reshape(len(link), -1), link, count)
+    own = frames.axis.added(Spatial.full(zeros_like(along)), along)
     parent = np.where(np.isin(np.arange(count), link), tree.of_links("parent"), NONE)
-    return own - summed(once(masked(links.inherits, own.force_from(frames.arm))), parent, count)
+    return own - summed(masked(links.inherits, own.force_from(frames.arm)), parent, count)

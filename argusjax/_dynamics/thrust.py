@@ -8,7 +8,6 @@ from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.layout import pick, rows, summed, vectors
-from argusjax._math.backend import once
 from argusjax._math.records import masked, record, select
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
@@ -43,7 +42,7 @@ def thrusting(tree: Topology) -> NDArray[np.int_]:
 def read_thrusts(tree: Topology, state: State) -> Thrusts | None:
     if not (own := thrusting(tree)).size:
         return None
-    force = once(masked(is_on(tree, state, own), vectors(state.movers.goal, own)))
+    force = masked(is_on(tree, state, own), vectors(state.movers.goal, own))
     center = vectors(state.parameters.center_of_mass, tree.of_movers("body")[own])
     lever = masked(tree.movers_are("BodyThrust")[own, None], vectors(state.movers.at, own) - center)
     return Thrusts(force, lever.cross(force))
@@ -55,7 +54,7 @@ def thrust_loads(tree: Topology, thrusts: Thrusts, frames: Frames) -> Spatial:
     turn = pick(frames.orientation, mover_links(tree, own))
     turns = tree.movers_are("BodyThrust")[own, None]
     force = select(turns, turn.rotate(thrusts.force), thrusts.force)
-    return once(Spatial(turn.rotate(thrusts.torque), force))
+    return Spatial(turn.rotate(thrusts.torque), force)
 
 
 def on_links(tree: Topology, loads: Spatial) -> Spatial:

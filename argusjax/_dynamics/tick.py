@@ -1,8 +1,6 @@
 """The physics of one tick."""
 
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -26,8 +24,7 @@ from argusjax._dynamics.loads import with_loads
 from argusjax._dynamics.servos import served_drives, servos_after
 from argusjax._dynamics.substep import Given, Moving, Progress, substep
 from argusjax._dynamics.thrust import read_thrusts
-from argusjax._math.backend import if_needed, in_one_kernel, keep_kernels_apart
-from argusjax._math.records import Changes, changes, with_changes, zeros_like
+from argusjax._math.records import Changes, changes, if_needed, with_changes, zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
@@ -35,30 +32,19 @@ from argusjax._math.vector import Vec3
 MAX_SPEED, MAX_DISTANCE = 1e6, 1e12
 
 
-def is_brief(tree: Topology) -> bool:
-    """Without a sweep over links, a tick is little work and compiles quickly as one kernel."""
-    return len(tree.links) <= 1 and not is_coupled(tree)
-
-
-@partial(jax.jit, static_argnums=(0, 1, 2))
-def physics(tree: Topology, dt: float, substeps: int, geometry: Geometry, block: State) -> Changes:
-    """Advance one block of worlds, which is in the step's layout."""
-    # Several kernels, not one: LLVM's time grows with the square of what one loop contains.
+def physics(tree: Topology, dt: float, substeps: int, geometry: Geometry, state: State) -> Changes:
+    """Advance one world, which is in the step's layout."""
     h, links, end = dt / substeps, None, None
     if tree.links:
-        given, start = in_one_kernel(partial(_prepare, tree, dt, h), geometry, block)
+        given, start = _prepare(tree, dt, h, geometry, state)
         links = given.links
 
-        def advance(carry: tuple[Progress, jax.Array], time: jax.Array) -> tuple[Any, None]:
-            ones = carry[1] if is_brief(tree) else keep_kernels_apart(carry[1])
-            gravity = block.parameters.gravity * ones[0]
-            return (substep(tree, h, given, gravity, time, carry[0]), ones), None
+        def advance(now: Progress, time: jax.Array) -> tuple[Progress, None]:
+            return substep(tree, h, given, state.parameters.gravity, time, now), None
 
-        # They seem to depend on the block, or XLA would drop a lone substep's sort.
-        ones = ((block.ticks[0] + jnp.arange(2)) | 1 != 0).astype(links.mass.dtype)
-        middles = (jnp.arange(substeps, dtype=ones.dtype) + 0.5) * h
-        end = lax.scan(advance, (start, ones), middles)[0][0]
-    return in_one_kernel(partial(_finish, tree, dt, substeps), block, links, end)
+        middles = (jnp.arange(substeps, dtype=links.mass.dtype) + 0.5) * h
+        end = lax.scan(advance, start, middles)[0]
+    return _finish(tree, dt, substeps, state, links, end)
 
 
 def _prepare(

@@ -1,68 +1,46 @@
-"""Taking all worlds through their ticks."""
+"""Running the physics of one world in all of them."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import jax
 
-from argusjax._data.geometry import Geometry
-from argusjax._data.model import Model
+from argusjax._backend.update import Target, Update, updated
 from argusjax._data.state import State
-from argusjax._data.topology import Topology
-from argusjax._dynamics.blocks import (
-    blocked,
-    in_blocks,
-    in_blocks_reversibly,
-    is_blocked,
-    unblocked,
-)
-from argusjax._dynamics.tick import is_brief
-from argusjax._math.checkpoints import long_repeat
-from argusjax._math.devices import on_each
-from argusjax._math.records import Changes, repeated, with_changes
-from argusjax._math.routines import pushed, with_derivative
+from argusjax._math.records import Changes, changes
 
-# From the topology, dt, the substeps, the geometry and a block, to what changes in the block.
-Tick = Callable[[Topology, float, int, Geometry, State], Changes]
+# The physics never reads these, so a scene's behaviours and actuators are no part of its kernels.
+_UNSEEN = ("memory", "controls", "log")
 
 
-def advanced(tick: Tick, model: Model, state: State, ticks: int | jax.Array) -> State:
-    blank: dict[str, Any] = dict.fromkeys(("memory", "controls", "log"))
-    needed = replace(state, **blank)
-    fixed, variable = (ticks, None) if isinstance(ticks, int) else (None, ticks)
-    geometry = model.geometry if len(model.topology.pairs) else None
-    static = tick, model.topology, model.dt, model.substeps, fixed
-    changed = on_each(model.mesh, partial(_all_worlds, *static), needed, (geometry, variable))
-    after = with_changes(needed, changed)
-    return replace(after, **{name: getattr(state, name) for name in blank})
+def in_every_world(
+    target: Target,
+    function: Callable[..., State],
+    constants: tuple[Any, ...],
+    state: State,
+    *,
+    shared: tuple[Any, ...] = (),
+    own: tuple[Any, ...] = (),
+    times: int | jax.Array = 1,
+) -> State:
+    """Apply `function(*constants, *shared, state, *own)`, which works in the step's layout.
+
+    `own` are further arrays with a world axis. No derivative passes through a diverged world.
+    """
+    blank: dict[str, Any] = dict.fromkeys(_UNSEEN)
+    update = Update(_in_one_world, (function, constants), _diverged)
+    after = updated(target, update, shared, (replace(state, **blank), own), times)[0]
+    return replace(after, **{name: getattr(state, name) for name in _UNSEEN})
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2, 3, 4))
-def _all_worlds(
-    tick: Tick, tree: Topology, dt: float, substeps: int, fixed: Any, state: State, shared: Any
+def _in_one_world(
+    function: Callable[..., State], constants: Any, shared: Any, world: Any
 ) -> Changes:
-    one: Callable[[Geometry, State], Changes] = partial(tick, tree, dt, substeps)
-    brief = is_brief(tree)
+    state, own = jax.tree.map(lambda array: array.T[..., None], world)
+    changed = changes((function(*constants, *shared, state, *own), own), (state, own))
+    return [None if array is None else array[..., 0].T for array in changed]
 
-    def plain(state: State, shared: Any) -> Changes:
-        def advance(block: State, shared: Any) -> Changes:
-            geometry, variable = shared
-            return repeated(partial(one, geometry), block, fixed if variable is None else variable)
 
-        return in_blocks(advance, state, shared, brief=brief)
-
-    def reversible(state: State, shared: Any) -> Changes:
-        """Here all blocks take each tick together, so that one set of checkpoints serves."""
-        geometry, variable = shared
-
-        def advance(blocks: State) -> Changes:
-            return in_blocks_reversibly(lambda b, g: one(g, b), blocks, geometry, brief=brief)
-
-        count = fixed if variable is None else variable
-        if is_blocked(state):
-            return long_repeat(advance, state, count)
-        return unblocked(long_repeat(advance, blocked(state), count), len(state.ticks))
-
-    return with_derivative(plain, partial(pushed, reversible))(state, shared)
+def _diverged(world: tuple[State, Any]) -> Any:
+    return world[0].diverged

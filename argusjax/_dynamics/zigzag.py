@@ -16,7 +16,6 @@ from argusjax._dynamics.drives import Drives
 from argusjax._dynamics.law import Law
 from argusjax._dynamics.layout import rows
 from argusjax._dynamics.links import Links
-from argusjax._math.backend import once
 from argusjax._math.solve import TINY
 
 
@@ -28,9 +27,9 @@ def steadied(tree: Topology, law: Law, links: Links, drives: Drives, pull: jax.A
     # Only a joint with tension on both sides is inside a string. That spares hubs and wheels.
     stiffness = jnp.maximum(jnp.minimum(rows(pull, upper), rows(pull, lower)), 0)
     inertia = rows(links.zigzag_inertia, upper) + 4 * drives.armature
-    ratio = once(stiffness / (stiffness + jnp.maximum(inertia, TINY)))
+    ratio = stiffness / (stiffness + jnp.maximum(inertia, TINY))
     need = ratio * ratio / (ratio * ratio + (1 - ratio) ** 2)
-    armature, damping = once((stiffness * need, stiffness * need * need))
+    armature, damping = stiffness * need, stiffness * need * need
     return replace(law, push=law.push - damping * law.velocity, drag=law.drag + armature + damping)
 
 

@@ -6,13 +6,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from argusjax._backend.devices import common
 from argusjax._data.model import Model
 from argusjax._data.state import State
 from argusjax._handles.cell import Cell, View
 from argusjax._handles.entity import Entity
 from argusjax._handles.joint import Joint
 from argusjax._handles.world import World
-from argusjax._math.devices import common
 from argusjax._math.records import select_worlds
 
 
@@ -43,7 +43,7 @@ def run_behaviors(model: Model, state: State) -> State:
     if not model.behaviors:
         return state
     # All worlds hold the same seed and age, and no reset touches them.
-    seed, age = (common(model.mesh, each) for each in (state.log.seed, state.log.age))
+    seed, age = (common(model.target.mesh, each) for each in (state.log.seed, state.log.age))
     key = jax.random.fold_in(jax.random.key(seed), age)
     cell = Cell(model, replace(state, log=replace(state.log, age=state.log.age + 1)))
     for index, behavior in enumerate(model.behaviors):

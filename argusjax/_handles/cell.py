@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import get_opaque_trace_state
 
+from argusjax._backend.devices import on_host
 from argusjax._data.model import Model
 from argusjax._data.state import UNLIMITED, State
-from argusjax._math.devices import on_host
 
 # An array with the world axis first or, in a single-world view, a Python number, bool or tuple.
 Reading: TypeAlias = Any

@@ -5,10 +5,10 @@ from dataclasses import replace
 import jax.numpy as jnp
 import numpy as np
 
+from argusjax._backend.devices import on_host
 from argusjax._data.state import Log
 from argusjax._data.topology import Topology
 from argusjax._errors import RangeError
-from argusjax._math.devices import on_host
 
 # Codes are positions in these tables, and states hold them: only append.
 CALLS = (

@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from argusjax._backend.update import Target
 from argusjax._data.state import Log, State
 from argusjax._data.topology import Topology
 from argusjax._handles import refusals
@@ -22,8 +23,10 @@ T = TypeVar("T")
 class Write:
     """One write under way. Its masks are `(worlds, subjects)`, over all joints or all bodies."""
 
-    def __init__(self, call: str, tree: Topology, order: jax.Array, addressed: jax.Array) -> None:
-        self.tree = tree
+    def __init__(
+        self, call: str, target: Target, tree: Topology, order: jax.Array, addressed: jax.Array
+    ) -> None:
+        self.target, self.tree = target, tree
         self.order = order  # each subject's place in the handle's list, or -1
         self._call = call
         self._addressed = addressed
@@ -122,10 +125,11 @@ def using(*parts: str) -> Callable[[Update], Update]:
     return mark
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2, 3, 4))
+@partial(jax.jit, static_argnums=(0, 1, 2, 3, 4, 5))
 def _apply(
     update: Update,
     call: str,
+    target: Target,
     tree: Topology,
     options: tuple[tuple[str, Any], ...],
     log_refusals: bool,
@@ -140,7 +144,7 @@ def _apply(
     absent: dict[str, Any] = dict.fromkeys(State.__annotations__)
     state = State(**(absent | parts))
     addressed = jnp.broadcast_to(worlds, state.ticks.shape)[:, None] & (order >= 0)
-    write = Write(call, tree, order, addressed)
+    write = Write(call, target, tree, order, addressed)
     values = jax.tree.map(spread, values)
     if "stale" in values:  # the handle names a connection that has ended there
         write.ignore(values.pop("stale"))
@@ -212,7 +216,14 @@ class Subjects:
         traced = cell.check_writable()
         if self.shape == (0,):
             return
-        call = partial(_apply, update, f"{self.kind}.{method}", self.tree, tuple(options.items()))
+        call = partial(
+            _apply,
+            update,
+            f"{self.kind}.{method}",
+            cell.model.target,
+            self.tree,
+            tuple(options.items()),
+        )
         arguments = (self.order, self.view.mask(where), values)
         whole = vars(cell.state)
         parts = {name: whole[name] for name in getattr(update, "parts", whole)}

@@ -1,22 +1,18 @@
 """Lists whose length and order differ from world to world. Their arrays are `(rows, worlds)`.
 
-A list has a fixed number of rows, with those in use first. On CPU, loops stop at the longest
-list of the block, so spare rows cost next to nothing.
+A list has a fixed number of rows, with those in use first. Loops stop after those, so spare rows
+cost next to nothing.
 """
 
 from collections.abc import Callable
-from functools import partial, reduce
-from operator import add, mul
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from argusjax._math.backend import on_cpu, once
-from argusjax._math.fusion import written_sum
+from argusjax._math.derivatives import differentiated_as
 from argusjax._math.records import zeros_like
-from argusjax._math.routines import differentiated_as, is_given, with_derivative
 
 T = TypeVar("T")
 Carry = TypeVar("Carry")
@@ -34,85 +30,40 @@ def with_row(array: jax.Array, index: jax.Array, row: jax.Array) -> jax.Array:
 def elements(array: Any, index: jax.Array) -> jax.Array:
     """`array[index]` of a flat array, for indices that are known to be in range."""
     numbers = lax.GatherDimensionNumbers((), (0,), (0,))
-    return once(lax.gather(array, index[..., None], numbers, (1,), mode="promise_in_bounds"))
+    return lax.gather(array, index[..., None], numbers, (1,), mode="promise_in_bounds")
 
 
 def take(value: Any, index: jax.Array) -> Any:
     """Each world's own row of every array. An array of one axis is shared by all worlds."""
     worlds = index.shape[-1]
-    # XLA clamps indices in any case, which is cheaper when they are unsigned.
+    # Indices are clamped in any case, which is cheaper when they are unsigned.
     index = index.astype(jnp.uint32)
-    flat = once(index * worlds + jnp.arange(worlds, dtype=index.dtype))
+    flat = index * worlds + jnp.arange(worlds, dtype=index.dtype) if worlds > 1 else index
     return jax.tree.map(lambda a: elements(a.ravel(), index if a.ndim == 1 else flat), value)
 
 
-@jax.custom_jvp
 def add_at(table: jax.Array, index: jax.Array, values: jax.Array) -> jax.Array:
     """Add `(n, parts, worlds)` values to rows `(n, worlds)` of a `(rows, worlds, parts)` table."""
-    if not on_cpu():
-        return _scattered(table, index, values)
-    count, parts, worlds = values.shape
-
-    # A kernel cannot hold a scatter, but it can hold this loop.
-    def add_in(world: jax.Array, table: jax.Array) -> jax.Array:
-        zero = jnp.zeros_like(world)
-        cut = partial(lax.dynamic_slice, allow_negative_indices=False)
-        for k in range(count):
-            start = (cut(index, (zero + k, world), (1, 1))[0, 0], world, zero)
-            value = cut(values, (zero + k, zero, world), (1, parts, 1)).reshape(1, 1, parts)
-            row = cut(table, start, (1, 1, parts)) + value
-            table = lax.dynamic_update_slice(table, row, start, allow_negative_indices=False)
-        return table
-
-    return lax.fori_loop(jnp.int32(0), jnp.int32(worlds), add_in, table)
-
-
-def _scattered(table: jax.Array, index: jax.Array, values: jax.Array) -> jax.Array:
-    # One row a world at a time keeps the order of the sum fixed.
-    for rows, value in zip(index, values, strict=True):
-        table = table.at[rows, jnp.arange(len(rows))].add(
-            value.T, unique_indices=True, mode="promise_in_bounds"
-        )
+    numbers = lax.ScatterDimensionNumbers((0,), (0,), (0,), (1,), (0,))
+    # One row at a time keeps the order of the sum fixed on every device.
+    for rows, value in zip(index.astype(jnp.uint32), values, strict=True):
+        table = lax.scatter_add(table, rows[:, None], value, numbers, mode="clip")
     return table
 
 
-@add_at.defjvp
-def _add_at_jvp(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
-    table, index, values = primals
-    return add_at(table, index, values), _scattered(tangents[0], index, tangents[2])
-
-
 def total(array: jax.Array) -> jax.Array:
-    """The sum over the first axis, in a fixed order that XLA's CPU backend vectorises."""
-    return _sum_of_products(array)
+    """The sum over the first axis."""
+    return lax.reduce_sum(jnp.asarray(array), (0,))
 
 
 def dot(first: jax.Array, second: jax.Array) -> jax.Array:
-    """Over the first axis."""
-    return _sum_of_products(first, second)
-
-
-def _sum_of_products_jvp(factors: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
-    # The transpose of the written sum would pad each row to a whole array.
-    terms = [
-        reduce(mul, factors[:k] + factors[k + 1 :], tangent)
-        for k, tangent in enumerate(tangents)
-        if is_given(tangent)
-    ]
-    return _sum_of_products(*factors), reduce(add, terms).sum(axis=0)
-
-
-_sum_of_products = with_derivative(
-    lambda *factors: written_sum(once, *factors), _sum_of_products_jvp
-)
+    """The sum of products over the first axis."""
+    return total(first * second)
 
 
 def running_count(flags: jax.Array) -> jax.Array:
     """For each row, how many flags are set up to and including it."""
-    if not on_cpu():
-        return jnp.cumsum(flags, axis=0, dtype=jnp.int32)
-    start = jnp.zeros(flags.shape[1:], jnp.int32)
-    return lax.scan(lambda count, flag: (count + flag,) * 2, start, flags)[1]
+    return lax.cumsum(flags.astype(jnp.int32))
 
 
 def first_reaching(ascending: jax.Array, value: jax.Array) -> jax.Array:
@@ -137,8 +88,7 @@ def scan_used(
 ) -> tuple[Carry, T]:
     """`lax.scan` of `visit(shared, carry, input)` over the first `used` rows. Other results are 0.
 
-    `visit` may not close over traced values. For a world whose own list is shorter it must change
-    nothing, so that no world depends on its neighbours.
+    `visit` may not close over traced values.
     """
     visit = jax.jit(visit, inline=True)
     length = len(jax.tree.leaves(inputs)[0])
@@ -150,7 +100,7 @@ def scan_used(
     def run(shared: Any, carry: Carry, inputs: Any, used: jax.Array) -> tuple[Carry, T]:
         def step(index: jax.Array, now: tuple[Carry, T]) -> tuple[Carry, T]:
             carry, result = visit(shared, now[0], jax.tree.map(lambda a: row_at(a, index), inputs))
-            return carry, jax.tree.map(lambda a, row: with_row(a, index, row), now[1], once(result))
+            return carry, jax.tree.map(lambda a, row: with_row(a, index, row), now[1], result)
 
         results = jax.tree.map(
             lambda a: jnp.broadcast_to(a, (length, *a.shape)), blank(shared, carry, inputs)
@@ -165,6 +115,8 @@ def scan_used(
                 row[0] < used, lambda: visit(shared, carry, row[1]), lambda: (carry, nothing)
             )
 
-        return lax.scan(step, carry, (jnp.arange(length), inputs))
+        return lax.scan(
+            jax.checkpoint(step, prevent_cse=False), carry, (jnp.arange(length), inputs)
+        )
 
     return differentiated_as(reversible, run, shared, carry, inputs, used)

@@ -35,6 +35,14 @@ def zeros_like(value: T) -> T:
     return jax.tree.map(lambda a: jnp.zeros(a.shape, a.dtype), value)
 
 
+def if_needed(needed: jax.Array, compute: Callable[[], T], otherwise: T | None = None) -> T:
+    """`compute()` where it is needed, and elsewhere `otherwise`, or zeros."""
+    if otherwise is not None:
+        return jax.lax.cond(needed, compute, lambda: otherwise)
+    traced = jax.jit(compute, inline=True)  # Its shapes and its branch then share one trace.
+    return jax.lax.cond(needed, traced, lambda: zeros_like(traced.eval_shape()))
+
+
 def select_worlds(condition: jax.Array, chosen: T, otherwise: T) -> T:
     """`select` for world-first arrays. An array that both records share is passed through."""
 

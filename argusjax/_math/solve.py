@@ -9,7 +9,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from argusjax._math.backend import once
 from argusjax._math.lists import dot, take
 from argusjax._math.records import Scalar, masked, record
 from argusjax._math.vector import Sym3, Vec3
@@ -86,12 +85,12 @@ class FactoredDense:
 
         def eliminate(now: tuple[jax.Array, jax.Array], _: None) -> tuple[Any, FactoredDense]:
             rest, diagonal = now
-            merit = once(diagonal * lightness)
+            merit = diagonal * lightness
             best = jnp.argmax(merit, axis=0).astype(jnp.int32)
             row = take(rest.reshape(count * count, -1), best * count + rows)
             pivot, kept = take(row, best), take(merit, best) > 1
-            inverse = once(masked(kept, 1 / jnp.where(kept, pivot, 1)))
-            column = once(masked(diagonal > -jnp.inf, row * inverse))
+            inverse = masked(kept, 1 / jnp.where(kept, pivot, 1))
+            column = masked(diagonal > -jnp.inf, row * inverse)
             diagonal = jnp.where(rows == best, -jnp.inf, diagonal - lax.stop_gradient(column * row))
             return (rest - column[:, None] * row, diagonal), FactoredDense(best, column, inverse)
 
@@ -108,7 +107,7 @@ class FactoredDense:
 
         def backwards(values: jax.Array, inputs: Any) -> tuple[jax.Array, None]:
             step, scaled = inputs
-            value = once(scaled - dot(step.columns, values))
+            value = scaled - dot(step.columns, values)
             return jnp.where(rows == step.order, value, values), None
 
         scaled = lax.scan(forwards, right, self)[1]

@@ -9,7 +9,6 @@ from __future__ import annotations
 import jax
 import jax.numpy as jnp
 
-from argusjax._math.backend import once
 from argusjax._math.records import Scalar, record
 from argusjax._math.solve import Factored3
 from argusjax._math.vector import Mat3, Sym3, Vec3
@@ -100,16 +99,16 @@ class Inertia:
 
     def shifted_from(self, offset: Vec3) -> Inertia:
         """This inertia, about a point from which its own lies `offset` away."""
-        coupling = once(self.coupling + self.linear.full().rows_crossed(offset).transposed())
+        coupling = self.coupling + self.linear.full().rows_crossed(offset).transposed()
         gained = self.coupling.rows_crossed(offset).transposed() + coupling.rows_crossed(offset)
         return Inertia(self.angular + gained.upper(), coupling, self.linear)
 
     def factored(self) -> FactoredInertia:
-        linear = once(Factored3.of(self.linear))
+        linear = Factored3.of(self.linear)
         rows = self.coupling
-        lever = once(Mat3(linear.solve(rows.x), linear.solve(rows.y), linear.solve(rows.z)))
-        about_centre = once(self.angular - lever.times_transposed(rows).upper())
-        return FactoredInertia(once(Factored3.of(about_centre)), lever, linear)
+        lever = Mat3(linear.solve(rows.x), linear.solve(rows.y), linear.solve(rows.z))
+        about_centre = self.angular - lever.times_transposed(rows).upper()
+        return FactoredInertia(Factored3.of(about_centre), lever, linear)
 
     @staticmethod
     def zero(like: Scalar) -> Inertia:
@@ -127,15 +126,15 @@ class FactoredInertia:
     linear: Factored3
 
     def solve(self, impulse: Spatial) -> Spatial:
-        spin = once(self.angular.solve(once(impulse.angular - self.lever @ impulse.linear)))
+        spin = self.angular.solve(impulse.angular - self.lever @ impulse.linear)
         return Spatial(spin, self.linear.solve(impulse.linear) - self.lever.transposed() @ spin)
 
     def whitened(self, impulse: Spatial) -> jax.Array:
         """Six numbers, stacked, whose square is `impulse · solve(impulse)`."""
-        angular = self.angular.whitened(once(impulse.angular - self.lever @ impulse.linear))
-        return jnp.stack(jax.tree.leaves(once((angular, self.linear.whitened(impulse.linear)))))
+        angular = self.angular.whitened(impulse.angular - self.lever @ impulse.linear)
+        return jnp.stack(jax.tree.leaves((angular, self.linear.whitened(impulse.linear))))
 
 
 def rotated_inertia(rotation: Mat3, inertia: Sym3) -> Sym3:
     """`R I Rᵀ`."""
-    return once(rotation.times_transposed(inertia.full())).times_transposed(rotation).upper()
+    return rotation.times_transposed(inertia.full()).times_transposed(rotation).upper()

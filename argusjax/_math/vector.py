@@ -5,7 +5,6 @@ from __future__ import annotations
 import jax
 import jax.numpy as jnp
 
-from argusjax._math.backend import once
 from argusjax._math.records import Scalar, record
 
 
@@ -55,9 +54,9 @@ class Vec3:
 
     def within(self, radius: Scalar) -> Vec3:
         """This vector, shortened if it is longer than the radius."""
-        length = once(self.norm())
+        length = self.norm()
         outside = length > radius
-        return self * once(jnp.where(outside, radius / jnp.where(outside, length, 1), 1))
+        return self * jnp.where(outside, radius / jnp.where(outside, length, 1), 1)
 
 
 @record

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from argusjax._backend.update import Target
 from argusjax._data import state as data
 from argusjax._data.geometry import Geometry
 from argusjax._data.model import Actuator, Behavior, Model
@@ -25,14 +26,14 @@ from argusjax._scene.shapes import Heightfield
 from argusjax._scene.structure import topology
 
 
-def compile_scene(declared: Declarations, seed: int) -> Model:
+def compile_scene(declared: Declarations, seed: int, target: Target) -> Model:
     scene, kinematic_joints = with_hands(with_connections(declared))
     tree = topology(scene, kinematic_joints)
     first = declared_state(scene, tree, seed)
     rows = [first, *(_keyed(tree, first, keyframe) for keyframe in scene.keyframes.values())]
     if kinematic_joints and scene.keyframes:
         # A hand would keep its body in the declared pose, so the keyframes are placed without.
-        free = compile_scene(replace(declared, kinematic_joints={}), seed).starts.bodies
+        free = compile_scene(replace(declared, kinematic_joints={}), seed, target).starts.bodies
         for row in range(1, len(rows)):
             _take_hold(tree, rows[row], jax.tree.map(itemgetter(row), jax.device_get(free)))
     starts = jax.device_put(jax.tree.map(lambda *arrays: _typed(np.stack(arrays)), *rows))
@@ -43,7 +44,7 @@ def compile_scene(declared: Declarations, seed: int) -> Model:
     moving = bool(velocities[jointed[jointed != NONE]].any())
     actuators = tuple(scene.actuators)
     if moving or actuators or scene.keyframes:
-        starts = _made_consistent(tree, actuators, moving, starts)
+        starts = _made_consistent(Target(target.backend), tree, actuators, moving, starts)
     return Model(
         starts=starts,
         geometry=jax.device_put(jax.tree.map(_typed, _geometry(scene))),
@@ -56,19 +57,20 @@ def compile_scene(declared: Declarations, seed: int) -> Model:
         actuators=actuators,
         keyframes=tuple(scene.keyframes),
         sensors=tuple(scene.sensors),
+        target=target,
     )
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2))
+@partial(jax.jit, static_argnums=(0, 1, 2, 3))
 def _made_consistent(
-    tree: Topology, actuators: tuple[Actuator, ...], moving: bool, starts: State
+    target: Target, tree: Topology, actuators: tuple[Actuator, ...], moving: bool, starts: State
 ) -> State:
     """Reconcile declared velocities with the joints, place keyframes, and start the servos."""
     declared = jnp.arange(len(starts.ticks)) == 0
     if moving:
-        starts = reconciled(tree, starts, declared)
+        starts = reconciled(target, tree, starts, declared)
     if len(declared) > 1 and tree.links:
-        starts = placed_by_joints(tree, starts, ~declared)
+        starts = placed_by_joints(target, tree, starts, ~declared)
     return with_controls(tree, actuators, starts, starts.controls, jnp.ones_like(declared))
 
 

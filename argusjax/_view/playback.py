@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from argusjax._backend.update import chosen_target
 from argusjax._scene import checks
 from argusjax._scene.builder import Scene
 from argusjax._scene.compile import compile_scene
@@ -108,7 +109,7 @@ def show(
     `markers` are joints' axes, the targets of movers and kinematic joints, and sockets.
     """
     if isinstance(subject, Scene):
-        model = compile_scene(subject._declared, 0)
+        model = compile_scene(subject._declared, 0, chosen_target())
         subject = recording_of(subject._declared, model, model.starts, 1)
     elif not isinstance(subject, Recording):
         if getattr(subject, "_declared", None) is None:

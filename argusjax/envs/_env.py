@@ -200,7 +200,7 @@ class Env:
                 where, self._started(own, state.physics, jnp.arange(worlds)), fields
             )
 
-        if self._sim.model.mesh is not None:  # gathering would cross the devices
+        if self._sim.model.target.mesh is not None:  # gathering would cross the devices
             return replace(state, key=key, **at_once())
         if size == worlds:
             return replace(state, key=key, **lax.cond(where.any(), at_once, lambda: fields))

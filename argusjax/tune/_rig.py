@@ -16,7 +16,6 @@ import numpy as np
 
 from argusjax._data.model import Model
 from argusjax._data.state import State
-from argusjax._math.backend import on_cpu
 from argusjax._math.records import Changes, with_changes
 from argusjax._scene.checks import Array
 from argusjax._simulation import Simulation, simulation_of
@@ -71,7 +70,10 @@ class Rig:
         directions = np.zeros((1, size)) if by is None else np.eye(size)[by]
         shape = (len(values), len(directions), self._sim.worlds)
         values = np.broadcast_to(values, (shape[0], shape[2], size)).astype(self._dtype)
-        total, width = int(np.prod(shape)), _CPU_WORLDS if on_cpu() else _DEVICE_WORLDS
+        total, width = (
+            int(np.prod(shape)),
+            _CPU_WORLDS if jax.default_backend() == "cpu" else _DEVICE_WORLDS,
+        )
         batches = []
         for first in range(0, total, width):
             worlds = np.minimum(first + np.arange(width), total - 1)

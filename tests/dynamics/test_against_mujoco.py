@@ -35,7 +35,7 @@ def test_gymnasium_models_follow_mujoco_and_closer_with_more_substeps(name, size
     assert np.ptp(expected, axis=0).max() > 0.05
 
     errors = []
-    for substeps in (1, None):
+    for substeps in (1, 4):
         sim = aj.Simulation(aj.load_mjcf(path, substeps=substeps))
         joints = sim.joints([model.joint(k).name for k in range(model.njnt)])
         positions = []

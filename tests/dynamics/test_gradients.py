@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import argusjax as aj
-from argusjax._math import checkpoints
+from argusjax._backend import checkpoints
 from tests.dynamics import gradient_rigs as rigs
 from tests.support import DOOR_INERTIA, DT, GhostScene
 

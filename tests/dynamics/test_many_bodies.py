@@ -1,6 +1,4 @@
-import jax
 import numpy as np
-import pytest
 from numpy.testing import assert_allclose
 
 import argusjax as aj
@@ -9,13 +7,7 @@ from tests.support import G
 TOWERS, FLOORS = 20, 3
 
 
-@pytest.mark.parametrize("backend", ["cpu", "gpu"])
-@pytest.mark.slow
-def test_sixty_balls_fit_a_budget_far_below_their_pairs(backend, monkeypatch):
-    """With "gpu", the code for other backends runs on whichever one is there."""
-    if backend != "cpu":
-        monkeypatch.setattr(jax, "default_backend", lambda: backend)
-    jax.clear_caches()
+def test_sixty_balls_fit_a_budget_far_below_their_pairs():
     scene = aj.Scene(contact_budget=64)
     scene.add_ground()
     names = np.array([[f"{tower}.{k}" for k in range(FLOORS)] for tower in range(TOWERS)])

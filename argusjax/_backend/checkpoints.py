@@ -6,6 +6,7 @@ Reverse mode keeps the state before each tick. Where that would be too much, it 
 
 import math
 from collections.abc import Callable
+from functools import partial
 from itertools import compress
 from typing import Any, TypeVar
 
@@ -13,9 +14,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from argusjax._math.jaxprs import filled
+from argusjax._math.derivatives import differentiated_as, filled
 from argusjax._math.records import Changes, changes, repeated, select, with_changes
-from argusjax._math.routines import pushed, with_derivative
 
 T = TypeVar("T")
 
@@ -52,9 +52,9 @@ def long_scan(
     def nested(given: Any, moving: list[Any]) -> tuple[list[Any], Any]:
         return _in_stretches(lambda *now: step(given, *now), moving, length)
 
-    scan = flat
+    scan: Any = flat
     if size * length > MEMORY and length > 4:
-        scan = with_derivative(flat, lambda primals, tangents: pushed(nested, primals, tangents))
+        scan = partial(differentiated_as, nested, flat, guards=False)
     moving, records = scan((closed.consts, leaves), list(compress(leaves, moves)))
     return jax.tree.unflatten(structure, filled(moving, moves, leaves)), records
 

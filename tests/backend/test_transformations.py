@@ -1,4 +1,4 @@
-"""Routines and checkpoints, against JAX's own derivatives of the same plain functions."""
+"""A kernel under JAX's transformations, against the same function under plain `jax.vmap`."""
 
 from functools import partial
 
@@ -9,44 +9,40 @@ import pytest
 from jax import lax
 from numpy.testing import assert_allclose
 
-from argusjax._math import checkpoints
-from argusjax._math.backend import if_needed, in_one_kernel, once
-from argusjax._math.lists import take
-from argusjax._math.routines import Kind, kept, routine
+from argusjax._backend import checkpoints
+from argusjax._backend.primitive import in_each_world
+from argusjax._math.records import if_needed
+from tests.backend.kernels import program_of
 
-X = np.linspace(0.2, 1.9, 48, dtype=np.float32).reshape(3, 16)
+X = np.linspace(0.2, 1.9, 60, dtype=np.float32).reshape(20, 3)
 Y = np.cos(7 * X)
 
 
-def inner(x, y):
+def one_world(x, y):
     """A search, a loop, a branch, and rows that are fixed or differ between worlds."""
-    above = kept(lax.while_loop(lambda k: (k < x).any(), lambda k: k + (k < x), 0 * x))
+    fixed = lax.stop_gradient(x)
+    above = lax.while_loop(lambda k: (k < fixed).any(), lambda k: k + (k < fixed), 0 * fixed)
 
     def visit(total, row):
-        total = once(total * row[0] + jnp.sqrt(row[0]) / row[1])
+        total = total * row[0] + jnp.sqrt(row[0]) / row[1]
         return total, jnp.maximum(total, 1.1)
 
     total, rows = lax.scan(visit, y[0], (x, above))
-    rows += if_needed(
-        (y > 0).any(), lambda: x.at[np.array([2, 2, 0])].get(mode="promise_in_bounds")
-    )
-    return rows * y + take(x, jnp.int32(y[1] > 0)), total > 0, y * y
+    rows += if_needed(y[2] > 0, lambda: x[np.array([2, 2, 0])])
+    return [jnp.sin(rows * y + x[jnp.int32(y[1] > 0)]) ** 2 + 0.3, total > 0, y * y]
 
 
-def loss(call, outer, x, y):
-    def tick(x, y):
-        rows, _, squares = call(inner, x, y)
-        return jnp.sin(rows) ** 2 + 0.3, squares
+def through(backend, function, *like):
+    program = program_of(function, *like)
+    return lambda *arrays: in_each_world(program, arrays, native=backend == "native")
 
+
+def loss(tick, x, y):
     def step(x, _):
-        x, squares = outer(tick, x, y)
+        x, _, squares = tick(x, y)
         return x, jnp.sum(x * squares)
 
     return lax.scan(step, x, length=2)[1].sum()
-
-
-def plainly(function, *arguments):
-    return function(*arguments)
 
 
 def batch(function):
@@ -58,6 +54,7 @@ def along(function):
 
 
 TRANSFORMS = {
+    "vmap": batch,
     "grad": partial(jax.grad, argnums=(0, 1)),
     "jacfwd": jax.jacfwd,
     "vmap of grad": lambda f: batch(jax.grad(f)),
@@ -65,28 +62,38 @@ TRANSFORMS = {
     "vmap of jacfwd": lambda f: batch(jax.jacfwd(f)),
     "forward over reverse": lambda f: along(jax.grad(f)),
     "reverse over forward": lambda f: jax.grad(along(f)),
+    "reverse over reverse": lambda f: jax.grad(lambda x, y: (jax.grad(f)(x, y) * y).sum()),
     "grad of checkpoint": lambda f: jax.grad(jax.checkpoint(f)),
 }
 
 
 @pytest.mark.parametrize("name", TRANSFORMS)
-def test_routines_compose_with_the_transformations(name):
-    ours = partial(loss, in_one_kernel, partial(routine, Kind()))
-    found, expected = (
-        np.array(jax.jit(TRANSFORMS[name](function))(X, Y))
-        for function in (ours, partial(loss, plainly, plainly))
-    )
+def test_both_back_ends_compose_with_the_transformations(name):
+    def transformed(tick):
+        return np.array(jax.jit(TRANSFORMS[name](partial(loss, tick)))(X, Y))
+
+    expected = transformed(jax.vmap(one_world))
     assert np.abs(expected).max() > 1
-    assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())
+    for backend in ("native", "portable"):
+        found = transformed(through(backend, one_world, X, Y))
+        assert_allclose(found, expected, atol=1e-4 * np.abs(expected).max())
 
 
-def test_an_unused_root_of_zero_or_quotient_of_tiny_numbers_has_a_gradient_of_zero():
-    def guarded(x):
-        return jnp.where(x > 1, jnp.sqrt(x) + 1e-10 / (x + 1e-25), 0).sum()
+def test_a_kernel_runs_outside_jit_and_with_jit_disabled():
+    tick, expected = through("native", one_world, X, Y), jax.vmap(one_world)(X, Y)[0]
+    assert_allclose(tick(X, Y)[0], expected, atol=1e-5)
+    with jax.disable_jit():
+        assert_allclose(tick(X, Y)[0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("backend", ["native", "portable"])
+def test_an_unused_root_of_zero_or_quotient_of_tiny_numbers_has_a_gradient_of_zero(backend):
+    def selected(x):
+        return jnp.where(x > 1, jnp.sqrt(x) + 1e-10 / (x + 1e-25), 0)
 
     x = jnp.array([0.0, 4.0])
-    assert np.isnan(jax.grad(guarded)(x)[0])
-    assert_allclose(jax.grad(partial(in_one_kernel, guarded))(x), (0, 0.25))
+    assert np.isnan(jax.grad(lambda x: selected(x).sum())(x)[0])
+    assert_allclose(jax.grad(lambda x: through(backend, selected, x)(x)[0].sum())(x), (0, 0.25))
 
 
 def decay(rate, ticks):

@@ -1,6 +1,6 @@
 """Run by `test_devices.py` in processes of their own, since devices are fixed at the start.
 
-python -m tests.devices.sharded CHECK FOLDER [PORT PROCESS]
+python -m tests.backend.sharded CHECK FOLDER [PORT PROCESS]
 """
 
 import re
@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import argusjax as aj
-from argusjax._math.devices import on_host
+from argusjax._backend.devices import on_host
 
 WORLDS = 8
 COLLECTIVES = "all-reduce|all-gather|all-to-all|collective-|reduce-scatter"

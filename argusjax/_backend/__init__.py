@@ -1,0 +1,1 @@
+"""Turning a function of one world into a step for many. Nothing here knows of physics."""

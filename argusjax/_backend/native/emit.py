@@ -1,0 +1,361 @@
+"""Writing the intermediate form as the body of an LLVM function.
+
+In scratch memory the same element of several worlds lies side by side: the lanes of a vector on a
+CPU, and the threads of a warp on a GPU. A varying boolean is a word of all ones or all zeros, as
+the vector compare instructions give it.
+"""
+
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from argusjax._backend.native import ir
+from argusjax._backend.native.ir import BOOL, INDEX, Buffer, Node
+from argusjax._backend.native.operations import COMPARISONS, OPERATIONS
+from argusjax._backend.native.passes.scratch import plan_scratch
+
+ALIGNMENT = 64  # Scratch memory starts at a multiple of this many bytes.
+
+
+@dataclass(frozen=True)
+class Layout:
+    lanes: int  # The worlds in a vector.
+    side_by_side: int  # The worlds that share a block of scratch memory.
+    space: str = ""  # LLVM's address space for all arrays.
+    masks_stores: bool = False  # The processor has a masked store that is faster than blending.
+
+    @property
+    def pointer(self) -> str:
+        return f"ptr {self.space}".strip()
+
+
+def stored_size(dtype: np.dtype) -> int:
+    return max(dtype.itemsize, 4)
+
+
+def scalar_type(dtype: np.dtype) -> str:
+    if dtype.kind == "f":
+        return "float" if dtype.itemsize == 4 else "double"
+    return f"i{8 * stored_size(dtype)}"
+
+
+def _literal(value: np.generic) -> str:
+    if value.dtype.kind == "f":
+        return f"0x{struct.unpack('Q', struct.pack('d', float(value)))[0]:016X}"
+    return str(-int(value) if value.dtype == BOOL else int(value))
+
+
+class Emitter:
+    """The code expects `%scratch4` and `%scratch8`, the block for elements of each size.
+
+    It also expects `%world` and `%last`, the first world of the block and the last of all, and the
+    functions of `transfers`. `operand(number)` gives the instruction that finds an operand.
+    """
+
+    def __init__(
+        self, program: ir.Block, masked: set[Node], layout: Layout, operand: Callable[[int], str]
+    ) -> None:
+        self.globals: dict[str, str] = {}  # Tables and declarations, by name.
+        self.variables: list[str] = []  # These belong in the function's first basic block.
+        self.lines: list[str] = []
+        self.transfers: set[tuple[bool, np.dtype]] = set()
+        self._layout, self._masked, self._operand = layout, masked, operand
+        self._names: dict[Node | Buffer, str] = {}
+        self._nearby: dict[str, str] = {}  # What this basic block has computed of addresses.
+        self._mask: str | None = None
+        self._count = 0
+        self.scratch = plan_scratch(program, self._bytes)
+        self._block(program)
+
+    def _bytes(self, buffer: Buffer) -> int:
+        return -(-buffer.size * self._spacing(buffer) // ALIGNMENT) * ALIGNMENT
+
+    def _spacing(self, buffer: Buffer) -> int:
+        """The bytes from one element of a buffer to the next."""
+        per_world = buffer.in_scratch and (buffer.varying or self._layout.lanes == 1)
+        return stored_size(buffer.dtype) * (self._layout.side_by_side if per_world else 1)
+
+    def _type(self, dtype: np.dtype, varying: bool) -> str:
+        if varying:
+            return self._vector(scalar_type(dtype))
+        return "i1" if dtype == BOOL else scalar_type(dtype)
+
+    def _vector(self, element: str) -> str:
+        return f"<{self._layout.lanes} x {element}>"
+
+    def _new_name(self) -> str:
+        self._count += 1
+        return f"v{self._count}"
+
+    def _value(self, instruction: str) -> str:
+        name = f"%{self._new_name()}"
+        self.lines.append(f"{name} = {instruction}")
+        return name
+
+    def _reused(self, instruction: str) -> str:
+        if instruction not in self._nearby:
+            self._nearby[instruction] = self._value(instruction)
+        return self._nearby[instruction]
+
+    def _label(self, label: str) -> None:
+        self.lines.append(f"{label}:")
+        self._nearby.clear()
+
+    def _fall_into(self, label: str) -> None:
+        self.lines.append(f"br label %{label}")
+        self._label(label)
+
+    def _variable(self, type_: str) -> str:
+        name = f"%{self._new_name()}"
+        self.variables.append(f"{name} = alloca {type_}")
+        return name
+
+    def _call(self, name: str, result: str, *arguments: tuple[str, str]) -> str:
+        types = ", ".join(type_ for type_, _ in arguments)
+        self.globals[name] = f"declare {result} {name}({types})"
+        return f"call {result} {name}({', '.join(map(' '.join, arguments))})"
+
+    def _suffix(self, dtype: np.dtype, varying: bool) -> str:
+        """How an intrinsic's name tells its type."""
+        own = f"f{8 * dtype.itemsize}" if dtype.kind == "f" else scalar_type(dtype)
+        return (
+            f"v{self._layout.lanes}{own}"
+            if varying
+            else self._type(BOOL, False)
+            if dtype == BOOL
+            else own
+        )
+
+    def _use(self, node: Node, varying: bool) -> str:
+        """A node's value, repeated in every lane if a vector is asked for."""
+        if node.op == "constant":
+            text = _literal(node.value)
+            return f"splat ({scalar_type(node.dtype)} {text})" if varying else text
+        name = self._names[node]
+        if node.varying or not varying:
+            return name
+        if node.dtype == BOOL:
+            name = self._reused(f"sext i1 {name} to i32")
+        vector, element = self._type(node.dtype, True), scalar_type(node.dtype)
+        first = self._reused(f"insertelement {vector} poison, {element} {name}, i32 0")
+        zeros = f"{self._vector('i32')} zeroinitializer"
+        return self._reused(f"shufflevector {vector} {first}, {vector} poison, {zeros}")
+
+    def _flags(self, condition: str, varying: bool) -> str:
+        """A boolean as LLVM's `select` takes it, with its type."""
+        if not varying:
+            return f"i1 {condition}"
+        flags = self._reused(f"icmp slt {self._vector('i32')} {condition}, zeroinitializer")
+        return f"{self._vector('i1')} {flags}"
+
+    def _block(self, block: ir.Block) -> None:
+        for each in block:
+            if isinstance(each, Node):
+                if each.op == "store":
+                    self._store(each)
+                else:
+                    self._names[each] = self._load(each) if each.op == "load" else self._op(each)
+            elif isinstance(each, ir.Loop):
+                self._loop(each, 0)
+            elif isinstance(each, ir.While):
+                self._while(each)
+            elif isinstance(each, ir.Branch):
+                self._branch(each)
+            elif isinstance(each, ir.Transfer):
+                self._transfer(each)
+            elif each.buffer.in_register:
+                # A masked store reads the old value, which LLVM must not take as undefined.
+                type_ = self._type(each.buffer.dtype, each.buffer.varying)
+                self.lines.append(f"store {type_} zeroinitializer, ptr {self._base(each.buffer)}")
+
+    # Arithmetic.
+
+    def _op(self, node: Node) -> str:
+        varying, source = node.varying, node.args[-1].dtype
+        args, type_ = [self._use(arg, varying) for arg in node.args], self._type(source, varying)
+        if node.op == "select":
+            flags = self._flags(args[0], varying)
+            return self._value(f"select {flags}, {type_} {args[1]}, {type_} {args[2]}")
+        if node.op == "convert":
+            return self._convert(args[0], source, node.dtype, varying)
+        instruction = OPERATIONS[node.op][{"f": 1, "i": 2}.get(source.kind, 3)]
+        assert isinstance(instruction, str) and instruction, (node.op, source)
+        if instruction[0] == "@":
+            name = f"@llvm.{instruction[1:]}.{self._suffix(source, varying)}"
+            return self._value(self._call(name, type_, *((type_, arg) for arg in args)))
+        result = self._value(f"{instruction} {type_} {', '.join(args)}")
+        if varying and node.op in COMPARISONS:
+            return self._value(f"sext {self._vector('i1')} {result} to {self._vector('i32')}")
+        return result
+
+    def _convert(self, value: str, source: np.dtype, target: np.dtype, varying: bool) -> str:
+        old, new = self._type(source, varying), self._type(target, varying)
+        if source == BOOL:
+            one = self._use(Node("constant", (), target, target.type(1)), varying)
+            flags = self._flags(value, varying)
+            return self._value(f"select {flags}, {new} {one}, {new} zeroinitializer")
+        if old == new:
+            return value
+        kinds, widens = source.kind + target.kind, target.itemsize > source.itemsize
+        between = {"fi": "fptosi", "fu": "fptoui", "if": "sitofp", "uf": "uitofp"}
+        resized = {"f": ("fptrunc", "fpext"), "i": ("trunc", "sext"), "u": ("trunc", "zext")}
+        return self._value(
+            f"{between.get(kinds) or resized[source.kind][widens]} {old} {value} to {new}"
+        )
+
+    # Memory.
+
+    def _base(self, buffer: Buffer) -> str:
+        if buffer.in_scratch:
+            return f"%scratch{stored_size(buffer.dtype)}"
+        if buffer.operand is not None:
+            return self._reused(self._operand(buffer.operand))
+        if buffer not in self._names:
+            if buffer.data is None:
+                self._names[buffer] = self._variable(self._type(buffer.dtype, buffer.varying))
+            else:
+                name = self._names[buffer] = f"@{self._new_name()}"
+                element = scalar_type(buffer.dtype)
+                items = ", ".join(f"{element} {_literal(value)}" for value in buffer.data)
+                table = f"[{buffer.size} x {element}] [{items}]"
+                self.globals[name] = f"{name} = private {self._layout.space} constant {table}"
+        return self._names[buffer]
+
+    def _address(self, access: Node) -> tuple[str, bool]:
+        """The typed pointer of a load or store, and whether it is one for each lane."""
+        buffer, index, pointer = access.buffer, access.index, self._layout.pointer
+        base, spacing = self._base(buffer), self._spacing(buffer)
+        if buffer.in_register:
+            return f"ptr {base}", False
+        if index is not None and not index.varying:
+            steps = self._use(index, False)
+            base = self._reused(f"getelementptr [{spacing} x i8], {pointer} {base}, i32 {steps}")
+        if offset := buffer.start + access.offset * spacing:
+            base = self._reused(f"getelementptr i8, {pointer} {base}, i32 {offset}")
+        if index is None or not index.varying:
+            return f"{pointer} {base}", False
+        steps, indices = self._use(index, True), self._type(INDEX, True)
+        if buffer.varying:
+            own = ", ".join(f"i32 {lane}" for lane in range(self._layout.lanes))
+            steps = self._reused(f"mul {indices} {steps}, splat (i32 {self._layout.lanes})")
+            steps = self._reused(f"add {indices} {steps}, <{own}>")
+        each = f"getelementptr {scalar_type(buffer.dtype)}, ptr {base}, {indices} {steps}"
+        return f"{self._vector('ptr')} {self._reused(each)}", True
+
+    def _load(self, access: Node, *, volatile: bool = False) -> str:
+        buffer, (address, scattered) = access.buffer, self._address(access)
+        type_ = self._type(buffer.dtype, buffer.varying or scattered)
+        if scattered:
+            name = f"@llvm.masked.gather.{self._suffix(buffer.dtype, True)}.v{self._layout.lanes}p0"
+            rest = self._for_all_lanes(address)
+            return self._value(self._call(name, type_, *rest, (type_, "poison")))
+        fixed = ", !invariant.load !{}" if not (buffer.in_scratch or buffer.in_register) else ""
+        if type_ == "i1" and not buffer.in_register:
+            return self._value(f"icmp ne i32 {self._value(f'load i32, {address}{fixed}')}, 0")
+        return self._value(f"load {'volatile ' * volatile}{type_}, {address}{fixed}")
+
+    def _store(self, access: Node) -> None:
+        buffer, (address, scattered) = access.buffer, self._address(access)
+        type_ = self._type(buffer.dtype, buffer.varying)
+        value = self._use(access.args[0], buffer.varying)
+        if access in self._masked:
+            # LLVM turns this blend into a masked store unless the load is volatile.
+            assert self._mask is not None
+            volatile = buffer.in_scratch and not self._layout.masks_stores
+            flags, old = self._flags(self._mask, True), self._load(access, volatile=volatile)
+            value = self._value(f"select {flags}, {type_} {value}, {type_} {old}")
+        if scattered:
+            name = (
+                f"@llvm.masked.scatter.{self._suffix(buffer.dtype, True)}.v{self._layout.lanes}p0"
+            )
+            self.lines.append(
+                self._call(name, "void", (type_, value), *self._for_all_lanes(address))
+            )
+            return
+        if type_ == "i1" and not buffer.in_register:
+            type_, value = "i32", self._value(f"sext i1 {value} to i32")
+        self.lines.append(f"store {type_} {value}, {address}")
+
+    def _for_all_lanes(self, addresses: str) -> list[tuple[str, str]]:
+        """The addresses, alignment and mask of a gather or scatter."""
+        type_, name = addresses.rsplit(" ", 1)
+        return [(type_, name), ("i32", "4"), (self._vector("i1"), "splat (i1 true)")]
+
+    def _transfer(self, transfer: ir.Transfer) -> None:
+        buffer, pointer = transfer.buffer, self._layout.pointer
+        dtype = BOOL if buffer.dtype == BOOL else np.dtype(f"i{buffer.dtype.itemsize}")
+        self.transfers.add((transfer.inward, dtype))
+        rows = self._value(self._operand(transfer.operand))
+        block = self._address(Node("load", (), buffer.dtype, buffer=buffer))[0]
+        name = f"@{'fetch' if transfer.inward else 'deliver'}_{dtype}"
+        sizes = f"i64 {buffer.size}, i64 %world, i64 %last"
+        self.lines.append(f"call void {name}({pointer} {rows}, {block}, {sizes})")
+
+    # Control flow.
+
+    def _loop(self, loop: ir.Loop, axis: int) -> None:
+        if axis == len(loop.shape):
+            return self._block(loop.body)
+        name = self._new_name()
+        self._fall_into(f"{name}.before")
+        self._fall_into(f"{name}.body")
+        counter = self._value(f"phi i32 [0, %{name}.before], [%{name}.next, %{name}.end]")
+        self._names[loop.counters[axis]] = counter
+        self._loop(loop, axis + 1)
+        self._fall_into(f"{name}.end")
+        self.lines.append(f"%{name}.next = add nuw nsw i32 {counter}, 1")
+        more = self._value(f"icmp ne i32 %{name}.next, {loop.shape[axis]}")
+        self.lines.append(f"br i1 {more}, label %{name}.body, label %{name}.after")
+        return self._label(f"{name}.after")
+
+    def _narrow(self, condition: str, *, holds: bool = True) -> str:
+        """Mask off the lanes where a varying condition is otherwise. Tell whether any are left."""
+        words, lanes = self._type(BOOL, True), self._layout.lanes
+        if not holds:
+            condition = self._value(f"xor {words} {condition}, splat (i32 -1)")
+        if self._mask is not None:
+            condition = self._value(f"and {words} {condition}, {self._mask}")
+        self._mask = condition
+        bits = self._value(f"bitcast {self._flags(condition, True)} to i{lanes}")
+        return self._value(f"icmp ne i{lanes} {bits}, 0")
+
+    def _while(self, loop: ir.While) -> None:
+        name, outer, words = self._new_name(), self._mask, self._type(BOOL, True)
+        if varying := loop.condition.varying:
+            active = self._variable(words)
+            self.lines.append(f"store {words} {outer or 'splat (i32 -1)'}, ptr {active}")
+        self._fall_into(f"{name}.test")
+        if varying:
+            self._mask = self._value(f"load {words}, ptr {active}")
+        self._block(loop.test)
+        again = self._use(loop.condition, varying)
+        if varying:
+            again = self._narrow(again)
+            self.lines.append(f"store {words} {self._mask}, ptr {active}")
+        self.lines.append(f"br i1 {again}, label %{name}.body, label %{name}.after")
+        self._label(f"{name}.body")
+        self._block(loop.body)
+        self.lines.append(f"br label %{name}.test")
+        self._label(f"{name}.after")
+        self._mask = outer
+
+    def _branch(self, branch: ir.Branch) -> None:
+        outer, condition = self._mask, self._use(branch.condition, branch.condition.varying)
+        if branch.condition.varying:
+            for holds, block in ((True, branch.then), (False, branch.otherwise)):
+                if block:
+                    self._either(self._narrow(condition, holds=holds), block, [])
+                    self._mask = outer
+        else:
+            self._either(condition, branch.then, branch.otherwise)
+
+    def _either(self, condition: str, then: ir.Block, otherwise: ir.Block) -> None:
+        name = self._new_name()
+        self.lines.append(f"br i1 {condition}, label %{name}.then, label %{name}.otherwise")
+        for label, block in (("then", then), ("otherwise", otherwise)):
+            self._label(f"{name}.{label}")
+            self._block(block)
+            self.lines.append(f"br label %{name}.after")
+        self._label(f"{name}.after")

@@ -1,0 +1,150 @@
+"""The compiler's intermediate form: a sequential program of scalars and flat buffers.
+
+The program describes one world. Lanes and masks appear only when it is written out, so every
+pass can reason about it as ordinary sequential code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+BOOL, INDEX = np.dtype(bool), np.dtype(np.int32)
+
+
+@dataclass(eq=False, slots=True)
+class Buffer:
+    """A flat array. It lives in scratch memory unless one of the three next fields is set."""
+
+    size: int
+    dtype: np.dtype
+    data: np.ndarray | None = None  # The contents of a constant table.
+    operand: int | None = None  # The kernel's operand, for an array that all worlds share.
+    in_register: bool = False  # It holds one scalar, such as a loop's carry.
+    varying: bool = False  # Its contents may differ between the lanes of a vector.
+    start: int = 0  # Its place in scratch memory, in bytes.
+
+    @property
+    def in_scratch(self) -> bool:
+        return self.data is None and self.operand is None and not self.in_register
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    """One scalar instruction, and the value that it gives.
+
+    `op` is a name from `operations`, or "constant", "counter", "load" or "store". An access is to
+    element `offset + index` of its buffer. A load's `args` are `(index,)` and a store's are
+    `(value, index)`, and both leave the index out where the offset says it all.
+    """
+
+    op: str
+    args: tuple[Node, ...]
+    dtype: np.dtype
+    value: Any = None  # A constant's. While a whole array is being folded, it is that array.
+    buffer: Any = None
+    offset: int = 0
+    varying: bool = False
+
+    @property
+    def index(self) -> Node | None:
+        return self.args[-1] if len(self.args) > (self.op == "store") else None
+
+
+@dataclass(eq=False)
+class Loop:
+    """A nest of counted loops, with one counter for each axis of `shape`.
+
+    In a `parallel` loop no iteration reads an array element that the loop writes, and no element
+    is written twice.
+    """
+
+    shape: tuple[int, ...]
+    counters: tuple[Node, ...]
+    parallel: bool
+    body: Block = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class While:
+    """Run `test`, which computes `condition`, and then `body`, for as long as that holds."""
+
+    test: Block
+    condition: Node
+    body: Block
+
+
+@dataclass(eq=False)
+class Branch:
+    condition: Node
+    then: Block
+    otherwise: Block
+
+
+@dataclass(eq=False)
+class Copy:
+    """Copy a whole buffer. Most copies are removed by giving both buffers the same memory."""
+
+    buffer: Buffer
+    source: Buffer
+
+
+@dataclass(eq=False)
+class Declare:
+    """Nothing that the buffer held before this point is read again."""
+
+    buffer: Buffer
+
+
+@dataclass(eq=False)
+class Transfer:
+    """Move the world's row of one of the kernel's arrays into a buffer, or out of it."""
+
+    buffer: Buffer
+    operand: int  # The kernel's results are numbered after its inputs.
+    inward: bool
+
+
+Statement: TypeAlias = Node | Loop | While | Branch | Copy | Declare | Transfer
+Block: TypeAlias = list[Statement]
+
+
+def counted(shape: tuple[int, ...], *, parallel: bool) -> Loop:
+    return Loop(shape, tuple(Node("counter", (), INDEX) for _ in shape), parallel)
+
+
+def blocks_of(statement: Statement) -> tuple[Block, ...]:
+    if isinstance(statement, Node):
+        return ()
+    if isinstance(statement, Loop):
+        return (statement.body,)
+    if isinstance(statement, While):
+        return statement.test, statement.body
+    if isinstance(statement, Branch):
+        return statement.then, statement.otherwise
+    return ()
+
+
+def walk(block: Block) -> Iterator[Any]:
+    """Every statement in program order, each before those that it contains."""
+    stack = [iter(block)]
+    while stack:
+        for statement in stack[-1]:
+            yield statement
+            if inner := blocks_of(statement):
+                stack.extend(map(iter, reversed(inner)))
+                break
+        else:
+            stack.pop()
+
+
+def written(statement: Statement) -> Buffer | None:
+    """The buffer that this statement itself writes to."""
+    if isinstance(statement, Node):
+        return statement.buffer if statement.op == "store" else None
+    if isinstance(statement, Copy) or (isinstance(statement, Transfer) and statement.inward):
+        return statement.buffer
+    return None

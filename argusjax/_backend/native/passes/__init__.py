@@ -1,0 +1,1 @@
+"""The passes over the intermediate form. `kernel.optimized` runs them in order."""

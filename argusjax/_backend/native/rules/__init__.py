@@ -1,0 +1,12 @@
+"""The lowering of each supported primitive. Importing a file registers its rules."""
+
+from argusjax._backend.native.rules import (
+    control,
+    elementwise,
+    indexing,
+    reductions,
+    trigonometry,
+    views,
+)
+
+__all__ = ["control", "elementwise", "indexing", "reductions", "trigonometry", "views"]

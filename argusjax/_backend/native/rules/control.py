@@ -1,0 +1,141 @@
+"""Calls, branches and loops. A scan stays a loop, so the code does not grow with its length."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from argusjax._backend.native import arrays, ir
+from argusjax._backend.native.arrays import Array
+from argusjax._backend.native.builder import Builder
+from argusjax._backend.native.ir import Buffer
+from argusjax._backend.native.lower import Equation, checked_dtype, lower, rule
+
+
+@rule("jit", "closed_call", "custom_jvp_call", "remat2")
+def _call(b: Builder, equation: Equation, *operands: Array) -> list[Array]:
+    params = equation.params
+    return lower(b, params["jaxpr" if "jaxpr" in params else "call_jaxpr"], operands)
+
+
+class _Carried:
+    """Values that leave a branch or go round a loop. Each has a buffer that is written again."""
+
+    def __init__(self, b: Builder, likes: Sequence[Any]) -> None:
+        self._b = b
+        self._arrays = [
+            arrays.over(Buffer(a.size, checked_dtype(a), in_register=a.size == 1), a.shape)
+            for a in likes
+        ]
+        self._buffers = list(map(arrays.buffer_of, self._arrays))
+        for buffer in self._buffers:
+            if buffer.in_register:
+                b.declare(buffer)
+
+    def read(self) -> list[Array]:
+        return [
+            arrays.repeated(self._b.read(buffer), array.shape) if buffer.in_register else array
+            for array, buffer in zip(self._arrays, self._buffers, strict=True)
+        ]
+
+    def write(self, values: Sequence[Array]) -> None:
+        """Every new value is complete before any old one is lost, since they may swap places."""
+        b, own = self._b, set(self._buffers)
+        ready: list[tuple[Buffer, Any]] = []
+        for buffer, value in zip(self._buffers, values, strict=True):
+            if buffer.in_register:
+                ready.append((buffer, arrays.element(b, value)))
+            elif buffer.size and (value := arrays.contiguous(b, value)).source is not buffer:
+                ready.append((buffer, (arrays.copied(b, value) if value.source in own else value)))
+        b.close_loops()
+        for buffer, new in ready:
+            if buffer.in_register:
+                b.write(buffer, new)
+            else:
+                b.copy(buffer, new.source)
+
+
+@rule("cond")
+def _cond(b: Builder, equation: Equation, which: Array, *operands: Array) -> list[Array]:
+    branches, number = equation.params["branches"], arrays.element(b, which)
+    if number.op == "constant":
+        return lower(b, branches[min(max(number.value, 0), len(branches) - 1)], operands)
+    results = _Carried(b, [each.aval for each in equation.outvars])
+
+    def choose(first: int) -> None:
+        if first == len(branches) - 1:
+            return results.write(lower(b, branches[first], operands))
+        branch = ir.Branch(b.op("ne", number, first), [], [])
+        with b.nested(branch.then):
+            choose(first + 1)
+        with b.nested(branch.otherwise):
+            results.write(lower(b, branches[first], operands))
+        b.append(branch)
+        return None
+
+    choose(0)
+    return results.read()
+
+
+def loop_while(
+    b: Builder,
+    start: Sequence[Array],
+    test: Callable[[list[Array]], Array],
+    body: Callable[[list[Array]], list[Array]],
+) -> list[Array]:
+    carry = _Carried(b, start)
+    carry.write(start)
+    testing: ir.Block = []
+    with b.nested(testing):
+        loop = ir.While(testing, arrays.element(b, test(carry.read())), [])
+    with b.nested(loop.body):
+        carry.write(body(carry.read()))
+    b.append(loop)
+    return carry.read()
+
+
+@rule("while")
+def _while(b: Builder, equation: Equation, *operands: Array) -> list[Array]:
+    params = equation.params
+    middle = params["cond_nconsts"]
+    end = middle + params["body_nconsts"]
+    return loop_while(
+        b,
+        operands[end:],
+        lambda carry: lower(b, params["cond_jaxpr"], [*operands[:middle], *carry])[0],
+        lambda carry: lower(b, params["body_jaxpr"], [*operands[middle:end], *carry]),
+    )
+
+
+@rule("scan")
+def _scan(b: Builder, equation: Equation, *operands: Array) -> list[Array]:
+    body, length = equation.params["jaxpr"], equation.params["length"]
+    # JAX's versions name the counts differently, but only what is scanned over gains an axis.
+    inner = getattr(body, "jaxpr", body)
+    fixed = sum(x.aval.ndim == len(y.shape) for x, y in zip(inner.invars, operands, strict=True))
+    ends = zip(inner.outvars, equation.outvars, strict=True)
+    carried = sum(x.aval.ndim == y.aval.ndim for x, y in ends)
+    shared, start = operands[: fixed - carried], list(operands[fixed - carried : fixed])
+    stacked = [arrays.allocated(v.aval.shape, v.aval.dtype) for v in equation.outvars[carried:]]
+
+    def step(carry: list[Array], place: ir.Node | int) -> list[Array]:
+        return lower(
+            b, body, [*shared, *carry, *(arrays.row(b, x, place) for x in operands[fixed:])]
+        )
+
+    if length == 0:
+        return start + stacked
+    if length == 1:
+        results = step(start, 0)
+        rows = [y.view((1, *y.shape), (0, *y.strides)) for y in results[carried:]]
+        return results[:carried] + rows
+
+    carry = _Carried(b, start)
+    carry.write(start)
+    for each in stacked:
+        b.declare(arrays.buffer_of(each))
+    with b.loop((length,)) as (count,):
+        place = b.op("sub", length - 1, count) if equation.params["reverse"] else count
+        results = step(carry.read(), place)
+        for each, result in zip(stacked, results[carried:], strict=True):
+            arrays.assign(b, arrays.row(b, each, place), result)
+        carry.write(results[:carried])
+    return carry.read() + stacked

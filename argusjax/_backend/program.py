@@ -1,0 +1,120 @@
+"""Programs of one world, and their derivatives, described without tracing them.
+
+A program knows its inputs, its outputs and a key. So JAX can transform a call of it, and the cache
+can find its kernel, before anything has been traced. It is traced only if it must be compiled.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from itertools import compress
+from typing import Any, NamedTuple, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from argusjax._backend import store
+from argusjax._math.derivatives import filled, guarded
+
+Flags: TypeAlias = tuple[bool, ...]
+
+
+class Aval(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_float(self) -> bool:
+        return bool(self.dtype.kind == "f")
+
+
+@dataclass(frozen=True)
+class Program:
+    """Two programs with the same key are the same."""
+
+    key: str
+    function: Callable[..., Sequence[Any]] = field(compare=False, repr=False)
+    inputs: tuple[Aval, ...] = field(compare=False, repr=False)
+    outputs: tuple[Aval, ...] = field(compare=False, repr=False)
+    # So many of the inputs, which come first, are the same for all worlds, and have no derivative.
+    shared: int = field(compare=False, repr=False)
+    # In an *update*, the input that each output replaces. Its first input says how many times to
+    # apply it. Its derivatives are those of a single time.
+    updated: tuple[int, ...] = field(default=(), compare=False, repr=False)
+    # The boolean output that, where it is set, makes all of a world's derivatives zero.
+    void: int | None = field(default=None, compare=False, repr=False)
+    # In a program that gives tangents: whose, and along which of its inputs.
+    tangent_of: "tuple[Program, Flags] | None" = field(default=None, compare=False, repr=False)
+
+    def jaxpr(self) -> Any:
+        return _traced(self)
+
+
+@lru_cache(maxsize=16)
+def _traced(program: Program) -> Any:
+    return traced(program.function, program.inputs)
+
+
+def traced(function: Callable[..., Any], inputs: Iterable[Aval]) -> Any:
+    return jax.make_jaxpr(function)(*(jax.ShapeDtypeStruct(*aval) for aval in inputs))
+
+
+def tangents_of(program: Program, active: Flags) -> Program:
+    """From the inputs and the tangents of the active ones, to those of the float outputs."""
+
+    def forward(*operands: Any) -> list[Any]:
+        values, tangents = operands[: len(active)], operands[len(active) :]
+        function = partial(_restricted, program, values, active, _floats(program))
+        _, results, void = jax.jvp(
+            function, tuple(compress(values, active)), tangents, has_aux=True
+        )
+        return _unless(void, results)
+
+    return Program(
+        store.key_of("tangents", program.key, active),
+        forward,
+        (*program.inputs, *compress(program.inputs, active)),
+        tuple(compress(program.outputs, _floats(program))),
+        program.shared,
+        tangent_of=(program, active),
+    )
+
+
+def cotangents_of(program: Program, active: Flags, given: Flags) -> Program:
+    """From the inputs and the cotangents of the `given` float outputs, to the active inputs'."""
+    chosen = tuple(filled(given, _floats(program), _floats(program)))
+
+    def backward(*operands: Any) -> list[Any]:
+        values, cotangents = operands[: len(active)], operands[len(active) :]
+        function = partial(_restricted, program, values, active, chosen)
+        _, pull, void = jax.vjp(function, *compress(values, active), has_aux=True)
+        return _unless(void, pull(list(cotangents)))
+
+    return Program(
+        store.key_of("cotangents", program.key, active, given),
+        backward,
+        (*program.inputs, *compress(program.outputs, chosen)),
+        tuple(compress(program.inputs, active)),
+        program.shared,
+    )
+
+
+def _floats(program: Program) -> Flags:
+    return tuple(aval.is_float for aval in program.outputs)
+
+
+def _restricted(program: Program, values: Any, active: Flags, chosen: Flags, *varied: Any) -> Any:
+    """The chosen outputs and the flag that voids them, as a function of the active inputs."""
+    results = guarded(program.jaxpr())(*filled(varied, active, values))
+    return list(compress(results, chosen)), False if program.void is None else results[program.void]
+
+
+def _unless(void: Any, derivatives: Sequence[Any]) -> list[Any]:
+    # Zero times a NaN is NaN, so this must be a selection.
+    return [each if void is False else jnp.where(void, 0, each) for each in derivatives]

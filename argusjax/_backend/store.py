@@ -1,0 +1,113 @@
+"""The cache of compiled kernels on disk.
+
+An entry's name is a hash of all that it depends on, so a stale one is never found. It starts with
+a checksum, so a damaged one is made again. It appears whole, by a rename, so processes may race.
+The cache holds machine code, so it is only used if nobody else can write to it.
+"""
+
+import dataclasses
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import jax
+import jaxlib
+import llvmlite
+import numpy as np
+import platformdirs
+
+MOST_BYTES = 512 * 2**20  # Beyond this, the entries that were used longest ago are deleted.
+
+_PATTERN = "*.kernel*"
+
+
+def _package_digest() -> str:
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    digest = hashlib.sha256(b"\0".join(path.read_bytes() for path in sources))
+    versions = jax.__version__, jaxlib.__version__, llvmlite.__version__, np.__version__
+    return f"{digest.hexdigest()} {versions}"
+
+
+# The files are read on import, since they may be edited or upgraded while this process runs.
+_PACKAGE = _package_digest()
+
+
+def key_of(*parts: Any) -> str:
+    """A hash of this package, its libraries and these values, that every process agrees on."""
+    return hashlib.sha256("\0".join([_PACKAGE, *_described(parts)]).encode()).hexdigest()[:40]
+
+
+def _described(value: Any) -> Iterator[str]:
+    if isinstance(value, np.ndarray):
+        yield f"{value.dtype} {value.shape} {hashlib.sha256(value.tobytes()).hexdigest()}"
+    elif isinstance(value, tuple | list):
+        yield f"{type(value).__name__} of {len(value)}"
+        for item in value:
+            yield from _described(item)
+    elif dataclasses.is_dataclass(value):
+        yield type(value).__name__
+        yield from _described([getattr(value, field.name) for field in dataclasses.fields(value)])
+    elif callable(value):
+        yield f"{value.__module__}.{value.__qualname__}"
+    elif value is None or isinstance(value, str | int | float | np.generic | np.dtype):
+        yield repr(value)
+    else:
+        raise TypeError(f"a kernel cannot be keyed by a {type(value).__name__}")
+
+
+def remembered(key: str, make: Callable[[], bytes]) -> bytes:
+    """What `make` gave for this key before, or else what it gives now."""
+    if (folder := _private_folder()) is None:
+        return make()
+    path = folder / f"{key}.kernel"
+    with suppress(OSError):
+        entry = path.read_bytes()
+        if entry[:32] == _checksum(key, entry[32:]):
+            with suppress(OSError):
+                os.utime(path)
+            return entry[32:]
+    data = make()
+    with suppress(OSError):
+        _write(path, _checksum(key, data) + data)
+        _trim(folder)
+    return data
+
+
+def _checksum(key: str, data: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + data).digest()
+
+
+def _private_folder() -> Path | None:
+    base = os.environ.get("ARGUSJAX_CACHE_DIR") or platformdirs.user_cache_dir("argusjax")
+    with suppress(OSError):
+        folder = Path(base).expanduser() / "kernels"
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+        if not hasattr(os, "getuid") or (
+            status.st_uid == os.getuid() and not status.st_mode & 0o022
+        ):
+            return folder
+    return None
+
+
+def _write(path: Path, entry: bytes) -> None:
+    descriptor, temporary = tempfile.mkstemp(prefix=path.name, dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(entry)
+        os.replace(temporary, path)
+    finally:
+        Path(temporary).unlink(missing_ok=True)
+
+
+def _trim(folder: Path) -> None:
+    entries = [(path.stat(), path) for path in folder.glob(_PATTERN)]
+    total = 0
+    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+        total += status.st_size
+        if total > MOST_BYTES:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,143 @@
+"""Applying a function of one world's arrays to every world. This is the back ends' interface."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache, partial
+from itertools import compress
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.extend import core
+from jax.interpreters import partial_eval
+from jax.sharding import Mesh
+
+from argusjax._backend import store
+from argusjax._backend.checkpoints import long_repeat
+from argusjax._backend.devices import on_each
+from argusjax._backend.native import cpu
+from argusjax._backend.primitive import in_each_world
+from argusjax._backend.program import Aval, Flags, Program, traced
+from argusjax._backend.progress import at_work
+from argusjax._math.derivatives import differentiated_as, filled
+from argusjax._math.records import Changes, with_changes
+
+T = TypeVar("T")
+Backend = Literal["native", "portable"]
+
+
+class Target(NamedTuple):
+    """How worlds are stepped, and on which devices if not on JAX's default one."""
+
+    backend: Backend
+    mesh: Mesh | None = None
+
+
+def chosen_target(asked: object = "auto", mesh: Mesh | None = None) -> Target:
+    if asked not in ("auto", *get_args(Backend)):
+        raise ValueError(f'backend is {asked!r}; give "auto", "native" or "portable"')
+    device = jax.device_put(0).device if mesh is None else mesh.devices.flat[0]
+    is_cuda = device.platform == "gpu" and "cuda" in device.client.platform_version.lower()
+    possible = cpu.is_supported() and (device.platform == "cpu" or is_cuda)
+    if asked == "native" and not possible:
+        raise ValueError(
+            f'backend is "native", which cannot run on {device.device_kind} here; it needs an '
+            'x86-64 or Arm processor or an NVIDIA GPU, and Linux or macOS. Give "portable"'
+        )
+    return Target("native" if possible and asked != "portable" else "portable", mesh)
+
+
+@dataclass(frozen=True)
+class Update:
+    """`function(*constants, shared, world)` gives the `Changes` to one world's arrays.
+
+    The cache knows the function by its name and the constants by their values, so the function
+    must belong to this package, and depend on nothing else.
+    """
+
+    function: Callable[..., Changes]
+    constants: tuple[Any, ...]
+    # It finds the flag in a world that, once set, makes all of that world's derivatives zero.
+    void: Callable[[Any], Any] | None = None
+
+
+def updated(target: Target, update: Update, shared: Any, worlds: T, times: int | jax.Array) -> T:
+    """The worlds after so many updates. An array that the update leaves alone is passed through."""
+    leaves, structure = jax.tree.flatten((shared, worlds))
+    count = len(jax.tree.leaves(shared))
+    avals = tuple(Aval(a.shape[k >= count :], a.dtype) for k, a in enumerate(leaves))
+    program, used = _program(update, structure, avals, count, jax.config.jax_enable_x64)
+    if not program.outputs:
+        return worlds
+    operands = list(compress(leaves, used))
+    common, own = lax.stop_gradient(operands[: program.shared - 1]), operands[program.shared - 1 :]
+    fixed, variable = (times, None) if isinstance(times, int) else (None, times)
+    run = partial(_repeated, program, target.backend == "native", fixed)
+    changed = on_each(target.mesh, run, own, (common, variable))
+    return with_changes(worlds, filled(changed, used[count:], [None] * len(used[count:])))
+
+
+def _repeated(program: Program, native: bool, fixed: Any, own: list[Any], shared: Any) -> Changes:
+    places = [program.shared + k in program.updated for k in range(len(own))]
+
+    def run(times: Any, common: list[Any], own: list[Any]) -> Changes:
+        results = in_each_world(
+            program, [jnp.asarray(times, np.int32), *common, *own], native=native
+        )
+        return filled(results, places, [None] * len(own))
+
+    def at_once(common: list[Any], variable: Any, own: list[Any]) -> Changes:
+        return run(variable if fixed is None else fixed, common, own)
+
+    def one_by_one(common: list[Any], variable: Any, own: list[Any]) -> Changes:
+        return long_repeat(partial(run, 1, common), own, variable if fixed is None else fixed)
+
+    if fixed == 1:
+        return at_once(*shared, own)
+    return differentiated_as(one_by_one, at_once, *shared, own)
+
+
+@lru_cache(maxsize=256)
+def _program(
+    update: Update, structure: Any, avals: tuple[Aval, ...], shared: int, wide: bool
+) -> tuple[Program, Flags]:
+    """The program, and which of the arrays it takes. The cache remembers that without a trace."""
+    key = store.key_of(update, str(structure), avals, wide)
+
+    @cache
+    def whole() -> tuple[Any, Flags]:
+        changed: list[bool] = []
+
+        def flat(*leaves: Any) -> list[Any]:
+            results = update.function(*update.constants, *jax.tree.unflatten(structure, leaves))
+            pairs = zip(results, avals[shared:], strict=True)
+            changed[:] = [result is not None and aval.size > 0 for result, aval in pairs]
+            return list(compress(results, changed))
+
+        with jax.enable_x64(wide), jax.disable_jit(False), jax.numpy_rank_promotion("allow"):
+            return traced(flat, avals), (*[False] * shared, *changed)
+
+    def signature() -> bytes:
+        closed, changed = whole()
+        read = partial_eval.dce_jaxpr(closed.jaxpr, [True] * sum(changed))[1][-len(avals) :]
+        used = [(a or b) and aval.size > 0 for a, b, aval in zip(read, changed, avals, strict=True)]
+        return json.dumps([used, changed]).encode()
+
+    with at_work():
+        used, changed = map(tuple, json.loads(store.remembered(key, signature)))
+
+    def function(times: Any, *operands: Any) -> list[Any]:
+        unused = (None if is_used else np.zeros(*a) for a, is_used in zip(avals, used, strict=True))
+        return list(core.jaxpr_as_fun(whole()[0])(*filled(operands, used, unused)))
+
+    inputs = (Aval((), np.dtype(np.int32)), *compress(avals, used))
+    places = tuple(k for k, is_changed in enumerate(compress(changed, used), 1) if is_changed)
+    outputs = tuple(inputs[k] for k in places)
+    program = Program(key, function, inputs, outputs, 1 + sum(used[:shared]), places)
+    if update.void is not None:
+        numbers = filled(range(len(outputs)), changed, [None] * len(changed))
+        program = replace(program, void=update.void(jax.tree.unflatten(structure, numbers)[1]))
+    return program, used

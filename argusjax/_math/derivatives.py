@@ -1,0 +1,143 @@
+"""Derivatives that are finite and cheap, where JAX's own are not.
+
+JAX's derivative of a quotient squares the divisor, which overflows float32 long before the
+quotient does, and that of a square root is infinite at zero. Either turns a cotangent of zero
+into NaN. So before a program is differentiated, those operations are swapped for guarded ones.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import compress
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.custom_derivatives import SymbolicZero, zero_from_primal
+from jax.extend import core
+from jax.interpreters import ad, batching, mlir
+
+R = TypeVar("R")
+
+
+def filled(values: Iterable[Any], places: Iterable[bool], others: Iterable[Any]) -> list[Any]:
+    """The inverse of `compress`: the values at these places, and `others` at the rest."""
+    values = iter(values)
+    return [next(values) if here else other for here, other in zip(places, others, strict=True)]
+
+
+def is_given(tangent: Any) -> bool:
+    zero = tangent is None or isinstance(tangent, ad.Zero | SymbolicZero)
+    return not zero and tangent.dtype != jax.dtypes.float0
+
+
+def differentiated_as(
+    substitute: Callable[..., R], function: Callable[..., R], *arguments: Any, guards: bool = True
+) -> R:
+    """`function(*arguments)`, or under differentiation a substitute that gives the same result.
+
+    Neither may close over traced values. No jaxpr shows the substitute beforehand, so it gets its
+    `guards` here.
+    """
+    call = jax.custom_jvp(function)
+    call.defjvp(partial(_pushed, substitute, guards), symbolic_zeros=True)
+    return call(*arguments)
+
+
+def _pushed(function: Callable[..., R], guards: bool, primals: Any, tangents: Any) -> tuple[R, R]:
+    """`jax.jvp`, where tangents that are known to be zero stay symbolic, on the way in and out."""
+    closed, shapes = jax.make_jaxpr(function, return_shape=True)(*primals)
+    run = guarded(closed) if guards else core.jaxpr_as_fun(closed)
+    values, tangents = jax.tree.leaves(primals), jax.tree.leaves(tangents)
+    active = list(map(is_given, tangents))
+    live = _reached(closed.jaxpr, active)
+
+    def restricted(*varied: Any) -> tuple[list[Any], list[Any]]:
+        results = run(*filled(varied, active, values))
+        return list(compress(results, live)), results
+
+    varied, given = (list(compress(each, active)) for each in (values, tangents))
+    _, found, results = jax.jvp(restricted, varied, given, has_aux=True)
+    found = filled(found, live, [zero_from_primal(each, symbolic_zeros=True) for each in results])
+    structure = jax.tree.structure(shapes)
+    return jax.tree.unflatten(structure, results), jax.tree.unflatten(structure, found)
+
+
+def _reached(jaxpr: Any, active: list[bool]) -> list[bool]:
+    """The outputs that may have a derivative by the active inputs."""
+    marked = set(compress(jaxpr.invars, active))
+    for equation in jaxpr.eqns:
+        operands = (atom for atom in equation.invars if isinstance(atom, core.Var))
+        if equation.primitive.name != "stop_gradient" and not marked.isdisjoint(operands):
+            marked.update(filter(_is_float, equation.outvars))
+    return [isinstance(atom, core.Var) and atom in marked for atom in jaxpr.outvars]
+
+
+def _is_float(atom: Any) -> bool:
+    return bool(jnp.issubdtype(atom.aval.dtype, jnp.floating))
+
+
+def guarded(closed: Any) -> Callable[..., list[Any]]:
+    """A traced function, with the guarded operations in place of JAX's."""
+    return core.jaxpr_as_fun(_with_guards(closed))
+
+
+def _with_guards(value: Any) -> Any:
+    """Swap the operations in a jaxpr, or in a parameter that holds some."""
+    if type(value) is tuple:
+        return tuple(map(_with_guards, value))
+    if hasattr(value, "consts") and value.jaxpr is not value:
+        return core.ClosedJaxpr(_with_guards(value.jaxpr), value.consts)
+    if not hasattr(value, "eqns"):
+        return value
+
+    def swapped(equation: Any) -> Any:
+        name, params = equation.primitive.name, equation.params
+        if name in _GUARDED and _is_float(equation.outvars[0]):
+            return equation.replace(primitive=_GUARDED[name])
+        if name in ("jit", "closed_call", "remat2", "scan", "cond", "while"):
+            return equation.replace(params={key: _with_guards(params[key]) for key in params})
+        return equation
+
+    return value.replace(eqns=list(map(swapped, value.eqns)))
+
+
+def _guard(original: Any, *slopes: Callable[..., Any]) -> Any:
+    """A primitive that is `original` in all but its derivative, and so compiles under its name.
+
+    There is one slope for each operand, a function of its tangent, the result and the operands.
+    """
+    primitive = core.Primitive(original.name)
+    primitive.def_impl(original.bind)
+    primitive.def_effectful_abstract_eval(original.abstract_eval)
+    mlir.register_lowering(primitive, mlir.lower_fun(original.bind, multiple_results=False))
+    batching.defbroadcasting(primitive) if len(slopes) > 1 else batching.defvectorized(primitive)
+    ad.defjvp2(primitive, *slopes)
+    return primitive
+
+
+def _by_dividend(tangent: Any, quotient: Any, above: Any, below: Any) -> Any:
+    return lax.div(jnp.broadcast_to(tangent, quotient.shape), below)
+
+
+def _by_divisor(tangent: Any, quotient: Any, above: Any, below: Any) -> Any:
+    return lax.div(lax.mul(tangent, lax.neg(quotient)), below)
+
+
+def _of_root(tangent: Any, root: Any, square: Any, **_: Any) -> Any:
+    return tangent * jnp.where(root > 0, 0.5 / jnp.where(root > 0, root, 1), 0)
+
+
+def _of_extreme(beats: Any, place: int, tangent: Any, extreme: Any, *operands: Any) -> Any:
+    """In a tie each operand has half of the say, as a central difference gives."""
+    own, other = operands[place], operands[1 - place]
+    share = lax.select(beats(other, own), *(lax.full_like(extreme, each) for each in (0, 0.5)))
+    return lax.mul(tangent, lax.select(beats(own, other), lax.full_like(extreme, 1), share))
+
+
+_GUARDED = {
+    "div": _guard(lax.div_p, _by_dividend, _by_divisor),
+    "sqrt": _guard(lax.sqrt_p, _of_root),
+    "max": _guard(lax.max_p, partial(_of_extreme, lax.gt, 0), partial(_of_extreme, lax.gt, 1)),
+    "min": _guard(lax.min_p, partial(_of_extreme, lax.lt, 0), partial(_of_extreme, lax.lt, 1)),
+}
