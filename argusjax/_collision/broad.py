@@ -77,25 +77,24 @@ def near_pairs(
     spare = radius + h * spin.norm() * core.norm() + (h * SPARE_SPEED + reach) / 2
     extent = jax.tree.map(jnp.abs, solids.axes).transposed() @ core + Vec3(*[spare] * 3)
 
+    # Each shape's path over the substep and a quarter more is its middle, plus or minus half.
+    half_stride = shapes.motion.linear * (0.625 * h)
+    halfway = solids.center + half_stride
+
     def near(family: Family) -> jax.Array:
         def ends(value: Vec3) -> list[Vec3]:
             indices = tree.pairs.first[family.pairs], tree.pairs.second[family.pairs]
             return [jax.tree.map(lambda part, k=k: part[k], value) for k in indices]
 
-        centers, velocities, extents = map(ends, (solids.center, shapes.motion.linear, extent))
-        apart, closing = centers[1] - centers[0], (velocities[1] - velocities[0]) * (1.25 * h)
+        centers, strides, extents = map(ends, (halfway, half_stride, extent))
+        apart, closing = centers[1] - centers[0], strides[1] - strides[0]
         margin = tree.pairs.margin[family.pairs, None].astype(spare.dtype)
         if family.kinds[0] in ("plane", "heightfield"):
             up, top = ends(solids.axes.z)[0], (size.z + spare)[tree.pairs.first[family.pairs]]
             lowest = up.dot(apart) - jax.tree.map(jnp.abs, up).dot(extents[1])
-            return lowest + jnp.minimum(up.dot(closing), 0) < top + margin
-        gaps = jax.tree.map(_nearest, apart, apart + closing)
+            return lowest - jnp.abs(up.dot(closing)) < top + margin
+        gaps = jax.tree.map(lambda a, b: jnp.abs(a) - jnp.abs(b), apart, closing)
         gaps = gaps - extents[0] - extents[1]
-        return jnp.maximum(jnp.maximum(gaps.x, gaps.y), gaps.z) < margin
+        return (gaps.x < margin) & (gaps.y < margin) & (gaps.z < margin)
 
     return tuple(running_count(near(each) & enabled[each.pairs]) for each in families(tree))
-
-
-def _nearest(start: jax.Array, end: jax.Array) -> jax.Array:
-    """How close to zero a coordinate comes on its way, or something negative if it passes zero."""
-    return jnp.maximum(jnp.minimum(start, end), -jnp.maximum(start, end))

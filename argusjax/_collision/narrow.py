@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,7 @@ from argusjax._collision.solids import MAX_POINTS, Manifold, Terrain
 from argusjax._data.geometry import Geometry
 from argusjax._data.topology import Topology
 from argusjax._math.lists import first_reaching, scan_used, take
-from argusjax._math.records import record
+from argusjax._math.records import if_needed, record
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
@@ -33,14 +33,27 @@ class Point:
 
 @record
 class Found:
-    """The manifolds of all near pairs, end to end."""
+    """The manifolds of all near pairs, in a list for each family."""
 
-    points: Point
-    rank: jax.Array  # the running count of those that matter
+    points: tuple[Point, ...]
+    ranks: tuple[jax.Array, ...]  # The running count of the points that matter, through all lists.
     crowded: jax.Array  # (worlds,): some near pairs had no room
 
+    @property
+    def count(self) -> jax.Array:
+        return self.ranks[-1][-1]
+
     def nth(self, index: jax.Array) -> Point:
-        return take(self.points, first_reaching(self.rank, index + 1))
+        point, before = None, jnp.zeros_like(self.count)
+        for points, rank in zip(self.points, self.ranks, strict=True):
+            here = ((before <= index) & (index < rank[-1])).any()
+            point = if_needed(here, partial(_nth, points, rank, index), point)
+            before = rank[-1]
+        return cast(Point, point)
+
+
+def _nth(points: Point, rank: jax.Array, index: jax.Array) -> Point:
+    return take(points, first_reaching(rank, index + 1))
 
 
 def find_points(
@@ -64,10 +77,8 @@ def find_points(
         count, tested = scan_used(partial(_test_pair, tree, h, family), shared, count, places, used)
         parts.append((tested[0], jnp.where(places[:, None, None] < used, tested[1], count)))
         crowded |= ranks[-1] > room
-    points, rank = jax.tree.map(
-        lambda *arrays: jnp.concatenate([a.reshape(-1, a.shape[-1]) for a in arrays]), *parts
-    )
-    return Found(points, rank, crowded)
+    points, counts = zip(*jax.tree.map(lambda a: a.reshape(-1, a.shape[-1]), parts), strict=True)
+    return Found(points, counts, crowded)
 
 
 def _test_pair(
@@ -106,7 +117,7 @@ def _test_pair(
         matters = jnp.where(take(reports, pair), inside, matters)
 
     rank = []
-    for flag in matters & (place < ranks[-1]):
+    for flag in matters:
         rank.append(count := count + flag)
     arrival = None
     if tree.bouncy:

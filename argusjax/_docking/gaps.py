@@ -45,7 +45,7 @@ def _are(tree: Topology, *kinds: str) -> np.ndarray:
 def _signs(tree: Topology) -> np.ndarray:
     """-1 where the males' body is above the link."""
     reverse = tree.of_links("reverse")[tree.joint_links[tree.of_docks("joint")]]
-    return np.where(reverse, -1, 1).astype(np.int8)[:, None]
+    return np.where(reverse, -1, 1).astype(np.int32)[:, None]
 
 
 def meeting(tree: Topology, state: State, ends: Ends, female: Index) -> Meeting:

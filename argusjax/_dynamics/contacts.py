@@ -75,16 +75,14 @@ class Surroundings:
 
 def contact_blocks(tree: Topology, h: float, around: Surroundings) -> tuple[Blocks, Any, Sites]:
     """The blocks, the impulses that they start from, and their sites."""
-    used = jnp.minimum(around.found.rank[-1].max(), tree.contact_budget)
+    used = jnp.minimum(around.found.count.max(), tree.contact_budget)
     slots = jnp.arange(tree.contact_budget, dtype=jnp.int32)
     rows, law, start, sites = scan_used(partial(_block, tree, h), around, None, slots, used)[1]
     return Blocks(rows, law, used), start, sites
 
 
 def _block(tree: Topology, h: float, around: Surroundings, _: None, slot: jax.Array) -> Any:
-    valid, point = slot < around.found.rank[-1], around.found.nth(slot)
-    # A world with fewer contacts must not see what its neighbours had it compute.
-    point = masked(valid, point)
+    point = around.found.nth(slot)
     pair = point.key // MAX_POINTS
     shapes = jnp.stack([take(end, pair) for end in (tree.pairs.first, tree.pairs.second)])
     centers = take(around.centers, shapes)
@@ -92,7 +90,7 @@ def _block(tree: Topology, h: float, around: Surroundings, _: None, slot: jax.Ar
     levers = take(around.arms, shapes) + apart + point.lever
     axes = Mat3(point.normal, *_tangents(point))
 
-    solid = valid & ~take(tree.of_shapes("trigger"), shapes).any(axis=0)
+    solid = ~take(tree.of_shapes("trigger"), shapes).any(axis=0)
     rows = _rows(tree, around.paths, shapes, levers, axes)
     mobility = rows.mobilities()
     live = solid & (mobility.xx > _IMMOVABLE * mobility.trace() + TINY)
@@ -114,7 +112,7 @@ def _block(tree: Topology, h: float, around: Surroundings, _: None, slot: jax.Ar
     crushed = jnp.clip((-point.gap - _CRUSH_DEPTHS[0]) / np.ptp(_CRUSH_DEPTHS).item(), 0, 1)
     softness = _SOFTNESS + _CRUSHED_SOFTNESS * crushed**2
     law = ContactLaw.of(mobility, Vec3(along - target, *across), friction, softness, live)
-    close = valid & (~solid | (point.gap < TOUCH_GAP))
+    close = ~solid | (point.gap < TOUCH_GAP)
     tops = take(_tops(tree), shapes)
     two_trees = (tops[0] != tops[1]) | (rows.root_links[0] != rows.root_links[-1])
     bridges = live & two_trees & (tops != NONE).all(axis=0)

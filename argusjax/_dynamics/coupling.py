@@ -162,7 +162,7 @@ def couple(
             centers = survey.shapes.solids.center
             around = Surroundings(surfaces, centers, survey.arms, free.paths, found, last.slots)
             system[_CONTACTS], start[_CONTACTS], sites = contact_blocks(tree, h, around)
-            counts = found.rank[-1], found.crowded
+            counts = found.count, found.crowded
         result = _iterate(tree, now.outside, system, start, sites, counts)
         return _report(tree, h, now, system, sites, counts, *result, guess, last)
 

@@ -64,7 +64,7 @@ def outcome(
     slots = Slots(
         key=jnp.where(valid, sites.key, UNUSED),
         impulse=masked(valid, stacked(impulse)),
-        rebound=masked(impulses[0] > 0, sites.rebound),
+        rebound=masked(valid & (impulses[0] > 0), sites.rebound),
     )
     return Outcome(slots, Spatial(Vec3(*parts[:3]), Vec3(*parts[3:])), touched)
 

@@ -11,7 +11,6 @@ that indexing.
 """
 
 from functools import partial, reduce
-from operator import itemgetter
 from typing import Any, TypeVar
 
 import jax
@@ -25,16 +24,13 @@ from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.layout import pick, rows
 from argusjax._dynamics.links import Links
 from argusjax._math.lists import add_at, dot, elements, take
-from argusjax._math.records import if_needed, masked, record
+from argusjax._math.records import if_needed, masked, record, select
 from argusjax._math.solve import square_root
 from argusjax._math.spatial import Axis, FactoredInertia, Spatial
 from argusjax._math.vector import Sym3, Vec3
 
 PerRow = tuple[jax.Array, ...]
 T = TypeVar("T")
-
-# Links in one pass of a climb, through which the wrenches stay in registers.
-_AT_A_TIME = 3
 
 
 @record
@@ -110,7 +106,7 @@ class Side:
 class Paths:
     """The factored tree, as rows need it."""
 
-    steps: _Step  # in the order of `_passes`
+    steps: _Step  # of the links with a joint
     roots: FactoredInertia
     free: jax.Array
 
@@ -119,12 +115,8 @@ def moving_links(tree: Topology) -> np.ndarray:
     return np.flatnonzero(tree.links_are("revolute", "prismatic", "ball"))
 
 
-def _passes(tree: Topology) -> np.ndarray:
-    """The links with a joint, in order, a few in each row. NONE fills the first."""
-    links = np.flatnonzero(tree.of_links("joint") != NONE)
-    count = -(-len(links) // _AT_A_TIME)
-    size = -(-len(links) // max(count, 1))
-    return np.pad(links, (count * size - len(links), 0), constant_values=NONE).reshape(count, size)
+def _jointed_links(tree: Topology) -> np.ndarray:
+    return np.flatnonzero(tree.of_links("joint") != NONE)
 
 
 def _lineages(tree: Topology) -> np.ndarray:
@@ -169,38 +161,52 @@ def paths(tree: Topology, links: Links, frames: Frames, factors: Factors) -> Pat
         scale=scale,
         recoil=factors.coupling * scale,
     )
-    return Paths(pick(steps, _passes(tree).ravel()), factors.root, links.free)
+    return Paths(pick(steps, _jointed_links(tree)), factors.root, links.free)
 
 
 def link_rows(tree: Topology, paths: Paths, sides: list[Side]) -> Rows:
     """For wrenches on one link in each world, or on two."""
-    passes = _passes(tree)
-    if not passes.size:
+    jointed = _jointed_links(tree)
+    if not jointed.size:
         return _at_roots(tree, paths, [a.linear.x[None][:0] for a in sides[0].wrenches], sides)
-    steps = jax.tree.map(lambda a: a.reshape(*passes.shape, a.shape[-1]), paths.steps)
-    sides, coordinates = _climb(steps, sides, None)
-    places = _places(passes.T, moving_links(tree))
-    joints = [rows(jnp.concatenate(row), places) for row in zip(*coordinates, strict=True)]
-    return _at_roots(tree, paths, joints, sides)
+
+    def climb(side: Side) -> tuple[Side, list[jax.Array]]:
+        def visit(side: Side, step: _Step) -> tuple[Side, list[jax.Array]]:
+            # Only the links between the wrenches and their root have anything to do.
+            here, idle = (side.link == step.link) & step.jointed, [jnp.zeros_like(step.scale)]
+            return if_needed(
+                here.any(), lambda: _lifted(step, side), (side, idle * len(side.wrenches))
+            )
+
+        return lax.scan(visit, side, paths.steps, reverse=True)
+
+    ends, coordinates = zip(*map(climb, sides), strict=True)
+    places = _places(jointed, moving_links(tree))
+    return _at_roots(tree, paths, pick(_added(list(coordinates)), places), list(ends))
 
 
 def joint_rows(tree: Topology, paths: Paths) -> Rows:
     """A row along each moving link's joint, stacked."""
-    own, passes, route = moving_links(tree), _passes(tree), _lineages(tree)
+    own, jointed, route = moving_links(tree), _jointed_links(tree), _lineages(tree)
     # In a tree that branches, each row is better off climbing its own way.
-    if 2 * len(route) > passes.size:
-        route, steps = passes.reshape(-1, 1), paths.steps
+    if 2 * len(route) > jointed.size:
+        route, steps = jointed[:, None], paths.steps
     else:
-        steps = pick(paths.steps, _places(passes, route.ravel()))
-    steps = jax.tree.map(lambda a: a.reshape(len(route), 1, -1, a.shape[-1]), steps)
+        steps = pick(paths.steps, _places(jointed, route.ravel()))
+    steps = jax.tree.map(lambda a: a.reshape(len(route), -1, a.shape[-1]), steps)
     links = jnp.broadcast_to(own.astype(np.int32)[:, None], (len(own), paths.free.shape[1]))
     start = Side(links, [Spatial.full(jnp.zeros(links.shape, steps.scale.dtype))])
-    sides, ((along,),) = _climb(steps, [start], links)
+
+    def visit(side: Side, step: _Step) -> tuple[Side, list[jax.Array]]:
+        here = (side.link == step.link) & step.jointed
+        return select(here, _lifted(step, side, links == step.link), (side, [0]))
+
+    side, (along,) = lax.scan(visit, start, steps, reverse=True)
 
     level = np.broadcast_to(route, (len(route), len(own))) == own[:, None, None]
     places = np.where(level.any(1), level.argmax(1) * len(own) + np.arange(len(own)), NONE)
     joints = rows(along.reshape(-1, along.shape[-1]), places.ravel())
-    found = _at_roots(tree, paths, [joints.reshape(len(own), *links.shape)], sides)
+    found = _at_roots(tree, paths, [joints.reshape(len(own), *links.shape)], [side])
     arrays = found.dense, found.roots, found.root_links
     dense, roots, root_links = jax.tree.map(lambda array: array.swapaxes(0, 1), arrays)
     return Rows(dense, roots, root_links, found.indexed)
@@ -211,33 +217,15 @@ def _places(table: np.ndarray, links: np.ndarray) -> np.ndarray:
     return np.array([places[link] for link in links], int)
 
 
-def _climb(steps: _Step, sides: list[Side], struck: jax.Array | None) -> tuple[list[Side], Any]:
-    """Carry wrenches, and a unit impulse along the `struck` joints, up `(passes, size)` steps.
+def _lifted(step: _Step, side: Side, struck: Any = 0) -> tuple[Side, list[jax.Array]]:
+    """Carry wrenches, and a unit impulse along a joint that is `struck`, up to the parent.
 
-    Also gives, by the place in a pass and then by row, the coordinates, in which sides add up.
+    This also gives each row's coordinate at the joint.
     """
-
-    def lifted(step: _Step, side: Side) -> tuple[Side, list[jax.Array]]:
-        here = (side.link == step.link) & step.jointed
-        arm, wrenches, coordinates = masked(here, step.arm), [], []
-        for wrench in side.wrenches:
-            along = step.axis.component(wrench)
-            if struck is not None:
-                along = along + (struck == step.link)
-            coordinates.append(along := jnp.where(here, along * step.scale, 0))
-            left = wrench - step.recoil * along
-            wrenches.append(Spatial(left.angular, left.linear).force_from(arm))
-        return Side(jnp.where(here, step.above, side.link), wrenches), coordinates
-
-    def visit(sides: list[Side], steps: _Step) -> tuple[list[Side], Any]:
-        coordinates = []
-        for k in reversed(range(len(steps.link))):
-            pairs = [lifted(jax.tree.map(itemgetter(k), steps), side) for side in sides]
-            sides = [side for side, _ in pairs]
-            coordinates.append(_added([own for _, own in pairs]))
-        return sides, coordinates[::-1]
-
-    return lax.scan(visit, sides, steps, reverse=True)
+    along = [(step.axis.component(wrench) + struck) * step.scale for wrench in side.wrenches]
+    pairs = zip(side.wrenches, along, strict=True)
+    left = [(wrench - step.recoil * share).force_from(step.arm) for wrench, share in pairs]
+    return Side(step.above, left), along
 
 
 def _at_roots(tree: Topology, paths: Paths, joints: list[jax.Array], sides: list[Side]) -> Rows:

@@ -71,8 +71,8 @@ def _shape(model: Any, geom: int) -> Shape | None:
 
 def _mesh(model: Any, geom: int) -> Mesh:
     mesh = model.geom_dataid[geom]
-    vertices = model.target.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
-    faces = model.target.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
+    vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+    faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
     placed = model.geom_pos[geom] + vertices @ poses.matrix(model.geom_quat[geom]).T
     return Mesh(placed.astype(np.float32), faces.astype(np.int32), _color(model, geom))
 

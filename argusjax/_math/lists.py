@@ -5,6 +5,7 @@ cost next to nothing.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import jax
@@ -12,10 +13,13 @@ import jax.numpy as jnp
 from jax import lax
 
 from argusjax._math.derivatives import differentiated_as
-from argusjax._math.records import zeros_like
+from argusjax._math.records import if_needed, zeros_like
 
 T = TypeVar("T")
 Carry = TypeVar("Carry")
+
+# In a shorter list than this, comparing every row is faster than a binary search.
+_SEARCHED = 96
 
 
 def row_at(array: jax.Array, index: jax.Array) -> jax.Array:
@@ -69,6 +73,8 @@ def running_count(flags: jax.Array) -> jax.Array:
 def first_reaching(ascending: jax.Array, value: jax.Array) -> jax.Array:
     """The first row that is at least `value`, or else the last row."""
     last = len(ascending) - 1
+    if last < _SEARCHED:
+        return total((ascending[:last] < value).astype(jnp.int32))
     steps = last.bit_length()
 
     def halve(step: jax.Array, below: jax.Array) -> jax.Array:
@@ -76,7 +82,16 @@ def first_reaching(ascending: jax.Array, value: jax.Array) -> jax.Array:
         return jnp.where(take(ascending, ahead - 1) < value, ahead, below)
 
     start = jnp.zeros(ascending.shape[1:], jnp.int32)
-    return lax.fori_loop(0, steps, halve, start) if steps else start
+    return lax.fori_loop(0, steps, halve, start)
+
+
+def _unwritten(row: T, length: int) -> T:
+    """Room for so many rows like this one. Flags start false, and numbers start as anything."""
+
+    def room(like: Any) -> jax.Array:
+        return (jnp.zeros if like.dtype == bool else lax.empty)((length, *like.shape), like.dtype)
+
+    return jax.tree.map(room, row)
 
 
 def scan_used(
@@ -86,37 +101,32 @@ def scan_used(
     inputs: Any,
     used: jax.Array,
 ) -> tuple[Carry, T]:
-    """`lax.scan` of `visit(shared, carry, input)` over the first `used` rows. Other results are 0.
+    """`lax.scan` of `visit(shared, carry, input)` over the first `used` rows.
 
-    `visit` may not close over traced values.
+    The other rows of the results stay `_unwritten`. `visit` may not close over traced values.
     """
     visit = jax.jit(visit, inline=True)
     length = len(jax.tree.leaves(inputs)[0])
 
-    def blank(shared: Any, carry: Carry, inputs: Any) -> T:
+    def one_result(shared: Any, carry: Carry, inputs: Any) -> T:
         first = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape[1:], a.dtype), inputs)
-        return zeros_like(visit.eval_shape(shared, carry, first)[1])
+        return visit.eval_shape(shared, carry, first)[1]
 
     def run(shared: Any, carry: Carry, inputs: Any, used: jax.Array) -> tuple[Carry, T]:
         def step(index: jax.Array, now: tuple[Carry, T]) -> tuple[Carry, T]:
             carry, result = visit(shared, now[0], jax.tree.map(lambda a: row_at(a, index), inputs))
             return carry, jax.tree.map(lambda a, row: with_row(a, index, row), now[1], result)
 
-        results = jax.tree.map(
-            lambda a: jnp.broadcast_to(a, (length, *a.shape)), blank(shared, carry, inputs)
-        )
+        results = _unwritten(one_result(shared, carry, inputs), length)
         return lax.fori_loop(0, used, step, (carry, results))
 
     def reversible(shared: Any, carry: Carry, inputs: Any, used: jax.Array) -> tuple[Carry, T]:
-        nothing = blank(shared, carry, inputs)
+        nothing = zeros_like(one_result(shared, carry, inputs))
 
+        @partial(jax.checkpoint, prevent_cse=False)
         def step(carry: Carry, row: Any) -> tuple[Carry, T]:
-            return lax.cond(
-                row[0] < used, lambda: visit(shared, carry, row[1]), lambda: (carry, nothing)
-            )
+            return if_needed(row[0] < used, lambda: visit(shared, carry, row[1]), (carry, nothing))
 
-        return lax.scan(
-            jax.checkpoint(step, prevent_cse=False), carry, (jnp.arange(length), inputs)
-        )
+        return lax.scan(step, carry, (jnp.arange(length), inputs))
 
     return differentiated_as(reversible, run, shared, carry, inputs, used)

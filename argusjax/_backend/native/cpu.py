@@ -37,20 +37,11 @@ def thread_count(blocks: int, state_bytes: int) -> int:
 
 def compile_kernel(program: Program, lanes: int, processor: Processor) -> Compiled:
     text, scratch = module_text(program, lanes, processor)
-    return Compiled(llvm.compiled(text, _tuned(processor)), scratch)
+    return Compiled(llvm.compiled(text, processor), scratch)
 
 
 def load_handler(code: bytes) -> Any:
     return llvm.load(code, "handler")
-
-
-def _tuned(processor: Processor) -> Processor:
-    if not processor.triple.startswith("x86_64"):
-        return processor
-    return processor._replace(
-        name=os.environ.get("X_CPU", "x86-64"),
-        features=f"{processor.features}{os.environ.get('X_FEAT', ',+fast-gather')}",
-    )
 
 
 def module_text(program: Program, lanes: int, processor: Processor) -> tuple[str, int]:

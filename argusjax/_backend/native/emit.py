@@ -244,7 +244,7 @@ class Emitter:
         each = f"getelementptr {scalar_type(buffer.dtype)}, ptr {base}, {indices} {steps}"
         return f"{self._vector('ptr')} {self._reused(each)}", True
 
-    def _load(self, access: Node, *, volatile: bool = False) -> str:
+    def _load(self, access: Node) -> str:
         buffer, (address, scattered) = access.buffer, self._address(access)
         type_ = self._type(buffer.dtype, buffer.varying or scattered)
         if scattered:
@@ -254,17 +254,15 @@ class Emitter:
         fixed = ", !invariant.load !{}" if not (buffer.in_scratch or buffer.in_register) else ""
         if type_ == "i1" and not buffer.in_register:
             return self._value(f"icmp ne i32 {self._value(f'load i32, {address}{fixed}')}, 0")
-        return self._value(f"load {'volatile ' * volatile}{type_}, {address}{fixed}")
+        return self._value(f"load {type_}, {address}{fixed}")
 
     def _store(self, access: Node) -> None:
         buffer, (address, scattered) = access.buffer, self._address(access)
         type_ = self._type(buffer.dtype, buffer.varying)
         value = self._use(access.args[0], buffer.varying)
         if access in self._masked:
-            # LLVM turns this blend into a masked store unless the load is volatile.
             assert self._mask is not None
-            volatile = buffer.in_scratch and not self._layout.masks_stores
-            flags, old = self._flags(self._mask, True), self._load(access, volatile=volatile)
+            flags, old = self._flags(self._mask, True), self._load(access)
             value = self._value(f"select {flags}, {type_} {value}, {type_} {old}")
         if scattered:
             name = (
@@ -276,7 +274,10 @@ class Emitter:
             return
         if type_ == "i1" and not buffer.in_register:
             type_, value = "i32", self._value(f"sext i1 {value} to i32")
-        self.lines.append(f"store {type_} {value}, {address}")
+        # LLVM turns a blend with the old value into a masked store, unless that is volatile.
+        blends = access in self._masked or access.args[0].op == "select"
+        avoids = blends and buffer.in_scratch and buffer.varying and not self._layout.masks_stores
+        self.lines.append(f"store {'volatile ' * avoids}{type_} {value}, {address}")
 
     def _for_all_lanes(self, addresses: str) -> list[tuple[str, str]]:
         """The addresses, alignment and mask of a gather or scatter."""

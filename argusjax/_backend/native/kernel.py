@@ -11,6 +11,7 @@ from argusjax._backend.native.lower import UnsupportedError, checked_dtype, lowe
 from argusjax._backend.native.passes.coalescing import coalesce
 from argusjax._backend.native.passes.contraction import contract
 from argusjax._backend.native.passes.dead_code import remove_dead_code
+from argusjax._backend.native.passes.unrolling import unroll
 from argusjax._backend.native.rules.control import loop_while
 from argusjax._backend.program import Program
 
@@ -31,6 +32,7 @@ def build(program: Program) -> ir.Block:
     remove_dead_code(b.program)
     contract(b.program)
     coalesce(b.program)
+    unroll(b.program)
     return b.program
 
 

@@ -9,6 +9,8 @@ from argusjax._backend.native.builder import Builder
 from argusjax._backend.native.ir import Buffer
 from argusjax._backend.native.lower import Equation, checked_dtype, lower, rule
 
+_FREE = ("broadcast_in_dim", "empty", "empty2")
+
 
 @rule("jit", "closed_call", "custom_jvp_call", "remat2")
 def _call(b: Builder, equation: Equation, *operands: Array) -> list[Array]:
@@ -36,11 +38,15 @@ class _Carried:
             for array, buffer in zip(self._arrays, self._buffers, strict=True)
         ]
 
-    def write(self, values: Sequence[Array]) -> None:
+    def write(
+        self, values: Sequence[Array], *, of_scalars: bool = True, of_arrays: bool = True
+    ) -> None:
         """Every new value is complete before any old one is lost, since they may swap places."""
         b, own = self._b, set(self._buffers)
         ready: list[tuple[Buffer, Any]] = []
         for buffer, value in zip(self._buffers, values, strict=True):
+            if not (of_scalars if buffer.in_register else of_arrays):
+                continue
             if buffer.in_register:
                 ready.append((buffer, arrays.element(b, value)))
             elif buffer.size and (value := arrays.contiguous(b, value)).source is not buffer:
@@ -63,16 +69,24 @@ def _cond(b: Builder, equation: Equation, which: Array, *operands: Array) -> lis
     def choose(first: int) -> None:
         if first == len(branches) - 1:
             return results.write(lower(b, branches[first], operands))
+        # The scalars of a branch that computes nothing are set beforehand, so skipping costs less.
+        given = lower(b, branches[first], operands) if _is_idle(branches[first]) else None
+        if given is not None:
+            results.write(given, of_arrays=False)
         branch = ir.Branch(b.op("ne", number, first), [], [])
         with b.nested(branch.then):
             choose(first + 1)
         with b.nested(branch.otherwise):
-            results.write(lower(b, branches[first], operands))
-        b.append(branch)
-        return None
+            values = lower(b, branches[first], operands) if given is None else given
+            results.write(values, of_scalars=given is None)
+        return b.append(branch)
 
     choose(0)
     return results.read()
+
+
+def _is_idle(branch: Any) -> bool:
+    return all(each.primitive.name in _FREE for each in branch.jaxpr.eqns)
 
 
 def loop_while(

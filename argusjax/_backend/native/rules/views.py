@@ -20,7 +20,12 @@ def _same(b: Builder, equation: Equation, x: Array) -> Array:
 
 @rule("empty", "empty2")
 def _empty(b: Builder, equation: Equation) -> Array:
-    return arrays.repeated(b.constant(0, equation.outvars[0].aval.dtype), shape_of(equation))
+    """Whatever the memory holds."""
+    result = arrays.allocated(shape_of(equation), equation.outvars[0].aval.dtype)
+    if result.size == 1:
+        return arrays.repeated(b.constant(0, result.dtype), result.shape)
+    b.declare(arrays.buffer_of(result))
+    return result
 
 
 @rule("iota")

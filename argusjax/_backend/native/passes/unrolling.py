@@ -1,0 +1,78 @@
+"""Writing out the short parallel loops that run most often.
+
+Such a loop, a dot product for example, spends its time counting and waiting for its last sum.
+Written out, it has no counter, and each of its totals is split into sums that proceed together.
+"""
+
+import os
+from dataclasses import replace
+
+import numpy as np
+
+from argusjax._backend.native import ir
+from argusjax._backend.native.ir import Buffer, Node
+
+_DEPTH = int(os.environ.get("X_D", 3))  # A loop is hot if it is inside this many others.
+_MOST_NODES = int(os.environ.get("X_N", 700))
+_PARTIAL_SUMS = 4
+
+
+def unroll(block: ir.Block, depth: int = 0) -> None:
+    result: ir.Block = []
+    for each in block:
+        if isinstance(each, ir.Loop) and depth >= _DEPTH and _is_short(each):
+            result += _written_out(each)
+            continue
+        for inner in ir.blocks_of(each):
+            unroll(inner, depth + isinstance(each, ir.While))
+        result.append(each)
+    block[:] = result
+
+
+def _is_short(loop: ir.Loop) -> bool:
+    is_simple = (
+        loop.parallel and len(loop.shape) == 1 and all(isinstance(n, Node) for n in loop.body)
+    )
+    return is_simple and loop.shape[0] * len(loop.body) <= _MOST_NODES
+
+
+def _written_out(loop: ir.Loop) -> ir.Block:
+    body = [each for each in loop.body if isinstance(each, Node)]
+    totals = {each.buffer for each in body if _adds_to_total(each)}
+    sums: dict[Buffer, dict[int, Node]] = {total: {} for total in totals}
+    result: list[Node] = []
+    for turn in range(loop.shape[0]):
+        known, share = {loop.counters[0]: _constant(turn, ir.INDEX)}, turn % _PARTIAL_SUMS
+        for node in body:
+            if node.buffer not in totals:
+                known[node] = _folded(replace(node, args=tuple(known.get(a, a) for a in node.args)))
+                result += [known[node]] if known[node].op != "constant" else []
+            elif node.op == "store":
+                sums[node.buffer][share] = known[node.args[0]]
+            else:
+                known[node] = sums[node.buffer].get(share) or _constant(0, node.dtype)
+    for store in filter(_adds_to_total, body):
+        result.append(total := Node("load", (), store.dtype, buffer=store.buffer))
+        for part in sums[store.buffer].values():
+            result.append(total := Node("add", (total, part), store.dtype))
+        result.append(replace(store, args=(total,)))
+    return list(result)
+
+
+def _adds_to_total(node: Node) -> bool:
+    """In a parallel loop, only a reduction stores to a register."""
+    is_total = node.op == "store" and node.buffer.in_register
+    return is_total and node.args[0].op in ("add", "multiply_add")
+
+
+def _constant(value: int, dtype: np.dtype) -> Node:
+    return Node("constant", (), dtype, dtype.type(value))
+
+
+def _folded(node: Node) -> Node:
+    """The node, with what a constant counter settles of an index worked out."""
+    if node.buffer and (index := node.index) and index.op == "constant":
+        return replace(node, args=node.args[:-1], offset=node.offset + int(index.value))
+    if node.op == "mul" and node.dtype == ir.INDEX and all(a.op == "constant" for a in node.args):
+        return Node("constant", (), node.dtype, node.args[0].value * node.args[1].value)
+    return node
