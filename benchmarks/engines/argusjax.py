@@ -25,19 +25,15 @@ def load(model: Model, substeps: int) -> aj.Scene:
 
 def prepare(model: Model, setting: Setting, controls: Array) -> Rollout:
     sim = _simulation(model, setting, controls.shape[1])
-    whole, last = compiled(partial(_run, model, sim), sim.state, controls), sim.state
+    whole, counts = compiled(partial(_run, model, sim), sim.state, controls), {}
 
     def run() -> jax.Array:
-        nonlocal last
-        positions, last = whole.run()
+        positions, latest = whole.run()
+        counts.update(latest)
         return positions
 
     def faults() -> dict[str, int]:
-        counts = sim.with_state(last).perf()
-        return {
-            "worlds diverged": counts["diverged"],
-            "world-ticks overflowed": counts["contact_overflow"],
-        }
+        return {name: int(each.sum()) for name, each in counts.items()}
 
     return replace(whole, run=run, faults=faults, backend=sim.backend)
 
@@ -58,7 +54,7 @@ def _simulation(model: Model, setting: Setting, worlds: int) -> aj.Simulation:
 
 def _run(
     model: Model, sim: aj.Simulation, state: aj.State, controls: jax.Array
-) -> tuple[jax.Array, aj.State]:
+) -> tuple[jax.Array, dict[str, jax.Array]]:
     def record(s: aj.Simulation) -> jax.Array:
         angles = s.joints(list(model.joints)).position
         return jnp.hstack([angles, s.entity(model.torso).position]) if model.torso else angles
@@ -67,4 +63,5 @@ def _run(
     positions = sim.rollout(
         len(controls), control=lambda s, tick: s.set_controls(controls[tick]), record=record
     )
-    return positions, sim.state
+    overflow = sim.state.contacts.overflow
+    return positions, {"worlds diverged": sim.diverged, "world-ticks overflowed": overflow}

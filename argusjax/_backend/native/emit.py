@@ -41,6 +41,10 @@ def scalar_type(dtype: np.dtype) -> str:
     return f"i{8 * stored_size(dtype)}"
 
 
+def transfer_name(inward: bool, dtype: np.dtype, length: int) -> str:
+    return f"@{'fetch' if inward else 'deliver'}_{dtype}_{length}"
+
+
 def _literal(value: np.generic) -> str:
     if value.dtype.kind == "f":
         return f"0x{struct.unpack('Q', struct.pack('d', float(value)))[0]:016X}"
@@ -60,7 +64,7 @@ class Emitter:
         self.globals: dict[str, str] = {}  # Tables and declarations, by name.
         self.variables: list[str] = []  # These belong in the function's first basic block.
         self.lines: list[str] = []
-        self.transfers: set[tuple[bool, np.dtype]] = set()
+        self.transfers: set[tuple[bool, np.dtype, int]] = set()
         self._layout, self._masked, self._operand = layout, masked, operand
         self._names: dict[Node | Buffer, str] = {}
         self._nearby: dict[str, str] = {}  # What this basic block has computed of addresses.
@@ -287,12 +291,11 @@ class Emitter:
     def _transfer(self, transfer: ir.Transfer) -> None:
         buffer, pointer = transfer.buffer, self._layout.pointer
         dtype = BOOL if buffer.dtype == BOOL else np.dtype(f"i{buffer.dtype.itemsize}")
-        self.transfers.add((transfer.inward, dtype))
+        self.transfers.add(kind := (transfer.inward, dtype, buffer.size))
         rows = self._value(self._operand(transfer.operand))
         block = self._address(Node("load", (), buffer.dtype, buffer=buffer))[0]
-        name = f"@{'fetch' if transfer.inward else 'deliver'}_{dtype}"
-        sizes = f"i64 {buffer.size}, i64 %world, i64 %last"
-        self.lines.append(f"call void {name}({pointer} {rows}, {block}, {sizes})")
+        arguments = f"{pointer} {rows}, {block}, i64 %world, i64 %last"
+        self.lines.append(f"call void {transfer_name(*kind)}({arguments})")
 
     # Control flow.
 

@@ -12,7 +12,7 @@ from argusjax._backend.native.passes.coalescing import coalesce
 from argusjax._backend.native.passes.contraction import contract
 from argusjax._backend.native.passes.dead_code import remove_dead_code
 from argusjax._backend.native.passes.unrolling import unroll
-from argusjax._backend.native.rules.control import loop_while
+from argusjax._backend.native.rules.control import Carried
 from argusjax._backend.program import Program
 
 
@@ -21,13 +21,9 @@ def build(program: Program) -> ir.Block:
     b = Builder()
     operands = [_operand(b, number, aval, program) for number, aval in enumerate(program.inputs)]
     if program.updated:
-        results = _repeated(b, program, operands)
+        _update(b, program, operands)
     else:
-        results = lower(b, program.jaxpr(), operands)
-    results = [arrays.contiguous(b, result) for result in results]
-    b.close_loops()
-    for number, result in enumerate(results, len(operands)):
-        b.append(ir.Transfer(arrays.buffer_of(result), number, inward=False))
+        _deliver(b, program, lower(b, program.jaxpr(), operands))
 
     remove_dead_code(b.program)
     contract(b.program)
@@ -48,16 +44,33 @@ def _operand(b: Builder, number: int, aval: Any, program: Program) -> Array:
     return array
 
 
-def _repeated(b: Builder, program: Program, operands: list[Array]) -> list[Array]:
-    """Apply an update as often as its first operand says, while the world stays in the cache."""
-    one = b.constant(1, ir.INDEX)
+def _deliver(b: Builder, program: Program, results: list[Array]) -> None:
+    results = [arrays.contiguous(b, result) for result in results]
+    b.close_loops()
+    for number, result in enumerate(results, len(program.inputs)):
+        b.append(ir.Transfer(arrays.buffer_of(result), number, inward=False))
 
-    def any_left(carry: list[Array]) -> Array:
-        return arrays.repeated(b.op("le", one, arrays.element(b, carry[0])))
 
-    def update(carry: list[Array]) -> list[Array]:
-        now = dict(enumerate(operands)) | dict(zip(program.updated, carry[1:], strict=True))
-        left = arrays.repeated(b.op("sub", arrays.element(b, carry[0]), one))
-        return [left, *lower(b, program.jaxpr(), list(now.values()))]
+def _update(b: Builder, program: Program, operands: list[Array]) -> None:
+    """Apply an update as often as its first operand says, while the world stays in the cache.
 
-    return loop_while(b, [operands[k] for k in (0, *program.updated)], any_left, update)[1:]
+    The loop is left before its results become the next operands, so a single update copies nothing.
+    Results replace their operands in memory, so no update at all delivers nothing.
+    """
+    times, places = arrays.element(b, operands[0]), program.updated
+    any_at_all = ir.Branch(b.op("lt", 0, times), [], [])
+    with b.nested(any_at_all.then):
+        left, carry = b.variable(times), Carried(b, [operands[k] for k in places])
+        carry.write([operands[k] for k in places])
+        update: ir.Block = []
+        with b.nested(update):
+            now = dict(enumerate(operands)) | dict(zip(places, carry.read(), strict=True))
+            # Copies are what outlives the loop, since a result may be a view of the carry.
+            results = [arrays.copied(b, a) for a in lower(b, program.jaxpr(), list(now.values()))]
+            b.write(left, remaining := b.op("sub", b.read(left), 1))
+            loop = ir.While(update, b.op("lt", 0, remaining), [])
+        with b.nested(loop.body):
+            carry.write(results)
+        b.append(loop)
+        _deliver(b, program, results)
+    b.append(any_at_all)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import llvmlite.binding as binding
 
 from argusjax._backend.native.emit import Emitter, Layout
-from argusjax._backend.native.transfers import transfer_function
+from argusjax._backend.native.transfers import transfer_functions
 
 _loaded: list[Any] = []  # XLA may call a handler until the process ends.
 _one_at_a_time = threading.Lock()  # All modules share LLVM's global context.
@@ -51,8 +51,7 @@ def host() -> Processor:
 
 def preamble(emitter: Emitter, layout: Layout) -> str:
     """All that the emitter's code refers to."""
-    used = sorted(emitter.transfers, key=str)
-    return "\n".join([*emitter.globals.values(), *(transfer_function(layout, *k) for k in used)])
+    return "\n".join([*emitter.globals.values(), transfer_functions(layout, emitter.transfers)])
 
 
 def compiled(text: str, processor: Processor, *, assembly: bool = False) -> bytes:

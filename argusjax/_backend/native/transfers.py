@@ -6,88 +6,86 @@ two shuffles a vector. Lanes beyond the last world repeat that world, and so nee
 """
 
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 
-from argusjax._backend.native.emit import Layout, scalar_type, stored_size
+from argusjax._backend.native.emit import Layout, scalar_type, stored_size, transfer_name
 from argusjax._backend.native.ir import BOOL
 
 _TILE, _CACHE_LINE = 4, 64
+_WRITTEN_OUT = 2  # Up to this many tiles are moved without a loop.
 
 
-def transfer_function(layout: Layout, inward: bool, dtype: np.dtype) -> str:
-    """`@fetch_<dtype>` or `@deliver_<dtype>`, of the rows, the block, and a row's length."""
-    pointer, name = layout.pointer, f"@{'fetch' if inward else 'deliver'}_{dtype}"
-    rows = "\n".join(
-        f"""%world{lane} = add i64 %world, {lane}
-        %valid{lane} = icmp ule i64 %world{lane}, %last
-        %own{lane} = select i1 %valid{lane}, i64 %world{lane}, i64 %last
-        %start{lane} = mul i64 %own{lane}, %length
-        %row{lane} = getelementptr i{8 * dtype.itemsize}, {pointer} %rows, i64 %start{lane}"""
-        for lane in range(layout.lanes)
-    )
-    # The last tile overlaps the one before it, unless the length is a multiple of the width.
-    loops = "\n".join(
-        f"""by{width}:
-        %next{width} = phi i64 [0, %start], [%after{width}, %by{width}]
-        %latest{width} = sub i64 %length, {width}
-        %fits{width} = icmp ule i64 %next{width}, %latest{width}
-        %at{width} = select i1 %fits{width}, i64 %next{width}, i64 %latest{width}
-        {_prefetch(layout, dtype, width) if inward and layout.lanes > 1 else ""}
-        {_Tile(layout, dtype, width).text(inward)}
-        %after{width} = add i64 %next{width}, {width}
-        %more{width} = icmp ult i64 %after{width}, %length
-        br i1 %more{width}, label %by{width}, label %done"""
-        for width in (1, _TILE)
-    )
-    return f"""
-define private void {name}(
-    {pointer} %rows, {pointer} %block, i64 %length, i64 %world, i64 %last) #0 {{
-start:
-    {rows}
-    %short = icmp ult i64 %length, {_TILE}
-    br i1 %short, label %by1, label %by{_TILE}
-{loops}
-done:
-    ret void
-}}"""
+def transfer_functions(layout: Layout, used: set[tuple[bool, np.dtype, int]]) -> str:
+    """One for each direction, type and length of a row. Each takes the rows and the block."""
+    texts = {_Function(layout, *each).for_a_full_block() for each in used}
+    if layout.lanes > 1:
+        texts |= {_Function(layout, *each[:2], 0).for_the_last_block() for each in used}
+    return "\n".join(sorted(texts))
 
 
-def _prefetch(layout: Layout, dtype: np.dtype, width: int) -> str:
-    """Ask for a tile's worth of the next block, which then arrives while this one is computed.
-
-    The processor's own prefetcher cannot follow as many arrays as a state has.
-    """
-    size, name = dtype.itemsize * layout.lanes, f"%ahead{width}"
-    lines = [
-        f"{name}.index = add i64 %length, %next{width}",
-        f"{name} = getelementptr [{size} x i8], ptr %row0, i64 {name}.index",
-    ]
-    for offset in range(0, width * size, _CACHE_LINE):
-        lines.append(f"{name}.{offset} = getelementptr i8, ptr {name}, i64 {offset}")
-        lines.append(f"call void @llvm.prefetch.p0(ptr {name}.{offset}, i32 0, i32 2, i32 1)")
-    return "\n".join(lines)
-
-
-class _Tile:
-    """The code that moves `width` elements of each row, from element `%at<width>` on."""
-
-    def __init__(self, layout: Layout, dtype: np.dtype, width: int) -> None:
-        self._layout, self._dtype, self._width = layout, dtype, width
+class _Function:
+    def __init__(self, layout: Layout, inward: bool, dtype: np.dtype, length: int) -> None:
+        self._layout, self._inward, self._dtype, self._length = layout, inward, dtype, length
         self._lines: list[str] = []
-        self._names = (f"%t{width}.{k}" for k in itertools.count())
+        self._names = (f"%v{k}" for k in itertools.count())
 
-    def text(self, inward: bool) -> str:
-        if inward:
-            rows = [self._load_row(lane) for lane in range(self._layout.lanes)]
-            for place, column in enumerate(self._columns(rows)):
-                self._store(column, self._layout.lanes, self._column(place))
+    def for_a_full_block(self) -> str:
+        lanes, length = self._layout.lanes, self._length
+        if lanes > 1:
+            spare = self._new("sub i64 %last, %world")
+            full = self._new(f"icmp uge i64 {spare}, {lanes - 1}")
+            name = transfer_name(self._inward, self._dtype, 0)
+            self._lines.append(
+                f"""br i1 {full}, label %full, label %partial
+                partial:
+                call void {name}(ptr %rows, ptr %block, i64 %world, i64 %last, i64 {length})
+                ret void
+                full:"""
+            )
+        first = self._element("%rows", self._new(f"mul i64 %world, {length}"))
+        rows = [self._element(first, lane * length) for lane in range(lanes)]
+        width = _TILE if length >= _TILE else 1
+
+        def move(at: str | int) -> None:
+            if self._inward and lanes > 1:
+                self._prefetch(first, at, width)
+            self._tile(rows, at, width)
+
+        whole = length - length % width
+        if whole > _WRITTEN_OUT * _TILE:
+            self._loop(whole, width, move)
         else:
-            lanes, places = self._layout.lanes, range(self._width)
-            columns = [self._new(f"load {self._type(lanes)}, {self._column(k)}") for k in places]
-            for lane, row in enumerate(self._rows(columns)):
-                self._store_row(lane, row)
-        return "\n".join(self._lines)
+            for at in range(0, whole, width):
+                move(at)
+        if whole < length:
+            move(length - width)  # This tile overlaps the one before it.
+        return self._defined("")
+
+    def for_the_last_block(self) -> str:
+        rows = []
+        for lane in range(self._layout.lanes):
+            world = self._new(f"add i64 %world, {lane}")
+            exists = self._new(f"icmp ule i64 {world}, %last")
+            world = self._new(f"select i1 {exists}, i64 {world}, i64 %last")
+            rows.append(self._element("%rows", self._new(f"mul i64 {world}, %length")))
+        self._loop("%length", 1, lambda at: self._tile(rows, at, 1))
+        return self._defined(", i64 %length")
+
+    def _defined(self, further: str) -> str:
+        name, pointer = transfer_name(self._inward, self._dtype, self._length), self._layout.pointer
+        parameters = f"{pointer} %rows, {pointer} %block, i64 %world, i64 %last{further}"
+        return "\n".join(
+            [f"define private void {name}({parameters}) #0 {{", *self._lines, "ret void", "}"]
+        )
+
+    def _loop(self, stop: str | int, step: int, body: Callable[[str], None]) -> None:
+        self._lines.append("br label %before\nbefore:\nbr label %again\nagain:")
+        body(at := self._new("phi i64 [0, %before], [%next, %again]"))
+        self._lines.append(f"%next = add i64 {at}, {step}")
+        more = self._new(f"icmp ult i64 %next, {stop}")
+        self._lines.append(f"br i1 {more}, label %again, label %after\nafter:")
 
     def _new(self, instruction: str) -> str:
         self._lines.append(f"{(name := next(self._names))} = {instruction}")
@@ -96,39 +94,51 @@ class _Tile:
     def _type(self, count: int, element: str | None = None) -> str:
         return f"<{count} x {element or scalar_type(self._dtype)}>"
 
-    def _store(self, value: str, count: int, address: str) -> None:
-        self._lines.append(f"store {self._type(count)} {value}, {address}")
+    def _element(self, row: str, at: str | int, size: int | None = None) -> str:
+        step, pointer = f"[{size or self._dtype.itemsize} x i8]", self._layout.pointer
+        return self._new(f"getelementptr {step}, {pointer} {row}, i64 {at}")
 
-    def _column(self, place: int) -> str:
-        pointer, spacing = (
-            self._layout.pointer,
-            stored_size(self._dtype) * self._layout.side_by_side,
-        )
-        at = self._new(f"add i64 %at{self._width}, {place}")
-        return (
-            f"{pointer} {self._new(f'getelementptr [{spacing} x i8], {pointer} %block, i64 {at}')}"
-        )
+    def _prefetch(self, first: str, at: str | int, width: int) -> None:
+        """Ask for a tile's worth of the next block, which arrives while this one is computed.
 
-    def _row(self, lane: int) -> str:
-        pointer, size = self._layout.pointer, self._dtype.itemsize
-        at = self._new(f"getelementptr i{8 * size}, {pointer} %row{lane}, i64 %at{self._width}")
-        return f"{pointer} {at}, align {size}"
+        The processor's own prefetcher cannot follow as many arrays as a state has.
+        """
+        size = self._dtype.itemsize * self._layout.lanes
+        ahead = self._element(self._element(first, self._length, size), at, size)
+        for offset in range(0, width * size, _CACHE_LINE):
+            line = self._element(ahead, offset, 1)
+            self._lines.append(f"call void @llvm.prefetch.p0(ptr {line}, i32 0, i32 2, i32 1)")
 
-    def _load_row(self, lane: int) -> str:
-        words, bytes_ = self._type(self._width), self._type(self._width, "i8")
+    def _tile(self, rows: list[str], at: str | int, width: int) -> None:
+        """Move `width` elements of each row, from element `at` on."""
+        pointer, vector = self._layout.pointer, self._type(self._layout.lanes)
+        spacing = stored_size(self._dtype) * self._layout.side_by_side
+        first = self._element("%block", at, spacing)
+        columns = [f"{pointer} {self._element(first, k, spacing)}" for k in range(width)]
+        rows = [f"{pointer} {self._element(row, at)}, align {self._dtype.itemsize}" for row in rows]
+        if self._inward:
+            values = self._columns([self._load_row(row, width) for row in rows], width)
+            for value, column in zip(values, columns, strict=True):
+                self._lines.append(f"store {vector} {value}, {column}")
+        else:
+            values = self._rows([self._new(f"load {vector}, {column}") for column in columns])
+            for value, row in zip(values, rows, strict=True):
+                self._store_row(value, row, width)
+
+    def _load_row(self, row: str, width: int) -> str:
+        words, bytes_ = self._type(width), self._type(width, "i8")
         if self._dtype != BOOL:
-            return self._new(f"load {words}, {self._row(lane)}")
-        loaded = self._new(f"load {bytes_}, {self._row(lane)}")
-        flags = self._new(f"icmp ne {bytes_} {loaded}, zeroinitializer")
-        return self._new(f"sext {self._type(self._width, 'i1')} {flags} to {words}")
+            return self._new(f"load {words}, {row}")
+        flags = self._new(f"icmp ne {bytes_} {self._new(f'load {bytes_}, {row}')}, zeroinitializer")
+        return self._new(f"sext {self._type(width, 'i1')} {flags} to {words}")
 
-    def _store_row(self, lane: int, row: str) -> None:
-        words, bytes_ = self._type(self._width), self._type(self._width, "i8")
-        if self._dtype != BOOL:
-            return self._store(row, self._width, self._row(lane))
-        ones = self._new(f"and {words} {row}, splat (i32 1)")
-        narrow = self._new(f"trunc {words} {ones} to {bytes_}")
-        return self._lines.append(f"store {bytes_} {narrow}, {self._row(lane)}")
+    def _store_row(self, value: str, row: str, width: int) -> None:
+        type_ = self._type(width)
+        if self._dtype == BOOL:
+            ones = self._new(f"and {type_} {value}, splat (i32 1)")
+            value = self._new(f"trunc {type_} {ones} to {self._type(width, 'i8')}")
+            type_ = self._type(width, "i8")
+        self._lines.append(f"store {type_} {value}, {row}")
 
     def _shuffled(self, count: int, first: str, second: str, order: list[int]) -> str:
         type_, picks = self._type(count), ", ".join(f"i32 {k}" for k in order)
@@ -145,15 +155,13 @@ class _Tile:
     def _cut(self, vector: str, whole: int, start: int, count: int) -> str:
         return self._shuffled(whole, vector, "poison", list(range(start, start + count)))
 
-    def _columns(self, rows: list[str]) -> list[str]:
+    def _columns(self, rows: list[str], width: int) -> list[str]:
         if len(rows) == 1:
-            return [self._cut(rows[0], self._width, k, 1) for k in range(self._width)]
-        return self._transposed(
-            [self._joined(rows[k :: self._width], self._width) for k in range(self._width)]
-        )
+            return [self._cut(rows[0], width, k, 1) for k in range(width)]
+        return self._transposed([self._joined(rows[k::width], width) for k in range(width)])
 
     def _rows(self, columns: list[str]) -> list[str]:
-        lanes, width = self._layout.lanes, self._width
+        lanes, width = self._layout.lanes, len(columns)
         if lanes == 1:
             return [self._joined(columns, 1)]
         mixed = self._transposed(columns)
@@ -165,15 +173,11 @@ class _Tile:
             return vectors
         lanes = self._layout.lanes
 
-        def mixed(first: str, second: str, *pattern: int) -> str:
+        def mixed(pair: list[str], pattern: tuple[int, ...]) -> str:
             squares = range(0, lanes, _TILE)
             order = [start + k % 4 + k // 4 * lanes for start in squares for k in pattern]
-            return self._shuffled(lanes, first, second, order)
+            return self._shuffled(lanes, pair[0], pair[1], order)
 
-        halves = [
-            (mixed(*vectors[:2], *pattern), mixed(*vectors[2:], *pattern))
-            for pattern in ((0, 4, 1, 5), (2, 6, 3, 7))
-        ]
-        return [
-            mixed(*pair, *pattern) for pair in halves for pattern in ((0, 1, 4, 5), (2, 3, 6, 7))
-        ]
+        interleavings, halves = ((0, 4, 1, 5), (2, 6, 3, 7)), ((0, 1, 4, 5), (2, 3, 6, 7))
+        pairs = [[mixed(vectors[:2], each), mixed(vectors[2:], each)] for each in interleavings]
+        return [mixed(pair, half) for pair in pairs for half in halves]

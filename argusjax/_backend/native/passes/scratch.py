@@ -30,27 +30,25 @@ def plan_scratch(program: ir.Block, size_of: Callable[[Buffer], int]) -> int:
 
 
 def _lifetimes(program: ir.Block) -> dict[Buffer, Span]:
-    """From the first access to the last, and through every loop that holds just one of the two."""
-    ends: dict[Buffer, list[tuple[int, tuple[Span, ...]]]] = {}
+    """From a buffer's declaration to its last access, or to the end of a loop that repeats that."""
+    firsts: dict[Buffer, int] = {}
+    lasts: dict[Buffer, list[Span]] = {}
     position = 0
 
-    def visit(block: ir.Block, loops: tuple[Span, ...]) -> None:
+    def visit(block: ir.Block, loops: list[Span]) -> None:
         nonlocal position
         for each in block:
             position += 1
-            if (buffer := getattr(each, "buffer", None)) and buffer.in_scratch:
-                here = position, loops
-                ends.setdefault(buffer, [here, here])[1] = here
             span = [position, position]
+            if (buffer := getattr(each, "buffer", None)) and buffer.in_scratch:
+                firsts.setdefault(buffer, position)
+                lasts[buffer] = [*loops, span]
             for inner in ir.blocks_of(each):
-                visit(inner, loops if isinstance(each, ir.Branch) else (*loops, span))
+                visit(inner, loops if isinstance(each, ir.Branch) else [*loops, span])
             span[1] = position
 
-    visit(program, ())
+    visit(program, [])
     return {
-        buffer: [
-            min([first, *(start for start, end in around_first if end < last)]),
-            max([last, *(end for start, end in around_last if start > first)]),
-        ]
-        for buffer, ((first, around_first), (last, around_last)) in ends.items()
+        buffer: [first, max(end for start, end in lasts[buffer] if start >= first)]
+        for buffer, first in firsts.items()
     }

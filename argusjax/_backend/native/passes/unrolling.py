@@ -4,7 +4,6 @@ Such a loop, a dot product for example, spends its time counting and waiting for
 Written out, it has no counter, and each of its totals is split into sums that proceed together.
 """
 
-import os
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +11,8 @@ import numpy as np
 from argusjax._backend.native import ir
 from argusjax._backend.native.ir import Buffer, Node
 
-_DEPTH = int(os.environ.get("X_D", 3))  # A loop is hot if it is inside this many others.
-_MOST_NODES = int(os.environ.get("X_N", 700))
+_DEPTH = 3  # A loop is hot if it is inside this many while loops.
+_MOST_NODES = 700
 _PARTIAL_SUMS = 4
 
 

@@ -1,6 +1,6 @@
 """Calls, branches and loops. A scan stays a loop, so the code does not grow with its length."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from argusjax._backend.native import arrays, ir
@@ -18,7 +18,7 @@ def _call(b: Builder, equation: Equation, *operands: Array) -> list[Array]:
     return lower(b, params["jaxpr" if "jaxpr" in params else "call_jaxpr"], operands)
 
 
-class _Carried:
+class Carried:
     """Values that leave a branch or go round a loop. Each has a buffer that is written again."""
 
     def __init__(self, b: Builder, likes: Sequence[Any]) -> None:
@@ -64,7 +64,7 @@ def _cond(b: Builder, equation: Equation, which: Array, *operands: Array) -> lis
     branches, number = equation.params["branches"], arrays.element(b, which)
     if number.op == "constant":
         return lower(b, branches[min(max(number.value, 0), len(branches) - 1)], operands)
-    results = _Carried(b, [each.aval for each in equation.outvars])
+    results = Carried(b, [each.aval for each in equation.outvars])
 
     def choose(first: int) -> None:
         if first == len(branches) - 1:
@@ -89,34 +89,21 @@ def _is_idle(branch: Any) -> bool:
     return all(each.primitive.name in _FREE for each in branch.jaxpr.eqns)
 
 
-def loop_while(
-    b: Builder,
-    start: Sequence[Array],
-    test: Callable[[list[Array]], Array],
-    body: Callable[[list[Array]], list[Array]],
-) -> list[Array]:
-    carry = _Carried(b, start)
-    carry.write(start)
-    testing: ir.Block = []
-    with b.nested(testing):
-        loop = ir.While(testing, arrays.element(b, test(carry.read())), [])
-    with b.nested(loop.body):
-        carry.write(body(carry.read()))
-    b.append(loop)
-    return carry.read()
-
-
 @rule("while")
 def _while(b: Builder, equation: Equation, *operands: Array) -> list[Array]:
     params = equation.params
     middle = params["cond_nconsts"]
     end = middle + params["body_nconsts"]
-    return loop_while(
-        b,
-        operands[end:],
-        lambda carry: lower(b, params["cond_jaxpr"], [*operands[:middle], *carry])[0],
-        lambda carry: lower(b, params["body_jaxpr"], [*operands[middle:end], *carry]),
-    )
+    carry = Carried(b, operands[end:])
+    carry.write(operands[end:])
+    test: ir.Block = []
+    with b.nested(test):
+        (again,) = lower(b, params["cond_jaxpr"], [*operands[:middle], *carry.read()])
+        loop = ir.While(test, arrays.element(b, again), [])
+    with b.nested(loop.body):
+        carry.write(lower(b, params["body_jaxpr"], [*operands[middle:end], *carry.read()]))
+    b.append(loop)
+    return carry.read()
 
 
 @rule("scan")
@@ -142,7 +129,7 @@ def _scan(b: Builder, equation: Equation, *operands: Array) -> list[Array]:
         rows = [y.view((1, *y.shape), (0, *y.strides)) for y in results[carried:]]
         return results[:carried] + rows
 
-    carry = _Carried(b, start)
+    carry = Carried(b, start)
     carry.write(start)
     for each in stacked:
         b.declare(arrays.buffer_of(each))

@@ -1,7 +1,7 @@
 """Sines, cosines and arctangents as polynomials, which vectorise and need no maths library.
 
 Each reduces its argument to a short interval and sums a Taylor series there. The results are
-within a few roundings of the truth, for angles of up to 1e4 rad in float32 and 1e8 in float64.
+within a few roundings of one, for angles of up to 1e4 rad in float32 and 1e8 in float64.
 """
 
 import math
@@ -11,42 +11,40 @@ from argusjax._backend.native.builder import Builder
 from argusjax._backend.native.ir import Node
 from argusjax._backend.native.rules.elementwise import elementwise
 
-# Each sums to π/2. The first two parts have so few bits that their multiples are exact (the
-# reduction of Cody and Waite). The keys are the sizes of the float types.
-_QUARTER_TURN = {
-    4: (1.5703125, 4.837512969970703125e-4, 7.54978995489188216e-8),
-    8: (1.57079625129699707031, 7.54978941586159635335e-8, 5.39030285815811905290e-15),
+# Each sums to π. The first two parts have so few bits that their multiples are exact (the reduction
+# of Cody and Waite). The keys are the sizes of the float types.
+_HALF_TURN = {
+    4: (3.140625, 9.67502593994140625e-4, 1.509957990978376432e-7),
+    8: (3.14159250259399414062, 1.50995788317231927067e-7, 1.07806057163162381058e-14),
 }
-_SINE_TERMS, _ARCTANGENT_TERMS = {4: 5, 8: 9}, {4: 8, 8: 20}
+_SINE_TERMS, _ARCTANGENT_TERMS = {4: 7, 8: 11}, {4: 8, 8: 20}
 
 
 @elementwise("sin")
 def _sine(b: Builder, x: Node) -> Node:
-    return _turned_sine(b, x, 0)
+    sign, rest = _reduced(b, x)
+    return b.op("mul", b.op("mul", sign, rest), _over_factorials(b, rest, 1))
 
 
 @elementwise("cos")
 def _cosine(b: Builder, x: Node) -> Node:
-    return _turned_sine(b, x, 1)
+    sign, rest = _reduced(b, x)
+    return b.op("mul", sign, _over_factorials(b, rest, 0))
 
 
-def _turned_sine(b: Builder, x: Node, further: int) -> Node:
-    """The sine of `x` plus so many quarter turns."""
-    quarters, rest = b.op("round", b.op("mul", x, 2 / math.pi)), x
-    for part in _QUARTER_TURN[x.dtype.itemsize]:
-        rest = b.op("sub", rest, b.op("mul", quarters, part))
+def _reduced(b: Builder, x: Node) -> tuple[Node, Node]:
+    """The sign that the whole half turns of an angle give, and the rest of it."""
+    halves, rest = b.op("round", b.op("mul", x, 1 / math.pi)), x
+    for part in _HALF_TURN[x.dtype.itemsize]:
+        rest = b.op("sub", rest, b.op("mul", halves, part))
+    odd = b.op("sub", halves, b.op("mul", 2, b.op("floor", b.op("mul", halves, 0.5))))
     # Nothing is left of a huge angle but rounding errors, which must not make the series overflow.
-    rest = b.select(b.op("lt", 1, b.op("abs", rest)), 0, rest)
-    square, terms = b.op("mul", rest, rest), range(_SINE_TERMS[x.dtype.itemsize])
-    odd = b.op("mul", rest, _series(b, square, [1 / math.factorial(2 * k + 1) for k in terms]))
-    even = _series(b, square, [1 / math.factorial(2 * k) for k in terms])
+    return b.op("sub", 1, b.op("mul", 2, odd)), b.select(b.op("lt", 2, b.op("abs", rest)), 0, rest)
 
-    def in_upper_half(period: int) -> Node:
-        cycles = b.op("mul", b.op("add", quarters, further), 1 / period)
-        return b.op("le", 0.5, b.op("sub", cycles, b.op("floor", cycles)))
 
-    size = b.select(in_upper_half(2), even, odd)
-    return b.select(in_upper_half(4), b.op("neg", size), size)
+def _over_factorials(b: Builder, x: Node, first: int) -> Node:
+    orders = range(first, 2 * _SINE_TERMS[x.dtype.itemsize], 2)
+    return _series(b, b.op("mul", x, x), [1 / math.factorial(order) for order in orders])
 
 
 @elementwise("atan2")
