@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from argusjax._dynamics.rows import Motion, PerRow, Rows
-from argusjax._math.derivatives import differentiated_as
+from argusjax._math.derivatives import differentiated_as, kept, recomputed
 from argusjax._math.lists import scan_used
 from argusjax._math.records import record, select
 
@@ -64,7 +64,7 @@ def solve_blocks(
 
     A scene in `one_piece` seldom needs the table of roots, so it also gets a solve without.
     """
-    found = _solved(one_piece, *lax.stop_gradient((system, start, rest, sweeps)))
+    found = kept(_solved(one_piece, *lax.stop_gradient((system, start, rest, sweeps))))
     return differentiated_as(
         _swept_again, lambda found, *_: found, found, system, start, rest, sweeps
     )
@@ -128,7 +128,7 @@ def _swept_again(
     # The start's tangent warms this solve up, as the start itself does the other.
     start = _with_tangent_of(start, found[0])
     last = lax.scan(
-        jax.checkpoint(sweep, prevent_cse=False),
+        recomputed(sweep),
         (start, _motion(system, start, rest)),
         length=_DERIVATIVE_SWEEPS,
     )[0]

@@ -23,7 +23,7 @@ from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.law import AT_LIMIT, SATURATED, STUCK, TRACKING, Felt, Law, Mode
 from argusjax._dynamics.links import Links, Velocity
 from argusjax._dynamics.loops import Welded, WeldTargets, at_most, close_loops
-from argusjax._math.derivatives import differentiated_as
+from argusjax._math.derivatives import differentiated_as, kept
 from argusjax._math.records import masked, record, select, zeros_like
 from argusjax._math.solve import TINY
 from argusjax._math.spatial import Spatial
@@ -52,7 +52,7 @@ class Solution:
 
 
 def solve(tree: Topology, links: Links, problem: Problem, guess: Felt) -> tuple[Solution, Mode]:
-    found, modes = _search(tree, *lax.stop_gradient((links, problem, guess)))
+    found, modes = kept(_search(tree, *lax.stop_gradient((links, problem, guess))))
     if found.welded is not None:
         problem = _after(problem, found.welded)
     # The solution is smooth within its modes, so only the last pass is differentiated.

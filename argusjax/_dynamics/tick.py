@@ -24,6 +24,7 @@ from argusjax._dynamics.loads import with_loads
 from argusjax._dynamics.servos import served_drives, servos_after
 from argusjax._dynamics.substep import Given, Moving, Progress, substep
 from argusjax._dynamics.thrust import read_thrusts
+from argusjax._math.derivatives import recomputed
 from argusjax._math.records import Changes, changes, if_needed, with_changes, zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
@@ -43,7 +44,7 @@ def physics(tree: Topology, dt: float, substeps: int, geometry: Geometry, state:
             return substep(tree, h, given, state.parameters.gravity, time, now), None
 
         middles = (jnp.arange(substeps, dtype=links.mass.dtype) + 0.5) * h
-        end = lax.scan(advance, start, middles)[0]
+        end = lax.scan(recomputed(advance), start, middles)[0]
     return _finish(tree, dt, substeps, state, links, end)
 
 

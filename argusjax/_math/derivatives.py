@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.ad_checkpoint import checkpoint_name
 from jax.custom_derivatives import SymbolicZero, zero_from_primal
 from jax.extend import core
 from jax.interpreters import ad, batching, mlir
@@ -29,6 +30,20 @@ def filled(values: Iterable[Any], places: Iterable[bool], others: Iterable[Any])
 def is_given(tangent: Any) -> bool:
     zero = tangent is None or isinstance(tangent, ad.Zero | SymbolicZero)
     return not zero and tangent.dtype != jax.dtypes.float0
+
+
+def recomputed(function: Callable[..., R]) -> Callable[..., R]:
+    """The backward pass runs this function again, and stores only its inputs and what is `kept`.
+
+    Arithmetic costs less than the memory that its intermediate values would fill.
+    """
+    policy = jax.checkpoint_policies.save_only_these_names("kept")
+    return jax.checkpoint(function, prevent_cse=False, policy=policy)
+
+
+def kept(value: R) -> R:
+    """Mark the result of a search, which the backward pass should not repeat."""
+    return jax.tree.map(partial(checkpoint_name, name="kept"), value)
 
 
 def differentiated_as(

@@ -5,7 +5,6 @@ cost next to nothing.
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeVar
 
 import jax
@@ -123,7 +122,6 @@ def scan_used(
     def reversible(shared: Any, carry: Carry, inputs: Any, used: jax.Array) -> tuple[Carry, T]:
         nothing = zeros_like(one_result(shared, carry, inputs))
 
-        @partial(jax.checkpoint, prevent_cse=False)
         def step(carry: Carry, row: Any) -> tuple[Carry, T]:
             return if_needed(row[0] < used, lambda: visit(shared, carry, row[1]), (carry, nothing))
 

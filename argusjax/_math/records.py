@@ -7,6 +7,8 @@ from typing import Any, TypeAlias, TypeVar, dataclass_transform
 import jax
 import jax.numpy as jnp
 
+from argusjax._math.derivatives import recomputed
+
 T = TypeVar("T")
 
 # One number per world (and per link, outside a sweep), or a constant that broadcasts to that.
@@ -37,10 +39,11 @@ def zeros_like(value: T) -> T:
 
 def if_needed(needed: jax.Array, compute: Callable[[], T], otherwise: T | None = None) -> T:
     """`compute()` where it is needed, and elsewhere `otherwise`, or zeros."""
-    if otherwise is not None:
-        return jax.lax.cond(needed, compute, lambda: otherwise)
-    traced = jax.jit(compute, inline=True)  # Its shapes and its branch then share one trace.
-    return jax.lax.cond(needed, traced, lambda: zeros_like(traced.eval_shape()))
+    # The backward pass would otherwise store zeros for all that a skipped branch did not compute.
+    traced = jax.jit(recomputed(compute), inline=True)
+    if otherwise is None:
+        return jax.lax.cond(needed, traced, lambda: zeros_like(traced.eval_shape()))
+    return jax.lax.cond(needed, traced, lambda: otherwise)
 
 
 def select_worlds(condition: jax.Array, chosen: T, otherwise: T) -> T:

@@ -36,7 +36,9 @@ def loop(**options):
         ("c", "rocker", "coupler", (2, 0, 1)),
         ("d", "rocker", None, (2, 0, 0)),
     ):
-        scene.add_joint(name, "revolute", body=body, connected_to=other, anchor=anchor, axis=(0, 1, 0))
+        scene.add_joint(
+            name, "revolute", body=body, connected_to=other, anchor=anchor, axis=(0, 1, 0)
+        )
     scene.add_joint("string", "ball", body="bob", connected_to="coupler", anchor=(1, 0, 1))
     sim = aj.Simulation(scene, worlds=WORLDS, **options)
     sim.joint("a").set_motor(draws(), max_force=50)

@@ -22,7 +22,9 @@ def test_the_native_back_end_is_the_default_and_a_wrong_name_is_refused(tmp_path
     assert aj.Simulation(door_scene()).backend == "native"
     scenes.door().save(tmp_path / "door.npz")
     assert aj.Simulation.load(tmp_path / "door.npz", backend="portable").backend == "portable"
-    with pytest.raises(ValueError, match='backend is \'fast\'; give "auto", "native" or "portable"'):
+    with pytest.raises(
+        ValueError, match='backend is \'fast\'; give "auto", "native" or "portable"'
+    ):
         aj.Simulation(door_scene(), backend="fast")
 
 

@@ -67,7 +67,13 @@ def test_the_random_programs_use_every_primitive():
         with jax.enable_x64(seed % 3 == 0):
             used |= set(primitives(random_program(seed)[0].jaxpr().jaxpr))
     rounded = {"sin", "cos", "atan2", "rsqrt"}  # The next test has these.
-    inside_jax = {"closed_call", "empty", "empty2"}  # Only derivatives have these.
+    inside_jax = {
+        "closed_call",
+        "empty",
+        "empty2",
+        "name",
+        "reduce_precision",
+    }  # These pass values on.
     recent = {name for name in ("stack", "unstack") if not hasattr(lax, name)}
     assert set(RULES) - used - rounded - inside_jax - recent == set()
 

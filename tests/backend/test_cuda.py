@@ -78,7 +78,9 @@ def test_xla_compiles_a_tick_for_an_h100_to_one_launch(humanoid):
     if jax.default_backend() == "gpu":
         card = jax.devices()[0]
     else:
-        (card,) = topologies.get_topology_desc(platform="cuda", target_config=H100, topology="1x1x1").devices
+        (card,) = topologies.get_topology_desc(
+            platform="cuda", target_config=H100, topology="1x1x1"
+        ).devices
     step, leaves = flat_step(humanoid)
     there = jax.sharding.SingleDeviceSharding(card)
     shapes = [jax.ShapeDtypeStruct(a.shape, a.dtype, sharding=there) for a in leaves]

@@ -58,7 +58,7 @@ def test_step_write_despawn_reset_step_compiles_once(caplog):
         sim.rollout(3, control=lambda s, tick: s.joint("hinge").set_force(tick))
         sim.with_state(sim.state).step()
     assert len(TRACES) == 1
-    finished = "Finished XLA compilation of jit(_eager_ticks)"
+    finished = "Finished XLA compilation of jit(_ticks)"
     assert sum(finished in line for line in caplog.messages) == 1
 
 

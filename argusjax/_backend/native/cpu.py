@@ -47,7 +47,7 @@ def load_handler(code: bytes) -> Any:
 def module_text(program: Program, lanes: int, processor: Processor) -> tuple[str, int]:
     """The kernel with its handler as LLVM IR, and the bytes of scratch that a thread needs."""
     block = kernel.build(program)
-    layout = Layout(lanes, lanes, masks_stores="+avx512f" in processor.features)
+    layout = Layout(lanes, lanes, staggers=True, masks_stores="+avx512f" in processor.features)
     masked = mark_varying(block) if lanes > 1 else set()
     hoist_stores(block)
     sink_loads(block)

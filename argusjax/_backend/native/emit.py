@@ -24,6 +24,7 @@ class Layout:
     lanes: int  # The worlds in a vector.
     side_by_side: int  # The worlds that share a block of scratch memory.
     space: str = ""  # LLVM's address space for all arrays.
+    staggers: bool = False  # Buffers are padded so as not to compete for the same cache sets.
     masks_stores: bool = False  # The processor has a masked store that is faster than blending.
 
     @property
@@ -74,7 +75,9 @@ class Emitter:
         self._block(program)
 
     def _bytes(self, buffer: Buffer) -> int:
-        return -(-buffer.size * self._spacing(buffer) // ALIGNMENT) * ALIGNMENT
+        """An odd number of cache lines spreads the arrays of one loop over all of a cache's sets."""
+        lines = -(-buffer.size * self._spacing(buffer) // ALIGNMENT)
+        return (lines | self._layout.staggers) * ALIGNMENT
 
     def _spacing(self, buffer: Buffer) -> int:
         """The bytes from one element of a buffer to the next."""

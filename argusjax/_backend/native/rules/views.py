@@ -6,15 +6,27 @@ from argusjax._backend.native import arrays
 from argusjax._backend.native.arrays import Array, Shape
 from argusjax._backend.native.builder import Builder
 from argusjax._backend.native.ir import INDEX
-from argusjax._backend.native.lower import Equation, rule
+from argusjax._backend.native.lower import Equation, UnsupportedError, rule
 
 
 def shape_of(equation: Equation) -> Shape:
     return tuple(equation.outvars[0].aval.shape)
 
 
-@rule("copy", "stop_gradient")
+@rule("copy", "name", "stop_gradient")
 def _same(b: Builder, equation: Equation, x: Array) -> Array:
+    return x
+
+
+@rule("reduce_precision")
+def _full_precision(b: Builder, equation: Equation, x: Array) -> Array:
+    """JAX marks what a checkpoint stores by reducing it to the precision that it has."""
+    own = np.finfo(x.dtype)
+    if (equation.params["exponent_bits"], equation.params["mantissa_bits"]) != (
+        own.nexp,
+        own.nmant,
+    ):
+        raise UnsupportedError("a reduced precision")
     return x
 
 
