@@ -9,12 +9,12 @@ import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, NoReturn
 
 import jax
 import numpy as np
 
+from argusjax._backend import store
 from argusjax._data.state import State
 from argusjax._demos import DEMOS
 from argusjax._io.mjcf import load_mjcf
@@ -35,8 +35,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             page.library()
         if options.video is not None:
             options.video = files.checked_video(options.video)
-        if not options.no_cache:
-            _keep_compiled_code()
+        if options.no_cache:
+            os.environ[store.VARIABLE] = ""
         options.command(options)
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
@@ -45,18 +45,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except jax.errors.JaxRuntimeError as error:
         return _fail(f"{str(error).splitlines()[0]} (if memory ran out, use fewer --worlds)", 1)
     return 0
-
-
-def _keep_compiled_code() -> None:
-    """Turn JAX's persistent cache on, in the user's cache folder unless another is set."""
-    try:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "argusjax")
-        if not jax.config.values["jax_compilation_cache_dir"]:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            jax.config.update("jax_compilation_cache_dir", str(folder))
-            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
-    except (OSError, RuntimeError):  # there is no home, or it is read-only
-        pass
 
 
 class _Parser(argparse.ArgumentParser):
@@ -77,7 +65,9 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("model", metavar="MODEL", help="path of the file")
     run.add_argument("--dt", type=float, help="seconds in a tick (default: the file's, or 1/60)")
     run.add_argument("--fixed-base", action="store_true", help="anchor a URDF file's root link")
-    run.add_argument("--substeps", type=int, help="solver steps in a tick (default: 4)")
+    run.add_argument(
+        "--substeps", type=int, help="solver steps in a tick (MJCF: the fewest of at most 1/240 s)"
+    )
     run.add_argument("--keyframe", metavar="NAME", help="start from this keyframe of the file")
     run.add_argument(
         "--controls",
@@ -163,7 +153,6 @@ def _simulate(
     if options.video is not None:
         frames = int(ticks * sim.dt * VIDEO_FPS) + 1
         files.check_length(options.video, frames, VIDEO_WIDTH, VIDEO_HEIGHT, "fewer --seconds")
-    _progress("compiling the step")
     start = time.perf_counter()
     sim.step(0)
     jax.block_until_ready(sim.state)
@@ -197,6 +186,7 @@ def _simulate(
     simulated = ticks * sim.dt
     return {
         "worlds": f"{sim.worlds:,} on {jax.devices()[0].device_kind}",
+        "back end": sim.backend,
         "simulated": f"{simulated:g} s: {ticks:,} ticks of {sim.model.substeps} substeps",
         "diverged": f"{sim.perf()['diverged']:,} worlds",
         "compile time": f"{compiled - start:.1f} s",

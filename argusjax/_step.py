@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import jax
 
 from argusjax._backend.checkpoints import long_repeat
+from argusjax._backend.update import Update, updated
+from argusjax._data.geometry import Geometry
 from argusjax._data.model import Model
 from argusjax._data.state import State
+from argusjax._data.topology import Topology
 from argusjax._docking.tick import tick
 from argusjax._dynamics.coupling import is_coupled
-from argusjax._dynamics.worlds import in_every_world
+from argusjax._dynamics.layout import in_step_layout
 from argusjax._handles.behavior import run_behaviors
 from argusjax._math.records import Changes, changes, with_changes
 
@@ -43,10 +46,24 @@ def stretches(model: Model, state: State, count: int) -> Iterator[int]:
 
 def _physics(model: Model, state: State, count: int | jax.Array) -> State:
     tree = model.topology
+    update = Update(_tick_of_one_world, (tree, model.dt, model.substeps), _diverged)
     geometry = model.geometry if len(tree.pairs) else None
+    # The physics never reads these, so behaviours and actuators are no part of its kernel.
+    unseen = {name: getattr(state, name) for name in ("memory", "controls", "log")}
+    blank: dict[str, Any] = dict.fromkeys(unseen)
     with jax.named_scope("physics"):
-        constants = tree, model.dt, model.substeps
-        return in_every_world(model.target, tick, constants, state, shared=(geometry,), times=count)
+        after = updated(model.target, update, geometry, replace(state, **blank), count)
+    return replace(after, **unseen)
+
+
+def _tick_of_one_world(
+    tree: Topology, dt: float, substeps: int, geometry: Geometry, state: State
+) -> State:
+    return in_step_layout(partial(tick, tree, dt, substeps, geometry), state)
+
+
+def _diverged(state: State) -> jax.Array:
+    return state.diverged
 
 
 @jax.jit

@@ -16,6 +16,7 @@ from jax.interpreters import ad, batching, mlir
 
 from argusjax._backend.native import call
 from argusjax._backend.program import Program, cotangents_of, tangents_of
+from argusjax._backend.progress import at_work, include_xla
 from argusjax._math.derivatives import filled, is_given
 
 _in_each_world = core.Primitive("in_each_world")
@@ -59,7 +60,13 @@ def _register_lowering(platform: str | None, run_natively: Any) -> None:
     def run(*operands: Any, program: Program, native: bool) -> list[Any]:
         return list((run_natively if native else _portable)(program, *operands))
 
-    mlir.register_lowering(_in_each_world, mlir.lower_fun(run), platform=platform)
+    def lowered(context: Any, *operands: Any, **params: Any) -> Any:
+        with at_work():
+            results = mlir.lower_fun(run)(context, *operands, **params)
+        include_xla()
+        return results
+
+    mlir.register_lowering(_in_each_world, lowered, platform=platform)
 
 
 def _jvp(operands: Any, tangents: Any, *, program: Program, native: bool) -> tuple[Any, Any]:

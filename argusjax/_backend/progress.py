@@ -4,39 +4,81 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
-PATIENCE = 2.0  # Seconds before anything is shown.
+import jax
 
-_showing = threading.Lock()
+PATIENCE = 2.0  # Nothing is shown for this many seconds.
+_PAUSE = 1.0  # Stages that follow each other within this many seconds count as one compile.
+_XLA_COMPILES = "/jax/core/compile/backend_compile_duration"
+
+
+class _Compile(threading.local):
+    """The present or latest compile of this thread."""
+
+    def __init__(self) -> None:
+        self.start = self.end = -float("inf")
+        self.depth = 0
+        self.logged = threading.Event()
+        self.xla_is_next = False
+        self.in_xla = ExitStack()
+
+
+_compile = _Compile()
 
 
 @contextmanager
 def at_work() -> Iterator[None]:
-    """Count the seconds on one line. A file or a pipe gets that line just once."""
-    if not _showing.acquire(blocking=False):
-        yield
-        return
-    start, finished, stream = time.monotonic(), threading.Event(), sys.stderr
-    rewrites = stream is not None and (stream.isatty() or "ipykernel" in sys.modules)
-
-    def show() -> None:
-        if finished.wait(PATIENCE):
-            return
-        if not rewrites:
-            print("argusjax: compiling", file=stream, flush=True)
-            return
-        while not finished.is_set():
-            line = f"argusjax: compiling, {time.monotonic() - start:.0f} s"
-            print(f"\r{line}", end="", file=stream, flush=True)
-            finished.wait(1)
-        print(f"\r{'':{len(line)}}\r", end="", file=stream, flush=True)
-
-    thread = threading.Thread(target=show, name="argusjax progress", daemon=True)
+    """Count the seconds on one line. A file or a pipe gets a line just once."""
+    now, finished = time.monotonic(), threading.Event()
+    if not _compile.depth and now > _compile.end + _PAUSE:
+        _compile.start, _compile.logged = now, threading.Event()
+    arguments = sys.stderr, _compile.start, finished, _compile.logged
+    thread = None if _compile.depth else threading.Thread(target=_show, args=arguments, daemon=True)
+    _compile.depth += 1
     try:
-        thread.start()
+        if thread:
+            thread.start()
         yield
     finally:
+        _compile.depth, _compile.end = _compile.depth - 1, time.monotonic()
         finished.set()
-        _showing.release()
-        thread.join()
+        if thread:
+            thread.join()
+
+
+def _show(stream: Any, start: float, finished: threading.Event, logged: threading.Event) -> None:
+    if finished.wait(max(start + PATIENCE - time.monotonic(), 0.05)) or stream is None:
+        return
+    if not (stream.isatty() or "ipykernel" in sys.modules):
+        if not logged.is_set():
+            print("argusjax: compiling", file=stream, flush=True)
+        logged.set()
+        return
+    while True:
+        line = f"argusjax: compiling, {time.monotonic() - start:.0f} s"
+        print(f"\r{line}", end="", file=stream, flush=True)
+        if finished.wait(1):
+            break
+    print(f"\r{'':{len(line)}}\r", end="", file=stream, flush=True)
+
+
+def include_xla() -> None:
+    """The function that JAX is lowering steps worlds, so XLA's compile of it is to be shown too."""
+    _compile.xla_is_next = True
+
+
+def _on_start(event: str, *_: Any, **__: Any) -> None:
+    if event == _XLA_COMPILES and _compile.xla_is_next:
+        _compile.xla_is_next = False
+        _compile.in_xla.enter_context(at_work())
+
+
+def _on_end(event: str, *_: Any, **__: Any) -> None:
+    if event == _XLA_COMPILES:
+        _compile.in_xla.close()
+
+
+jax.monitoring.register_scalar_listener(_on_start)
+jax.monitoring.register_event_duration_secs_listener(_on_end)

@@ -7,6 +7,7 @@ The cache holds machine code, so it is only used if nobody else can write to it.
 
 import dataclasses
 import hashlib
+import inspect
 import os
 import tempfile
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ import llvmlite
 import numpy as np
 import platformdirs
 
+VARIABLE = "ARGUSJAX_CACHE_DIR"  # It moves the cache, and an empty value turns it off.
 MOST_BYTES = 512 * 2**20  # Beyond this, the entries that were used longest ago are deleted.
 
 _PATTERN = "*.kernel*"
@@ -51,12 +53,12 @@ def _described(value: Any) -> Iterator[str]:
     elif dataclasses.is_dataclass(value):
         yield type(value).__name__
         yield from _described([getattr(value, field.name) for field in dataclasses.fields(value)])
-    elif callable(value):
+    elif inspect.isfunction(value) and "<" not in value.__qualname__:
         yield f"{value.__module__}.{value.__qualname__}"
     elif value is None or isinstance(value, str | int | float | np.generic | np.dtype):
         yield repr(value)
     else:
-        raise TypeError(f"a kernel cannot be keyed by a {type(value).__name__}")
+        raise TypeError(f"a kernel cannot be keyed by {value!r}")
 
 
 def remembered(key: str, make: Callable[[], bytes]) -> bytes:
@@ -82,8 +84,9 @@ def _checksum(key: str, data: bytes) -> bytes:
 
 
 def _private_folder() -> Path | None:
-    base = os.environ.get("ARGUSJAX_CACHE_DIR") or platformdirs.user_cache_dir("argusjax")
-    with suppress(OSError):
+    if not (base := os.environ.get(VARIABLE, platformdirs.user_cache_dir("argusjax"))):
+        return None
+    with suppress(OSError, RuntimeError):  # There may be no home, or a read-only one.
         folder = Path(base).expanduser() / "kernels"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         status = folder.stat()

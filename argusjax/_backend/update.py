@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from itertools import compress
 from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
@@ -23,7 +23,7 @@ from argusjax._backend.primitive import in_each_world
 from argusjax._backend.program import Aval, Flags, Program, traced
 from argusjax._backend.progress import at_work
 from argusjax._math.derivatives import differentiated_as, filled
-from argusjax._math.records import Changes, with_changes
+from argusjax._math.records import Changes, changes, with_changes
 
 T = TypeVar("T")
 Backend = Literal["native", "portable"]
@@ -52,19 +52,24 @@ def chosen_target(asked: object = "auto", mesh: Mesh | None = None) -> Target:
 
 @dataclass(frozen=True)
 class Update:
-    """`function(*constants, shared, world)` gives the `Changes` to one world's arrays.
+    """`function(*constants, shared, world)` gives one world's arrays after a change.
+
+    Those arrays keep a world axis, of length one. What the function leaves alone, it must return
+    as the very array that it was given.
 
     The cache knows the function by its name and the constants by their values, so the function
     must belong to this package, and depend on nothing else.
     """
 
-    function: Callable[..., Changes]
+    function: Callable[..., Any]
     constants: tuple[Any, ...]
     # It finds the flag in a world that, once set, makes all of that world's derivatives zero.
     void: Callable[[Any], Any] | None = None
 
 
-def updated(target: Target, update: Update, shared: Any, worlds: T, times: int | jax.Array) -> T:
+def updated(
+    target: Target, update: Update, shared: Any, worlds: T, times: int | jax.Array = 1
+) -> T:
     """The worlds after so many updates. An array that the update leaves alone is passed through."""
     leaves, structure = jax.tree.flatten((shared, worlds))
     count = len(jax.tree.leaves(shared))
@@ -107,18 +112,7 @@ def _program(
     """The program, and which of the arrays it takes. The cache remembers that without a trace."""
     key = store.key_of(update, str(structure), avals, wide)
 
-    @cache
-    def whole() -> tuple[Any, Flags]:
-        changed: list[bool] = []
-
-        def flat(*leaves: Any) -> list[Any]:
-            results = update.function(*update.constants, *jax.tree.unflatten(structure, leaves))
-            pairs = zip(results, avals[shared:], strict=True)
-            changed[:] = [result is not None and aval.size > 0 for result, aval in pairs]
-            return list(compress(results, changed))
-
-        with jax.enable_x64(wide), jax.disable_jit(False), jax.numpy_rank_promotion("allow"):
-            return traced(flat, avals), (*[False] * shared, *changed)
+    whole = partial(_traced_whole, update, structure, avals, shared, wide)
 
     def signature() -> bytes:
         closed, changed = whole()
@@ -141,3 +135,22 @@ def _program(
         numbers = filled(range(len(outputs)), changed, [None] * len(changed))
         program = replace(program, void=update.void(jax.tree.unflatten(structure, numbers)[1]))
     return program, used
+
+
+@lru_cache(maxsize=8)
+def _traced_whole(
+    update: Update, structure: Any, avals: tuple[Aval, ...], shared: int, wide: bool
+) -> tuple[Any, Flags]:
+    """The jaxpr from all arrays to those that change, and which those are."""
+    changed: list[bool] = []
+
+    def flat(*leaves: Any) -> list[Any]:
+        common, world = jax.tree.unflatten(structure, leaves)
+        world = jax.tree.map(lambda array: array[None], world)
+        results = changes(update.function(*update.constants, common, world), world)
+        changed.extend(result is not None and result.size > 0 for result in results)
+        return [result[0] for result in results if result is not None and result.size]
+
+    # The caller's settings for debugging must not reach a trace that others will be given.
+    with jax.enable_x64(wide), jax.disable_jit(False), jax.numpy_rank_promotion("allow"):
+        return traced(flat, avals), (*[False] * shared, *changed)

@@ -1,29 +1,28 @@
 """Changes that take no time: placing bodies by their joints, and impulses."""
 
 from dataclasses import replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 
-from argusjax._backend.update import Target
 from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.articulated import Row, factor, spread
 from argusjax._dynamics.carrying import with_welds_met
 from argusjax._dynamics.drives import read_drives
 from argusjax._dynamics.kinematics import link_velocities, momentum, place, write_bodies
-from argusjax._dynamics.layout import pick, twists
+from argusjax._dynamics.layout import in_step_layout, pick, twists
 from argusjax._dynamics.links import Links, Placement, Velocity, carried, read_links, write_joints
 from argusjax._dynamics.loops import WeldTargets, close_loops, relative_velocity
-from argusjax._dynamics.worlds import in_every_world
 from argusjax._math.records import masked, select_worlds
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
 
-def placed_by_joints(target: Target, tree: Topology, state: State, worlds: jax.Array) -> State:
+def placed_by_joints(tree: Topology, state: State, worlds: jax.Array) -> State:
     """Bring the bodies of the chosen worlds in line with their joints."""
-    return select_worlds(worlds, in_every_world(target, _placed, (tree,), state), state)
+    return select_worlds(worlds, in_step_layout(partial(_placed, tree), state), state)
 
 
 def _placed(tree: Topology, state: State) -> State:
@@ -33,26 +32,21 @@ def _placed(tree: Topology, state: State) -> State:
     return replace(state, bodies=write_bodies(tree, state.bodies, links, placement, velocity))
 
 
-def reconciled(target: Target, tree: Topology, state: State, worlds: jax.Array) -> State:
+def reconciled(tree: Topology, state: State, worlds: jax.Array) -> State:
     """Share out whatever of the bodies' velocities the joints forbid, as in a plastic collision."""
     nothing = jnp.zeros_like(state.bodies.force)
-    return struck(target, tree, state, worlds, nothing, nothing)
+    return struck(tree, state, worlds, nothing, nothing)
 
 
 def struck(
-    target: Target,
-    tree: Topology,
-    state: State,
-    worlds: jax.Array,
-    linear: jax.Array,
-    angular: jax.Array,
+    tree: Topology, state: State, worlds: jax.Array, linear: jax.Array, angular: jax.Array
 ) -> State:
     """Give the bodies `(worlds, bodies, 3)` impulses, at their centres of mass.
 
     The result is also `reconciled`. Motors, friction and limits act from the next substep.
     """
-    impulses = Spatial(Vec3.of(angular), Vec3.of(linear))
-    after = in_every_world(target, struck_block, (tree,), state, own=(impulses,))
+    impulses = Spatial(Vec3(*angular.T), Vec3(*linear.T))
+    after = in_step_layout(lambda inside: struck_block(tree, inside, impulses), state)
     return select_worlds(worlds, after, state)
 
 

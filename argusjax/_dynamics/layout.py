@@ -1,5 +1,6 @@
 """The step's layout: the state with the axes of every array reversed, so that worlds come last."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
 import jax
@@ -7,11 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from argusjax._data.state import Bodies
+from argusjax._data.state import Bodies, State
 from argusjax._data.topology import NONE
 from argusjax._math.lists import take, total
 from argusjax._math.quaternion import Quat
-from argusjax._math.records import masked
+from argusjax._math.records import changes, masked, with_changes
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Sym3, Vec3
 
@@ -23,6 +24,12 @@ Index: TypeAlias = NDArray[np.integer] | jax.Array
 def transposed(value: T) -> T:
     """From the state's layout to the step's, or back."""
     return jax.tree.map(jnp.transpose, value)
+
+
+def in_step_layout(function: Callable[[State], State], state: State) -> State:
+    """Apply a function that works in the step's layout. What it leaves alone is passed through."""
+    inside = transposed(state)
+    return with_changes(state, transposed(changes(function(inside), inside)))
 
 
 def rows(array: jax.Array, index: Index, fill: Any = 0) -> jax.Array:

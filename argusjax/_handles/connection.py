@@ -11,7 +11,7 @@ from argusjax._data.state import State
 from argusjax._handles.cell import Value, View
 from argusjax._handles.entity import Entity
 from argusjax._handles.joint import Joint
-from argusjax._handles.write import Subjects, Update, Write, using
+from argusjax._handles.write import Change, Subjects, Write, using
 
 
 class _OneConnection(Subjects):
@@ -41,7 +41,7 @@ class _OneConnection(Subjects):
     def write(
         self,
         method: str,
-        update: Update,
+        update: Change,
         where: Value,
         values: dict[str, Any],
         words: dict[str, object] | None = None,

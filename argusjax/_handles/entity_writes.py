@@ -49,9 +49,9 @@ def move(write: Write, state: State, *, jointed: bool, bases: bool, **motion: Op
     if not bases:
         return state
     if "position" in motion or "orientation" in motion:
-        return placed_by_joints(write.target, tree, state, write.mask.any(axis=1))
+        return placed_by_joints(tree, state, write.mask.any(axis=1))
     # What hangs on a kinematic body feels a change of its velocity as a jolt.
-    return reconciled(write.target, tree, state, write.mask.any(axis=1))
+    return reconciled(tree, state, write.mask.any(axis=1))
 
 
 def spawn(write: Write, state: State, **motion: Optional) -> State:
@@ -124,4 +124,4 @@ def apply_impulse(write: Write, state: State, *, impulse: jax.Array, at: Optiona
     if not write.tree.links:
         return state
     linear, angular = _about_center(write, state, impulse, at)
-    return struck(write.target, write.tree, state, write.mask.any(axis=1), linear, angular)
+    return struck(write.tree, state, write.mask.any(axis=1), linear, angular)

@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from argusjax._backend.update import Target
 from argusjax._data.removal import whole_stacks, without
 from argusjax._data.state import NO_MOTOR, POSITION, TURN, UNLIMITED, VELOCITY, Balls, State
 from argusjax._data.topology import NONE, Topology
@@ -145,9 +144,7 @@ def set_position(write: Write, state: State, *, position: jax.Array, quiet: bool
         state.joints, turns=turns.astype(jnp.int32), coordinate=position - turns * TURN
     )
     joints = select_worlds(mask, written, state.joints)
-    return placed_by_joints(
-        write.target, write.tree, replace(state, joints=joints), write.mask.any(axis=1)
-    )
+    return placed_by_joints(write.tree, replace(state, joints=joints), write.mask.any(axis=1))
 
 
 def set_velocity(write: Write, state: State, *, velocity: jax.Array, quiet: bool) -> State:
@@ -159,9 +156,7 @@ def set_velocity(write: Write, state: State, *, velocity: jax.Array, quiet: bool
         value = -slope * jnp.broadcast_to(velocity, mask.shape)[:, leader]
         velocity, mask = _followed(state, velocity, mask, follower, leader, value)
     joints = replace(state.joints, velocity=jnp.where(mask, velocity, state.joints.velocity))
-    return placed_by_joints(
-        write.target, write.tree, replace(state, joints=joints), write.mask.any(axis=1)
-    )
+    return placed_by_joints(write.tree, replace(state, joints=joints), write.mask.any(axis=1))
 
 
 @using("joints", "motors")
@@ -200,12 +195,10 @@ def attach(write: Write, state: State) -> State:
     tree, bodies = write.tree, state.bodies
     body, other = tree.of_joints("body"), tree.of_joints("connected_to")
     write.ignore(~(rows(bodies.alive.T, body) & rows(bodies.alive.T, other, True)).T)
-    return with_built(
-        write.target, tree, state, whole_stacks(tree, write.mask & ~state.joints.alive, 1)
-    )
+    return with_built(tree, state, whole_stacks(tree, write.mask & ~state.joints.alive, 1))
 
 
-def with_built(target: Target, tree: Topology, state: State, built: jax.Array) -> State:
+def with_built(tree: Topology, state: State, built: jax.Array) -> State:
     """Bring these joints to life in the present pose."""
     bodies = state.bodies
     body, other = tree.of_joints("body"), tree.of_joints("connected_to")
@@ -236,4 +229,4 @@ def with_built(target: Target, tree: Topology, state: State, built: jax.Array) -
         balls=select_worlds(built[:, tree.balls], balls, state.balls),
         motors=replace(motors, direct_force=jnp.where(built, 0, motors.direct_force)),
     )
-    return reconciled(target, tree, state, built.any(axis=1))
+    return reconciled(tree, state, built.any(axis=1))

@@ -121,7 +121,7 @@ def _attach(write: Write, state: State) -> State:
     )
     if (tree.of_kinematic_joints("joint") == NONE).all():
         return state
-    return with_built(write.target, tree, state, _hidden_joints(tree, write.mask))
+    return with_built(tree, state, _hidden_joints(tree, write.mask))
 
 
 def _hidden_joints(tree: Topology, chosen: jax.Array) -> jax.Array:

@@ -1,16 +1,16 @@
-"""How every write works: address, judge, then update, as one small jitted function."""
+"""How every write works: address, judge, then update, as one small kernel."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from argusjax._backend.update import Target
+from argusjax._backend.update import Target, Update, updated
 from argusjax._data.state import Log, State
 from argusjax._data.topology import Topology
 from argusjax._handles import refusals
@@ -19,14 +19,14 @@ from argusjax._math.records import Changes, changes, select_worlds, with_changes
 
 T = TypeVar("T")
 
+_ALL_BUT_MEMORY = tuple(name for name in State.__annotations__ if name != "memory")
+
 
 class Write:
     """One write under way. Its masks are `(worlds, subjects)`, over all joints or all bodies."""
 
-    def __init__(
-        self, call: str, target: Target, tree: Topology, order: jax.Array, addressed: jax.Array
-    ) -> None:
-        self.target, self.tree = target, tree
+    def __init__(self, call: str, tree: Topology, order: jax.Array, addressed: jax.Array) -> None:
+        self.tree = tree
         self.order = order  # each subject's place in the handle's list, or -1
         self._call = call
         self._addressed = addressed
@@ -112,45 +112,57 @@ class Write:
         )
 
 
-Update = Callable[..., State]  # (write, state, **values and options)
+Change = Callable[..., State]  # (write, state, **values and options)
 
 
-def using(*parts: str) -> Callable[[Update], Update]:
+def using(*parts: str) -> Callable[[Change], Change]:
     """Give an update only these fields of the state. Each array passed costs dispatch time."""
 
-    def mark(update: Update) -> Update:
+    def mark(update: Change) -> Change:
         update.parts = ("ticks", "log", *parts)  # type: ignore[attr-defined]
         return update
 
     return mark
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2, 3, 4, 5))
+class _Call(NamedTuple):
+    """All that decides a write's code."""
+
+    update: Change
+    name: str
+    tree: Topology
+    options: tuple[tuple[str, Any], ...]
+    logs_refusals: bool
+
+
+@partial(jax.jit, static_argnums=(0, 1))
 def _apply(
-    update: Update,
-    call: str,
     target: Target,
-    tree: Topology,
-    options: tuple[tuple[str, Any], ...],
-    log_refusals: bool,
+    call: _Call,
     parts: dict[str, Any],
     order: jax.Array,
     worlds: jax.Array,
     values: dict[str, Any],
 ) -> tuple[Changes, jax.Array]:
-    def spread(value: jax.Array) -> jax.Array:
-        return value if value.shape[1] == 1 else value[:, jnp.maximum(order, 0)]
+    """The changes to these parts of the state, and whether any world refused them."""
+    count = len(parts["ticks"])
+    values = jax.tree.map(lambda a: jnp.broadcast_to(a, (count, *a.shape[1:])), values)
+    each = parts, jnp.broadcast_to(worlds, count), values
+    after, refused, _ = updated(target, Update(_in_one_world, (call,)), order, each)
+    return changes(after, parts), refused.any()
 
+
+def _in_one_world(call: _Call, order: jax.Array, world: Any) -> Any:
+    """The flag that says whether the world is addressed comes back as whether it refused."""
+    parts, addressed, given = world
     absent: dict[str, Any] = dict.fromkeys(State.__annotations__)
-    state = State(**(absent | parts))
-    addressed = jnp.broadcast_to(worlds, state.ticks.shape)[:, None] & (order >= 0)
-    write = Write(call, target, tree, order, addressed)
-    values = jax.tree.map(spread, values)
-    if "stale" in values:  # the handle names a connection that has ended there
+    write = Write(call.name, call.tree, order, addressed[:, None] & (order >= 0))
+    values = jax.tree.map(lambda a: a if a.shape[1] == 1 else a[:, jnp.maximum(order, 0)], given)
+    if "stale" in values:  # The handle names a connection that has ended there.
         write.ignore(values.pop("stale"))
-    after = update(write, state, **values, **dict(options))
-    after = replace(after, log=write.logged(after.log, log_refusals))
-    return changes({name: getattr(after, name) for name in parts}, parts), write.refused.any()
+    after = call.update(write, State(**(absent | parts)), **values, **dict(call.options))
+    after = replace(after, log=write.logged(after.log, call.logs_refusals))
+    return {name: getattr(after, name) for name in parts}, write.refused, given
 
 
 class Subjects:
@@ -205,7 +217,7 @@ class Subjects:
     def write(
         self,
         method: str,
-        update: Update,
+        update: Change,
         where: Value,
         values: dict[str, Any],
         words: dict[str, object] | None = None,
@@ -216,20 +228,14 @@ class Subjects:
         traced = cell.check_writable()
         if self.shape == (0,):
             return
-        call = partial(
-            _apply,
-            update,
-            f"{self.kind}.{method}",
-            cell.model.target,
-            self.tree,
-            tuple(options.items()),
-        )
-        arguments = (self.order, self.view.mask(where), values)
+        call = _Call(update, f"{self.kind}.{method}", self.tree, tuple(options.items()), traced)
+        target, arguments = cell.model.target, (self.order, self.view.mask(where), values)
         whole = vars(cell.state)
-        parts = {name: whole[name] for name in getattr(update, "parts", whole)}
-        changed, refused = call(traced, parts, *arguments)
+        parts = {name: whole[name] for name in getattr(update, "parts", _ALL_BUT_MEMORY)}
+        changed, refused = _apply(target, call, parts, *arguments)
         if not traced and np.asarray(refused):
             parts["log"] = refusals.cleared(parts["log"])
-            log = with_changes(parts, call(True, parts, *arguments)[0])["log"]
+            changed = _apply(target, call._replace(logs_refusals=True), parts, *arguments)[0]
+            log = with_changes(parts, changed)["log"]
             raise refusals.report(self.tree, log, words) or AssertionError(method)
         cell.state = State(**(whole | with_changes(parts, changed)))

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from argusjax._backend.update import Target
+from argusjax._backend.update import Target, Update, updated
 from argusjax._data import state as data
 from argusjax._data.geometry import Geometry
 from argusjax._data.model import Actuator, Behavior, Model
@@ -65,13 +65,26 @@ def compile_scene(declared: Declarations, seed: int, target: Target) -> Model:
 def _made_consistent(
     target: Target, tree: Topology, actuators: tuple[Actuator, ...], moving: bool, starts: State
 ) -> State:
-    """Reconcile declared velocities with the joints, place keyframes, and start the servos."""
+    update = Update(_consistent, (tree, actuators, moving, len(starts.ticks) > 1))
     declared = jnp.arange(len(starts.ticks)) == 0
+    return updated(target, update, None, (starts, declared))[0]
+
+
+def _consistent(
+    tree: Topology,
+    actuators: tuple[Actuator, ...],
+    moving: bool,
+    keyframes: bool,
+    _: None,
+    row: tuple[State, jax.Array],
+) -> tuple[State, jax.Array]:
+    """Reconcile declared velocities with the joints, place keyframes, and start the servos."""
+    start, declared = row
     if moving:
-        starts = reconciled(target, tree, starts, declared)
-    if len(declared) > 1 and tree.links:
-        starts = placed_by_joints(target, tree, starts, ~declared)
-    return with_controls(tree, actuators, starts, starts.controls, jnp.ones_like(declared))
+        start = reconciled(tree, start, declared)
+    if keyframes and tree.links:
+        start = placed_by_joints(tree, start, ~declared)
+    return with_controls(tree, actuators, start, start.controls, jnp.ones_like(declared)), declared
 
 
 def _typed(array: np.ndarray) -> np.ndarray:

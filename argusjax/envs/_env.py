@@ -6,8 +6,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
+from argusjax._backend.devices import placed
 from argusjax._data.state import State
 from argusjax._math.records import changes, record, select_worlds, with_changes, zeros_like
 from argusjax._scene import checks
@@ -70,9 +72,10 @@ class Env:
         self._autoreset = bool(autoreset)
         self._sim = Simulation(task.scene(), worlds=worlds, devices=devices)
         self.worlds, self.dt = self._sim.worlds, self._sim.dt * self._ticks
-        self._reset, self._step = jax.jit(self._first), jax.jit(self._stepped)
+        self._advance = jax.jit(lambda state, action: changes(self._advanced(state, action), state))
+        # Every episode starts through this one function, which is most of a task's compile time.
         self._restart = jax.jit(lambda state, where: changes(self._restarted(state, where), state))
-        self._shapes = self._reset.eval_shape(jax.random.key(0), self._sim.state)
+        self._shapes = jax.eval_shape(self._first, jax.random.key(0), self._sim.state)
 
     @property
     def observation_size(self) -> Any:
@@ -91,8 +94,15 @@ class Env:
         if not is_key:
             raise TypeError(f"key is {key!r}; give one key for all worlds: jax.random.key(seed)")
         key = key if key.shape == () else jax.random.wrap_key_data(key)
-        state: EnvState = self._reset(key, self._sim.state)
-        return state
+        state = self.restart(self._blank(key), where=True)
+        return replace(state, final_observation=state.observation)
+
+    def _blank(self, key: jax.Array) -> EnvState:
+        """A state of the right shapes, in which no episode has started."""
+        mesh, shapes = self._sim.model.target.mesh, replace(self._shapes, physics=None, key=None)
+        with jax.core.eval_context():
+            zeros = jax.tree.map(lambda a: placed(np.zeros(a.shape, a.dtype), mesh), shapes)
+        return replace(zeros, physics=self._sim.state, key=key)
 
     def step(self, state: EnvState, action: Any) -> EnvState:
         """Act with `(worlds, action_size)` numbers, which are clipped to ±1."""
@@ -101,7 +111,8 @@ class Env:
         action, expected = jnp.asarray(action), (len(state.steps), self.action_size)
         if action.shape != expected:
             raise ValueError(f"action has shape {action.shape}; expected {expected}")
-        return with_changes(state, self._step(state, action))
+        state = with_changes(state, self._advance(state, action))
+        return with_changes(state, self._restart(state, state.done)) if self._autoreset else state
 
     def restart(self, state: EnvState, *, where: Any) -> EnvState:
         """Start new episodes in these worlds. What the last step reported stays."""
@@ -109,14 +120,14 @@ class Env:
         return with_changes(state, self._restart(state, mask))
 
     def _first(self, key: jax.Array, physics: State) -> EnvState:
-        key, own = jax.random.split(key)
-        start = self._started(own, physics, jnp.arange(len(physics.ticks)))
+        """A first state, which is only traced for its shapes."""
+        start = self._started(key, physics, jnp.arange(len(physics.ticks)))
         never, zero = jnp.zeros_like(physics.diverged), start["total_reward"]
         reports = {"reward": zero, "terminated": never, "truncated": never}
         state = EnvState(**start, **reports, final_observation=None, info={}, key=key)
         # Only the shapes of a step's reports are needed, so it is traced without its physics.
         action = jnp.zeros((len(zero), self.action_size), zero.dtype)
-        info = jax.eval_shape(lambda: self._advanced(state, action, 0).info)
+        info = jax.eval_shape(lambda: self._advanced(state, action, moves=False).info)
         return replace(state, final_observation=state.observation, info=zeros_like(info))
 
     def _started(self, key: jax.Array, physics: State, index: jax.Array) -> dict[str, Any]:
@@ -142,18 +153,14 @@ class Env:
             "total_reward": total,
         }
 
-    def _stepped(self, state: EnvState, action: jax.Array) -> Any:
-        after = self._advanced(state, action, self._ticks)
-        return changes(self._restarted(after, after.done) if self._autoreset else after, state)
-
-    def _advanced(self, state: EnvState, action: jax.Array, ticks: int) -> EnvState:
+    def _advanced(self, state: EnvState, action: jax.Array, moves: bool = True) -> EnvState:
         key, own = jax.random.split(state.key)
         sim, dtype = self.simulation(state), state.total_reward.dtype
         action = jnp.clip(action.astype(dtype), -1, 1)
         episode = Episode(sim, own, jnp.arange(sim.worlds), state.memory, state.steps, action)
         self.task.act(episode, action)
-        if ticks:
-            sim.step(ticks)
+        if moves:
+            sim.step(self._ticks)
         episode.steps = steps = state.steps + 1
         reward = self._one_each("reward", self.task.reward(episode), sim.worlds).astype(dtype)
         ended = self._one_each("terminated", self.task.terminated(episode), sim.worlds)

@@ -1,14 +1,17 @@
 """What a task says, and what it is given."""
 
+import math
 from abc import ABC, abstractmethod
 from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from argusjax._scene.builder import Scene
 from argusjax._simulation import Simulation
+from argusjax.envs._draws import unit_draws
 
 
 class Episode:
@@ -43,13 +46,21 @@ class Episode:
         """A draw for each world, of the shape given or else that of the bounds."""
         low, high = jnp.asarray(low, float), jnp.asarray(high, float)
         shape = jnp.broadcast_shapes(shape, low.shape, high.shape)
-        return low + (high - low) * jax.vmap(partial(jax.random.uniform, shape=shape))(self.keys())
+        return low + (high - low) * self._unit_draws(shape)
 
     def normal(self, deviation: Any, *shape: int) -> jax.Array:
         """Likewise, about zero."""
         deviation = jnp.asarray(deviation, float)
-        shape = jnp.broadcast_shapes(shape, deviation.shape)
-        return jax.vmap(partial(jax.random.normal, shape=shape))(self.keys()) * deviation
+        units = self._unit_draws(jnp.broadcast_shapes(shape, deviation.shape))
+        # The interval is open, since the inverse of the error function is infinite at its ends.
+        least = np.nextafter(units.dtype.type(-1), 0)
+        return math.sqrt(2) * jax.lax.erf_inv(units * 2 + least) * deviation
+
+    def _unit_draws(self, shape: tuple[int, ...]) -> jax.Array:
+        if jax.random.key_impl(self._key) != "threefry2x32":
+            return jax.vmap(partial(jax.random.uniform, shape=shape))(self.keys())
+        self._draws += 1
+        return unit_draws(self.sim.model.target, self._key, self._draws, self._worlds, shape)
 
 
 class Task(ABC):

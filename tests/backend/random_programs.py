@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.extend.random import threefry2x32_p
 
 SHAPES = [
     (),
@@ -130,6 +131,8 @@ class Writer:
         shifts = [lax.shift_left, lax.shift_right_logical, lax.shift_right_arithmetic]
         binary = self.rng.choice([*shifts, lax.bitwise_and, lax.bitwise_or, lax.bitwise_xor])
         unary = self.rng.choice([lax.population_count, lax.bitwise_not, jnp.copy])
+        if x.dtype == np.uint32 and self.rng.random() < 0.5:
+            return threefry2x32_p.bind(x, *(self.like(x) for _ in range(3)))
         return binary(x, self.like(x)), unary(x)
 
     def logic(self):

@@ -89,7 +89,7 @@ def test_worlds_of_random_bits_disturb_no_other(kind):
     def spoiled(array):
         noise = np.frombuffer(rng.bytes(array.nbytes), array.dtype).reshape(array.shape)
         noise = rng.random(array.shape) < 0.5 if array.dtype == bool else noise
-        chosen = (rng.random(array.shape).T < np.linspace(0, 1, scenes.WORLDS) ** 3 * ~sound).T
+        chosen = (np.linspace(0, 1, scenes.WORLDS) ** 3 * ~sound > rng.random(array.shape).T).T
         return jnp.asarray(np.where(chosen, noise, array))
 
     for _ in range(10):

@@ -82,7 +82,7 @@ def test_xla_compiles_a_tick_for_an_h100_to_one_launch(humanoid):
             platform="cuda", target_config=H100, topology="1x1x1"
         ).devices
     step, leaves = flat_step(humanoid)
-    there = jax.sharding.SingleDeviceSharding(card)
+    there = jax.NamedSharding(jax.sharding.Mesh([card], ("worlds",)), jax.P())
     shapes = [jax.ShapeDtypeStruct(a.shape, a.dtype, sharding=there) for a in leaves]
     text = step.lower(shapes).compile().as_text()
     assert text.count(" custom-call(") == 1 and " while(" not in text

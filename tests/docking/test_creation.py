@@ -8,6 +8,7 @@ import jax
 import pytest
 
 import argusjax as aj
+from tests.backend.kernels import tick_program
 
 
 @pytest.fixture
@@ -144,7 +145,7 @@ def test_a_scene_without_movers_or_sockets_carries_and_runs_nothing_for_them():
     scene.add_body("ball", aj.Sphere(radius=0.1))
     sim = aj.Simulation(scene)
     assert jax.tree.leaves((sim.state.movers, sim.state.sockets, sim.state.docks)) == []
-    program = jax.jit(aj.step).lower(sim.model, sim.state).as_text(debug_info=True)
+    program = tick_program(sim).jaxpr().jaxpr.pretty_print(source_info=True)
     assert "_dynamics/substep.py" in program
     assert not any(
         name in program for name in ("attraction.py", "capture.py", "pulls.py", "thrust.py")

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import argusjax as aj
 from argusjax import envs
 from tests.envs.tasks import SLIDE, Slide
 from tests.support import same_bits
@@ -135,3 +136,15 @@ def test_the_built_in_tasks_stay_finite_under_random_actions(name):
         ends += state.done
     env.simulation(state).check()
     assert ends.min() >= 2 and state.observation.std(axis=0).min() > 0
+
+
+@pytest.mark.parametrize("wide", [False, True])
+@pytest.mark.parametrize("generator", ["threefry2x32", "rbg"])
+def test_an_episodes_draws_are_jaxs_own_for_its_keys(generator, wide):
+    with jax.enable_x64(wide):
+        sim, key = aj.Simulation(aj.Scene(), worlds=3), jax.random.key(5, impl=generator)
+        ours, plain = (envs.Episode(sim, key, jnp.array([7, 0, 99]), {}, 0, 0) for _ in range(2))
+        uniform = jax.vmap(lambda key: jax.random.uniform(key, (2, 5)))(plain.keys())
+        normal = jax.vmap(lambda key: jax.random.normal(key, (50,)))(plain.keys())
+        assert (ours.uniform(0, 1, 2, 5) == uniform).all()
+        assert_allclose(ours.normal(1, 50), normal, rtol=1e-6)

@@ -75,7 +75,7 @@ class Emitter:
         self._block(program)
 
     def _bytes(self, buffer: Buffer) -> int:
-        """An odd number of cache lines spreads the arrays of one loop over all of a cache's sets."""
+        """An odd number of cache lines spreads a loop's arrays over all of the cache's sets."""
         lines = -(-buffer.size * self._spacing(buffer) // ALIGNMENT)
         return (lines | self._layout.staggers) * ALIGNMENT
 

@@ -3,10 +3,11 @@
 from argusjax._backend.native.rules import (
     control,
     elementwise,
+    hashing,
     indexing,
     reductions,
     trigonometry,
     views,
 )
 
-__all__ = ["control", "elementwise", "indexing", "reductions", "trigonometry", "views"]
+__all__ = ["control", "elementwise", "hashing", "indexing", "reductions", "trigonometry", "views"]
