@@ -38,10 +38,12 @@ def advance(model: Model, state: State, count: int | jax.Array, *, traced: bool)
 
 def stretches(model: Model, state: State, count: int) -> Iterator[int]:
     """Ticks to take at a time, so that Python gets to see an interrupt several times a second."""
+    if count <= 1:
+        return iter([count])
     tree, worlds = model.topology, max(len(state.ticks), _FEWEST)
     work = worlds * (len(tree.links) + 1) * (model.substeps + 1) * (3 if is_coupled(tree) else 1)
     most = max(1, _STRETCH // work)
-    return (min(most, count - done) for done in range(0, max(count, 1), most))
+    return (min(most, count - done) for done in range(0, count, most))
 
 
 def _physics(model: Model, state: State, count: int | jax.Array) -> State:

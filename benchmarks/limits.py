@@ -22,9 +22,9 @@ _CHAINS = ("chain8", "chain100")
 _TICKS = 20
 
 
-def _simulation(model: str, backend: str = "auto") -> aj.Simulation:
+def _simulation(model: str) -> aj.Simulation:
     description, worlds = MODELS[model](), PLANS[model].worlds
-    sim = aj.Simulation(load(description, COMMON_SUBSTEPS), worlds=worlds, backend=backend)
+    sim = aj.Simulation(load(description, COMMON_SUBSTEPS), worlds=worlds)
     sim.set_controls(controls(description, worlds)[0])
     return sim
 
@@ -39,10 +39,12 @@ def _best(call: Callable[[], Any]) -> float:
 
 
 def _operations(jaxpr: Any) -> int:
-    """At least so many: a search counts as one pass, and a branch as its cheapest."""
+    """A world has at least so many: a search counts as one pass, and a branch as its cheapest."""
     count = 0
     for equation in jaxpr.eqns:
         inner = [_operations(each) for each in core.jaxprs_in_params(equation.params)]
+        if equation.primitive.name == "in_each_world":
+            inner = [_operations(equation.params["program"].jaxpr().jaxpr)]
         if equation.primitive.name in _ARITHMETIC:
             aval = equation.outvars[0].aval
             count += math.prod(aval.shape) * jnp.issubdtype(aval.dtype, jnp.floating)
@@ -55,9 +57,7 @@ def _operations(jaxpr: Any) -> int:
 def roofline(model: str) -> dict[str, float]:
     sim = _simulation(model)
     square, long = jnp.ones((1024, 1024)), jnp.ones(2**25)
-    # A native kernel is one opaque call, so the operations are counted in the portable step.
-    plain = _simulation(model, "portable")
-    operations = _operations(jax.make_jaxpr(aj.step)(plain.model, plain.state).jaxpr)
+    operations = sim.worlds * _operations(jax.make_jaxpr(aj.step)(sim.model, sim.state).jaxpr)
     seconds = _best(lambda: (sim.step(_TICKS), sim.state)) / _TICKS
     return {
         "operations a world-tick": operations / sim.worlds,

@@ -101,7 +101,7 @@ def _repeated(program: Program, native: bool, fixed: Any, own: list[Any], shared
         return long_repeat(partial(run, 1, common), own, variable if fixed is None else fixed)
 
     if fixed == 1:
-        return at_once(*shared, own)
+        return run(1, shared[0], own)
     return differentiated_as(one_by_one, at_once, *shared, own)
 
 

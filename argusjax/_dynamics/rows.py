@@ -197,11 +197,12 @@ def joint_rows(tree: Topology, paths: Paths) -> Rows:
     links = jnp.broadcast_to(own.astype(np.int32)[:, None], (len(own), paths.free.shape[1]))
     start = Side(links, [Spatial.full(jnp.zeros(links.shape, steps.scale.dtype))])
 
-    def visit(side: Side, step: _Step) -> tuple[Side, list[jax.Array]]:
+    def visit(side: Side, step: _Step) -> Any:
         here = (side.link == step.link) & step.jointed
         return select(here, _lifted(step, side, links == step.link), (side, [0]))
 
-    side, (along,) = lax.scan(visit, start, steps, reverse=True)
+    side, coordinates = lax.scan(visit, start, steps, reverse=True)
+    along = coordinates[0]
 
     level = np.broadcast_to(route, (len(route), len(own))) == own[:, None, None]
     places = np.where(level.any(1), level.argmax(1) * len(own) + np.arange(len(own)), NONE)

@@ -28,23 +28,34 @@ def test_the_native_back_end_is_the_default_and_a_wrong_name_is_refused(tmp_path
         aj.Simulation(door_scene(), backend="fast")
 
 
-@pytest.mark.parametrize("kind", [*KINDS[:2], *(pytest.param(k, marks=slow) for k in KINDS[2:])])
-def test_the_back_ends_give_the_same_ticks(kind):
+def assert_same_ticks(sim, parts, tolerance):
     """Each tick starts from the same state, so that rounding cannot grow into another course."""
-    sim = getattr(scenes, kind)()
     portable = replace(sim.model, target=sim.model.target._replace(backend="portable"))
-    assert_within_bounds(kernel.build(tick_program(sim)))
+    step = jax.jit(aj.step, compiler_options={"xla_backend_optimization_level": 0})
     for _ in range(15):
-        expected = aj.step(portable, sim.state)
+        expected = step(portable, sim.state)
         sim.step()
-        for part in ("bodies", "joints", "balls", "docks", "movers", "servos"):
-            pairs = (jax.tree.leaves(getattr(state, part)) for state in (sim.state, expected))
-            for ours, theirs in zip(*pairs, strict=True):
-                ours, theirs = np.asarray(ours, float), np.asarray(theirs, float)
-                assert_allclose(ours, theirs, atol=1e-3 * (1 + np.abs(theirs).max(initial=0)))
+        pairs = map(jax.tree.leaves, (parts(sim.state), parts(expected)))
+        for ours, theirs in zip(*pairs, strict=True):
+            ours, theirs = np.asarray(ours, float), np.asarray(theirs, float)
+            assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance)
     assert not sim.diverged.any()
+
+
+@pytest.mark.parametrize("kind", [*KINDS[:2], *(pytest.param(k, marks=slow) for k in KINDS[2:])])
+def test_the_back_ends_give_the_same_state_in_float64(kind, float64):
+    """In float32, a rounding can decide which contacts are kept, or when their solve stops."""
+    sim = getattr(scenes, kind)()
+    assert_within_bounds(kernel.build(tick_program(sim)))
+    sim.step(15 if kind == "robot" else 0)  # By then the ant has landed.
+    assert_same_ticks(sim, lambda state: state, 1e-7)
     if kind in ("robot", "pile", "terrain"):
         assert np.asarray(sim.state.contacts.touched).any()
+
+
+@pytest.mark.parametrize("kind", KINDS[:2])
+def test_the_back_ends_give_the_same_motion_in_float32(kind):
+    assert_same_ticks(getattr(scenes, kind)(), lambda state: state.bodies, 1e-3)
 
 
 def of_worlds(sim, index):
