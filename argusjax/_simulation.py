@@ -59,7 +59,7 @@ class Simulation(World):
 
     It takes a snapshot of the scene. `seed` fixes the keys that behaviours are given. With
     `devices`, each holds and steps an equal share of the worlds. `backend` is "native", which
-    compiles a tick to one kernel, "portable", which leaves it to XLA, or "auto" for the faster.
+    compiles a tick to one kernel, "portable", which leaves it to XLA, or "auto", which is native on a CPU.
     """
 
     _declared: Declarations = cast(Declarations, None)  # the snapshot, for pictures and files

@@ -4,6 +4,9 @@ import jax
 import pytest
 from hypothesis import settings
 
+from argusjax import _simulation
+from argusjax._backend.update import chosen_target
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -44,3 +47,16 @@ def _release_compiled_code():
     yield
     # Each compiled function maps memory, and a process may only hold so many mappings.
     jax.clear_caches()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _native_on_any_device():
+    """On a GPU, the tests are there to prove the native back end, which is not its default."""
+
+    def natively(asked, mesh):
+        return chosen_target("native" if asked == "auto" else asked, mesh)
+
+    with pytest.MonkeyPatch.context() as patch:
+        if jax.default_backend() == "gpu":
+            patch.setattr(_simulation, "chosen_target", natively)
+        yield

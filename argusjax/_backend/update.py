@@ -47,7 +47,9 @@ def chosen_target(asked: object = "auto", mesh: Mesh | None = None) -> Target:
             f'backend is "native", which cannot run on {device.device_kind} here; it needs an '
             'x86-64 or Arm processor or an NVIDIA GPU, and Linux or macOS. Give "portable"'
         )
-    return Target("native" if possible and asked != "portable" else "portable", mesh)
+    # On a GPU, the native back end must be asked for until its tests have passed on one.
+    is_native = asked == "native" or (asked == "auto" and possible and not is_cuda)
+    return Target("native" if is_native else "portable", mesh)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from argusjax._dynamics.rows import Motion, PerRow, Rows
-from argusjax._math.derivatives import differentiated_as, kept, recomputed
+from argusjax._math.derivatives import differentiated_as, kept, recomputed, with_tangent_of
 from argusjax._math.lists import scan_used
 from argusjax._math.records import record, select
 
@@ -126,21 +126,13 @@ def _swept_again(
         return _sweep(system, now[0], now[1], now[0], sweeps > 0)[0], None
 
     # The start's tangent warms this solve up, as the start itself does the other.
-    start = _with_tangent_of(start, found[0])
+    start = with_tangent_of(start, found[0])
     last = lax.scan(
         recomputed(sweep),
         (start, _motion(system, start, rest)),
         length=_DERIVATIVE_SWEEPS,
     )[0]
-    return _with_tangent_of(_with_velocities(system, *last), found)
-
-
-@jax.custom_jvp
-def _with_tangent_of(other: Any, value: Any) -> Any:
-    return value
-
-
-_with_tangent_of.defjvp(lambda primals, tangents: (primals[1], tangents[0]))
+    return with_tangent_of(_with_velocities(system, *last), found)
 
 
 def _scaled(value: tuple[Impulses, Motion], scale: jax.Array) -> tuple[Impulses, Motion]:

@@ -23,7 +23,7 @@ from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.law import AT_LIMIT, SATURATED, STUCK, TRACKING, Felt, Law, Mode
 from argusjax._dynamics.links import Links, Velocity
 from argusjax._dynamics.loops import Welded, WeldTargets, at_most, close_loops
-from argusjax._math.derivatives import differentiated_as, kept
+from argusjax._math.derivatives import differentiated_as, kept, with_tangent_of
 from argusjax._math.records import masked, record, select, zeros_like
 from argusjax._math.solve import TINY
 from argusjax._math.spatial import Spatial
@@ -55,9 +55,13 @@ def solve(tree: Topology, links: Links, problem: Problem, guess: Felt) -> tuple[
     found, modes = kept(_search(tree, *lax.stop_gradient((links, problem, guess))))
     if found.welded is not None:
         problem = _after(problem, found.welded)
+
+    def last_pass(found: Solution, *given: Any) -> Solution:
+        return with_tangent_of(_pass(tree, *given), found)
+
     # The solution is smooth within its modes, so only the last pass is differentiated.
     return differentiated_as(
-        lambda given, _: _pass(tree, *given), lambda _, found: found, (links, problem, modes), found
+        last_pass, lambda found, *_: found, found, links, problem, modes
     ), modes
 
 

@@ -92,29 +92,41 @@ def _is_float(atom: Any) -> bool:
     return bool(jnp.issubdtype(atom.aval.dtype, jnp.floating))
 
 
+@jax.custom_jvp
+def with_tangent_of(other: Any, value: R) -> R:
+    """`value`, with the derivative of `other`."""
+    return value
+
+
+with_tangent_of.defjvp(lambda primals, tangents: (primals[1], tangents[0]))
+
+
 def guarded(closed: Any) -> Callable[..., list[Any]]:
     """A traced function, with the guarded operations in place of JAX's."""
-    return core.jaxpr_as_fun(_with_guards(closed))
+    # A jaxpr that is called many times stays one object, so JAX differentiates it once.
+    done: dict[int, Any] = {}
 
-
-def _with_guards(value: Any) -> Any:
-    """Swap the operations in a jaxpr, or in a parameter that holds some."""
-    if type(value) is tuple:
-        return tuple(map(_with_guards, value))
-    if hasattr(value, "consts") and value.jaxpr is not value:
-        return core.ClosedJaxpr(_with_guards(value.jaxpr), value.consts)
-    if not hasattr(value, "eqns"):
-        return value
+    def with_guards(value: Any) -> Any:
+        if type(value) is tuple:
+            return tuple(map(with_guards, value))
+        if not hasattr(value, "eqns"):
+            return value
+        if id(value) not in done:
+            if getattr(value, "jaxpr", value) is value:
+                done[id(value)] = value.replace(eqns=list(map(swapped, value.eqns)))
+            else:
+                done[id(value)] = core.ClosedJaxpr(with_guards(value.jaxpr), value.consts)
+        return done[id(value)]
 
     def swapped(equation: Any) -> Any:
         name, params = equation.primitive.name, equation.params
         if name in _GUARDED and _is_float(equation.outvars[0]):
             return equation.replace(primitive=_GUARDED[name])
         if name in ("jit", "closed_call", "remat2", "scan", "cond", "while"):
-            return equation.replace(params={key: _with_guards(params[key]) for key in params})
+            return equation.replace(params={key: with_guards(params[key]) for key in params})
         return equation
 
-    return value.replace(eqns=list(map(swapped, value.eqns)))
+    return core.jaxpr_as_fun(with_guards(closed))
 
 
 def _guard(original: Any, *slopes: Callable[..., Any]) -> Any:

@@ -18,8 +18,8 @@ slow = pytest.mark.slow
 KINDS = ["door", "loop", "robot", "pile", "terrain", "machines"]
 
 
-def test_the_native_back_end_is_the_default_and_a_wrong_name_is_refused(tmp_path):
-    assert aj.Simulation(door_scene()).backend == "native"
+def test_the_native_back_end_is_the_default_on_a_cpu_and_a_wrong_name_is_refused(tmp_path):
+    assert aj.Simulation(door_scene(), devices=jax.devices("cpu")[:1]).backend == "native"
     scenes.door().save(tmp_path / "door.npz")
     assert aj.Simulation.load(tmp_path / "door.npz", backend="portable").backend == "portable"
     with pytest.raises(

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from argusjax._backend.native import cpu, kernel, llvm
 from argusjax._backend.native.lower import RULES
+from argusjax._backend.native.passes import unrolling
 from tests.backend import random_programs
 from tests.backend.kernels import assert_within_bounds, program_of, run
 
@@ -43,7 +44,8 @@ def random_program(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_random_program_gives_what_xla_gives_at_every_width(seed):
+def test_a_random_program_gives_what_xla_gives_at_every_width(seed, monkeypatch):
+    monkeypatch.setattr(unrolling, "_DEPTH", seed % 2 * 3)  # Few of the loops would count as hot.
     with jax.enable_x64(seed % 3 == 0):
         program, arrays = random_program(seed)
         with jax.default_device(jax.devices("cpu")[0]):
@@ -154,3 +156,10 @@ def test_each_processor_gets_its_widest_vectors(
     assert cpu.lane_count(100, 4) == lanes
     text = cpu.module_text(random_program(1)[0], lanes, processor)[0]
     assert register in llvm.compiled(text, processor, assembly=True)
+
+
+def test_sums_that_are_written_out_count_each_term_once(monkeypatch):
+    monkeypatch.setattr(unrolling, "_DEPTH", 0)
+    x = np.random.default_rng(0).integers(-9, 9, (WORLDS, 3, 11)).astype(np.float32)
+    found = run(program_of(lambda x: ((x * x).sum(), x[0].sum(), x.max()), x), x)
+    assert_array_equal(found, ((x * x).sum((1, 2)), x[:, 0].sum(1), x.max((1, 2))))

@@ -1,22 +1,23 @@
-"""What can be shown of the CUDA kernel without a GPU, and of XLA's interface from its header.
+"""What can be shown of the CUDA kernel without a GPU, and of XLA's interface from its header."""
 
-A thread runs the same program as a single lane does, which the other tests run on the CPU.
-"""
-
+import ctypes
 import re
 import shutil
 import subprocess
 from importlib import util
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
+import numpy as np
 import pytest
 from jax.experimental import topologies
 
 import argusjax as aj
-from argusjax._backend.native import cuda, ffi
+from argusjax._backend.native import call, cuda, ffi, llvm
 from tests.backend import scenes
 from tests.backend.kernels import tick_program
+from tests.support import same_bits
 
 # The H100 as XLA describes a card, with figures from NVIDIA's data sheet.
 H100 = """
@@ -35,7 +36,7 @@ gpu_device_info {
 
 @pytest.fixture(scope="module")
 def humanoid():
-    return scenes.robot("humanoid", worlds=256)
+    return scenes.robot("humanoid", worlds=256, backend="native")
 
 
 def ptxas():
@@ -53,6 +54,53 @@ def test_ptxas_assembles_the_humanoid_with_its_scratch_off_the_stack(humanoid, t
         report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
         assert f"'argusjax' for '{card}'" in report
         assert max(map(int, re.findall(r"(\d+) bytes stack frame", report))) < 2048
+
+
+def on_the_host(program):
+    """A stand-in for the driver's launch, which runs the GPU's own IR one thread after another."""
+    text, scratch = cuda.module_text(program)
+    arrays = len(program.inputs) + len(program.outputs) + 1
+    text = re.sub(r"declare .*nvvm.*|ptx_kernel", "", text)
+    text = re.sub(r"call i32 @llvm\.nvvm\.read\.ptx\.sreg\.(\w+)\.x\(\)", r"add i32 %\1, 0", text)
+    text = text.replace("i64 %worlds)", "i64 %worlds, i32 %tid, i32 %ctaid, i32 %nctaid)")
+    types = *[ctypes.c_int64] * (arrays + 1), *[ctypes.c_int] * 3
+    code = llvm.load(llvm.compiled(text, llvm.host()), "argusjax")
+    thread, launches = ctypes.cast(code, ctypes.CFUNCTYPE(None, *types)), []
+    words = ctypes.POINTER(ctypes.POINTER(ctypes.c_int64))
+
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int64, *[ctypes.c_int] * 7, ctypes.c_int64, words)
+    def launch(function, warps, grid_y, grid_z, threads, y, z, shared, stream, parameters):
+        launches.append((function, warps, grid_y, grid_z, threads, y, z, shared))
+        values = [parameters[k][0] for k in range(arrays + 1)]
+        for warp, lane in np.ndindex(warps, threads):
+            thread(*values, lane, warp, warps)
+        return 0
+
+    return SimpleNamespace(cuLaunchKernel=launch), scratch, launches
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="the other tests use the real driver")
+def test_the_gpus_code_and_its_launch_give_the_cpus_bits_on_the_host(monkeypatch):
+    sim = scenes.robot(worlds=75)
+    sim.step(20)
+    program = tick_program(sim)
+    driver, scratch, launches = on_the_host(program)
+    monkeypatch.setattr(cuda, "_driver", lambda: driver)
+    monkeypatch.setattr(cuda, "_loaded_kernel", lambda *_: 1234)
+    monkeypatch.setattr(cuda, "_MOST_WARPS", 2)  # So a thread must take a second world.
+    # A CPU has no stream, but another function of XLA's fills the same field.
+    monkeypatch.setitem(ffi.API, "Stream_Get", functions_of_xla().index("RunId_Get"))
+    handler = cuda.load_handler(b"", len(program.inputs), len(program.outputs))
+    jax.ffi.register_ffi_target("as_on_a_gpu", jax.ffi.pycapsule(handler), platform="cpu")
+    monkeypatch.setitem(call._registered, "as_on_a_gpu", scratch)
+
+    expected = aj.step(sim.model, sim.state)
+    monkeypatch.setattr(call, "_register", lambda *_: "as_on_a_gpu")
+    monkeypatch.setattr(call.cpu, "thread_count", lambda *_: cuda.warp_count(75, scratch))
+    jax.clear_caches()
+    assert same_bits(aj.step(sim.model, sim.state), expected)
+    assert launches == [(1234, 2, 1, 1, 32, 1, 1, 0)]
+    jax.clear_caches()
 
 
 def flat_step(sim):
@@ -97,14 +145,18 @@ def test_the_portable_step_lowers_for_other_devices_without_a_matrix_product():
         assert not re.search(r"argusjax_|callback|stablehlo\.dot", text)
 
 
+HEADER = re.sub(r"//.*", "", Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h").read_text())
+
+
+def functions_of_xla():
+    return re.findall(r"_XLA_FFI_API_STRUCT_FIELD\(XLA_FFI_(\w+)\);", HEADER)
+
+
 def test_the_handlers_agree_with_the_header_of_this_jaxlib():
-    header = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h").read_text()
-    header = re.sub(r"//.*", "", header)
-    functions = re.findall(r"_XLA_FFI_API_STRUCT_FIELD\(XLA_FFI_(\w+)\);", header)
-    assert {name: functions.index(name) for name in ffi.API} == ffi.API
+    assert {name: functions_of_xla().index(name) for name in ffi.API} == ffi.API
 
     def fields(name):
-        body = re.search(rf"struct XLA_FFI_{name} {{(.*?)}};", header, re.DOTALL)[1]
+        body = re.search(rf"struct XLA_FFI_{name} {{(.*?)}};", HEADER, re.DOTALL)[1]
         return re.findall(r"(\w+);", body)[2:]
 
     assert fields("CallFrame")[:5] == ["api", "ctx", "stage", "args", "rets"]

@@ -32,6 +32,12 @@ def warp_count(worlds: int, scratch: int) -> int:
 
 
 def compile_kernel(program: Program) -> Compiled:
+    text, scratch = module_text(program)
+    return Compiled(llvm.compiled(text, PROCESSOR, assembly=True), scratch)
+
+
+def module_text(program: Program) -> tuple[str, int]:
+    """The kernel as LLVM IR, and the bytes of scratch that a warp needs."""
     block, pointer = kernel.build(program), _LAYOUT.pointer
     hoist_stores(block)
     emitter = Emitter(block, set(), _LAYOUT, lambda k: f"bitcast {pointer} %array{k} to {pointer}")
@@ -75,7 +81,7 @@ end:
 
 attributes #0 = {{ nounwind "denormal-fp-math-f32"="preserve-sign,preserve-sign" }}
 """
-    return Compiled(llvm.compiled(text, PROCESSOR, assembly=True), emitter.scratch)
+    return text, emitter.scratch
 
 
 def load_handler(ptx: bytes, inputs: int, outputs: int) -> Any:
@@ -109,6 +115,10 @@ launch:
     %warps = load i32, ptr %warps.at
     %answer = call {{ ptr, ptr }} @api(
         ptr %frame, i64 {ffi.API["Stream_Get"]}, i64 32, ptr null, ptr null)
+    %no_stream = extractvalue {{ ptr, ptr }} %answer, 0
+    %has_stream = icmp eq ptr %no_stream, null
+    br i1 %has_stream, label %enqueue, label %end
+enqueue:
     %stream = extractvalue {{ ptr, ptr }} %answer, 1
     %status = call i32 inttoptr (i64 {launch} to ptr)(
         i64 {function}, i32 %warps, i32 1, i32 1, i32 {WARP}, i32 1, i32 1, i32 0,
@@ -121,7 +131,7 @@ fail:
     %error = call ptr %create(ptr %failure)
     ret ptr %error
 end:
-    ret ptr null
+    ret ptr %no_stream
 }}
 """
     return llvm.load(llvm.compiled(text, llvm.host()), "handler")

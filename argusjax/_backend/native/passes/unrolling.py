@@ -37,24 +37,23 @@ def _is_short(loop: ir.Loop) -> bool:
 
 def _written_out(loop: ir.Loop) -> ir.Block:
     body = [each for each in loop.body if isinstance(each, Node)]
-    totals = {each.buffer for each in body if _adds_to_total(each)}
-    sums: dict[Buffer, dict[int, Node]] = {total: {} for total in totals}
+    sums: dict[Buffer, dict[int, Node]] = {each.buffer: {} for each in body if _adds_to_total(each)}
     result: list[Node] = []
     for turn in range(loop.shape[0]):
         known, share = {loop.counters[0]: _constant(turn, ir.INDEX)}, turn % _PARTIAL_SUMS
         for node in body:
-            if node.buffer not in totals:
+            if node.buffer not in sums:
                 known[node] = _folded(replace(node, args=tuple(known.get(a, a) for a in node.args)))
                 result += [known[node]] if known[node].op != "constant" else []
             elif node.op == "store":
                 sums[node.buffer][share] = known[node.args[0]]
             else:
                 known[node] = sums[node.buffer].get(share) or _constant(0, node.dtype)
-    for store in filter(_adds_to_total, body):
-        result.append(total := Node("load", (), store.dtype, buffer=store.buffer))
-        for part in sums[store.buffer].values():
-            result.append(total := Node("add", (total, part), store.dtype))
-        result.append(replace(store, args=(total,)))
+    for buffer, parts in sums.items():
+        result.append(total := Node("load", (), buffer.dtype, buffer=buffer))
+        for part in parts.values():
+            result.append(total := Node("add", (total, part), buffer.dtype))
+        result.append(Node("store", (total,), buffer.dtype, buffer=buffer))
     return list(result)
 
 
