@@ -25,7 +25,20 @@ _in_each_world.multiple_results = True
 
 def in_each_world(program: Program, operands: Sequence[Any], *, native: bool) -> list[Any]:
     """The operands that are not shared, and all results, have the world axis first."""
+    # Inside a user's `shard_map`, what differs between devices in one operand does so in all.
+    axes = frozenset().union(*map(_varying_axes, operands))
+    own = [
+        lax.pcast(each, tuple(missing), to="varying")
+        if (missing := axes - _varying_axes(each))
+        else each
+        for each in operands[program.shared :]
+    ]
+    operands = *operands[: program.shared], *own
     return list(_in_each_world.bind(*operands, program=program, native=native))
+
+
+def _varying_axes(array: Any) -> frozenset[Any]:
+    return frozenset(jax.typeof(array).manual_axis_type.varying)
 
 
 def _results(*operands: Any, program: Program, native: bool) -> list[Any]:

@@ -154,5 +154,10 @@ def _traced_whole(
         return [result[0] for result in results if result is not None and result.size]
 
     # The caller's settings for debugging must not reach a trace that others will be given.
-    with jax.enable_x64(wide), jax.disable_jit(False), jax.numpy_rank_promotion("allow"):
+    with (
+        jax.enable_x64(wide),
+        jax.disable_jit(False),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+    ):
         return traced(flat, avals), (*[False] * shared, *changed)

@@ -10,8 +10,6 @@ from argusjax._collision.solids import Terrain
 from argusjax._math.records import record, select
 from argusjax._math.vector import Vec3
 
-_BLOCK = 128  # rays that walk together on CPU, and wait for the longest of them
-
 
 @record
 class _Walk:
@@ -33,22 +31,6 @@ def enter_heightfield(
 
     The size and the terrain are those of one field; the rest has the shape of `limit`.
     """
-    count = limit.size
-    width = min(count, _BLOCK) if jax.default_backend() == "cpu" else count
-    spare = -count % width
-
-    def split(array: jax.Array) -> jax.Array:
-        flat = jnp.broadcast_to(array, limit.shape).ravel()
-        return jnp.pad(flat, (0, spare), constant_values=-1).reshape(-1, width)
-
-    blocks = jax.tree.map(split, (origin, direction, limit))
-    found = lax.map(lambda block: _enter(size, terrain, *block), blocks)
-    return jax.tree.map(lambda array: array.ravel()[:count].reshape(limit.shape), found)
-
-
-def _enter(
-    size: Vec3, terrain: Terrain, origin: Vec3, direction: Vec3, limit: jax.Array
-) -> tuple[jax.Array, Vec3]:
     x_in, x_out = slab(origin.x, direction.x, size.x)
     y_in, y_out = slab(origin.y, direction.y, size.y)
     # With some room, so that rounding cannot end the walk just above a level field.

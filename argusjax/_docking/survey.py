@@ -6,13 +6,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from argusjax._backend.update import Target, Update, updated
 from argusjax._data.state import State
 from argusjax._data.topology import NONE, Topology
 from argusjax._docking import discovery
 from argusjax._docking.alignment import Fits, place_sockets, read_rules
 from argusjax._docking.groups import Groups, in_reach
 from argusjax._dynamics.layout import per_world, rows, transposed
-from argusjax._math.records import record
+from argusjax._math.records import record, zeros_like
 
 STATES = ("idle", "blocked", "attracting", "connected")
 
@@ -28,8 +29,17 @@ class Survey:
     usable: jax.Array
 
 
-@partial(jax.jit, static_argnums=0)
-def survey(tree: Topology, state: State) -> Survey:
+@partial(jax.jit, static_argnums=(0, 1))
+def survey(target: Target, tree: Topology, state: State) -> Survey:
+    blank = zeros_like(jax.eval_shape(partial(surveyed, tree), state))
+    return updated(target, Update(_in_one_world, (tree,)), None, (state, blank))[1]
+
+
+def _in_one_world(tree: Topology, _: None, world: tuple[State, Survey]) -> tuple[State, Survey]:
+    return world[0], surveyed(tree, world[0])
+
+
+def surveyed(tree: Topology, state: State) -> Survey:
     state = transposed(state)
     ends, rules = place_sockets(tree, state), read_rules(tree, state)
     groups = in_reach(tree, state, ends, rules)

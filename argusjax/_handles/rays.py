@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
+from argusjax._backend.update import Target, Update, updated
 from argusjax._collision.rays import Targets, nearest_hits
 from argusjax._data.geometry import Geometry
 from argusjax._data.state import UNLIMITED
@@ -22,6 +23,8 @@ from argusjax._math.records import masked, record
 from argusjax._math.vector import Vec3
 
 Ignored = str | Entity | Entities | Iterable[str | Entity | Entities]
+
+_BUNDLE = 32  # A kernel casts this many rays for each reading of the poses.
 
 
 @record
@@ -63,7 +66,9 @@ def cast(
     if view.world is not None:
         view.present(view.cell.state.ticks)  # raises for a traced state
         poses = [np.asarray(array)[view.world, None] for array in poses]
-    hits = _cast(tree, many, model.geometry, poses, _wanted(tree, ignore, layers), **laid_out)
+    target = model.target if view.world is None else model.target._replace(mesh=None)
+    wanted = _wanted(tree, ignore, layers)
+    hits = _cast(target, tree, many, model.geometry, poses, wanted, **laid_out)
     if view.world is None:
         return hits
 
@@ -154,10 +159,49 @@ def _listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(jax.jit, static_argnums=(0, 1, 2))
 def _cast(
+    target: Target,
     tree: Topology,
     many: bool,
+    geometry: Geometry,
+    poses: Sequence[jax.Array],
+    wanted: jax.Array,
+    **rays: jax.Array,
+) -> RayHits:
+    """The back end takes each bundle of a world's rays as a world, so one world fills it too."""
+    worlds, (count,) = len(poses[0]), jnp.broadcast_shapes(*(a.shape[1:2] for a in rays.values()))
+    size = min(count, _BUNDLE)
+    bundles = -(-count // max(size, 1))
+
+    def bundled(array: jax.Array) -> jax.Array:
+        array = jnp.broadcast_to(array, (worlds, count, *array.shape[2:]))
+        padding = [(0, bundles * size - count if axis == 1 else 0) for axis in range(array.ndim)]
+        return jnp.pad(array, padding).reshape(worlds * bundles, size, *array.shape[2:])
+
+    def unbundled(array: jax.Array) -> jax.Array:
+        array = array.reshape(worlds, bundles * size, *array.shape[2:])
+        return array[:, :count] if many else array[:, 0]
+
+    rays = jax.tree.map(bundled, rays)
+    numbers, vectors = jnp.zeros_like(rays["max_distance"]), jnp.zeros_like(rays["origin"])
+    hits = RayHits(numbers.astype(bool), numbers, vectors, vectors, numbers.astype(np.int32))
+    if count:
+        each = [jnp.repeat(array, bundles, axis=0) for array in poses], rays, hits
+        shared = geometry, wanted.astype(np.int32)
+        hits = updated(target, Update(_cast_bundle, (tree,)), shared, each)[2]
+    return jax.tree.map(unbundled, hits)
+
+
+def _cast_bundle(tree: Topology, shared: tuple[Geometry, jax.Array], bundle: Any) -> Any:
+    (geometry, wanted), (poses, rays, _) = shared, bundle
+    in_turn = jax.tree.map(lambda array: array[0, :, None, None], rays)
+    hits = jax.lax.map(lambda ray: _cast_ray(tree, geometry, poses, wanted != 0, **ray), in_turn)
+    return poses, rays, jax.tree.map(lambda array: array[None, :, 0, 0], hits)
+
+
+def _cast_ray(
+    tree: Topology,
     geometry: Geometry,
     poses: Sequence[jax.Array],
     wanted: jax.Array,
@@ -165,10 +209,8 @@ def _cast(
     direction: jax.Array,
     max_distance: jax.Array,
 ) -> RayHits:
-    # Worlds go last, as in the step.
-    position, orientation, alive, origin, direction, max_distance = (
-        array.swapaxes(0, 1) for array in (*poses, origin, direction, max_distance)
-    )
+    # The world axis goes last, as in the step.
+    position, orientation, alive = (array.swapaxes(0, 1) for array in poses)
     targets = Targets(geometry, Vec3.of(position), Quat.of(orientation), alive, wanted)
     placed, aimed = _usable("origin", origin), _usable("direction", direction)
     start = masked(placed, Vec3.of(origin))
@@ -180,11 +222,8 @@ def _cast(
 
     ranged = max_distance >= 0
     reach = jnp.where(ranged, jnp.minimum(max_distance, UNLIMITED), 0)
-    shape = jnp.broadcast_shapes(alive.shape[1:], placed.shape, aimed.shape, reach.shape)
-    limit = jnp.broadcast_to(jnp.where(placed & aimed & ranged, reach, -1), shape)
+    limit = jnp.where(placed & aimed & ranged, reach, -1)
     distance, normal, body = nearest_hits(tree, targets, start, heading, limit)
     distance = jnp.where(body != NONE, distance, reach)
-    hits = RayHits(
-        body != NONE, distance, (start + heading * distance).array(), normal.array(), body
-    )
-    return jax.tree.map(lambda array: array.swapaxes(0, 1) if many else array[0], hits)
+    position = (start + heading * distance).array()
+    return RayHits(body != NONE, distance, position, normal.array(), body)

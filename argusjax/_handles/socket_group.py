@@ -116,7 +116,8 @@ class SocketGroup(Single):
 
     def _survey(self) -> Survey:
         unused: dict[str, Any] = dict.fromkeys(("memory", "warm_start", "slots", "log"))
-        seen: Survey = survey(self._subjects.tree, replace(self._subjects.state, **unused))
+        state, target = replace(self._subjects.state, **unused), self._view.cell.model.target
+        seen: Survey = survey(target, self._subjects.tree, state)
         return seen
 
     def _errors(self, name: str) -> Reading:

@@ -14,7 +14,7 @@ import numpy as np
 
 from argusjax._data.state import State
 from argusjax._data.topology import Topology
-from argusjax._docking.survey import STATES, survey
+from argusjax._docking.survey import STATES, surveyed
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import select
 from argusjax._math.vector import Vec3
@@ -102,7 +102,7 @@ def _sockets(tree: Topology, state: State) -> Placement:
     origin, turn = _frames(state, tree.socket_bodies)
     codes = jnp.zeros(sockets.enabled.shape, int)
     if tree.docks:
-        seen = survey(tree, state)
+        seen = surveyed(tree, state)
         members = np.array([np.isin(indices, dock.males + dock.females) for dock in tree.docks])
         members = members | (seen.female[..., None] == indices)
         codes = (members * seen.state[..., None]).max(axis=1)

@@ -24,11 +24,12 @@ def shake(ctx):
     ctx.joint.set_force(jax.random.normal(ctx.key, ctx.time.shape) * 20)
 
 
-def door(devices):
+def door(devices, behaves=True):
     scene = aj.Scene()
     scene.add_body("door", aj.Box(size=(1, 0.1, 2)), mass=50, position=(0.5, 0, 1.05))
     scene.add_joint("hinge", "revolute", body="door", anchor=(0, 0, 1), limits=(0, 2))
-    scene.add_behavior("door", shake)
+    if behaves:
+        scene.add_behavior("door", shake)
     sim = aj.Simulation(scene, worlds=WORLDS, devices=devices)
     sim.entity("door").set_mass(np.linspace(20, 200, WORLDS))
     sim.joint("hinge").set_motor(np.linspace(0.2, 2, WORLDS), mode="position", max_force=200)
@@ -85,6 +86,24 @@ def gradients(_):
         return jax.jit(jax.value_and_grad(loss))(10.0, sim.state)
 
     assert on_host(agree(run)[1]) < -0.01
+
+
+def users_own_map(_):
+    sim, mesh = door(None, behaves=False), jax.sharding.Mesh(jax.devices(), ("own",))
+
+    def slope(state):
+        def final(target):
+            s = sim.with_state(state)
+            s.joint("hinge").set_motor(target)
+            s.step(3)
+            return s.joint("hinge").position.sum()
+
+        return jax.grad(final)(0.01)
+
+    # The target is the same on all devices, so JAX sums its gradient over them.
+    mapped = jax.shard_map(slope, mesh=mesh, in_specs=jax.P("own"), out_specs=jax.P())
+    assert_allclose(jax.jit(mapped)(sim.state), jax.jit(slope)(sim.state), rtol=1e-4)
+    assert jax.jit(slope)(sim.state) > 0.1
 
 
 def environments(_):

@@ -43,7 +43,7 @@ def ptxas():
     package = util.find_spec("nvidia")
     folders = package.submodule_search_locations if package else []
     found = [path for folder in folders for path in Path(folder).glob("*/bin/ptxas")]
-    return next(iter(found), None) or shutil.which("ptxas") or pytest.skip("needs the cuda extra")
+    return next(iter(found), None) or shutil.which("ptxas") or pytest.skip("needs the cuda-tests extra")
 
 
 @pytest.mark.slow
@@ -122,7 +122,7 @@ def test_a_tick_lowers_for_cuda_to_one_call(humanoid):
 
 def test_xla_compiles_a_tick_for_an_h100_to_one_launch(humanoid):
     if not util.find_spec("jax_cuda13_plugin"):
-        pytest.skip("needs the cuda extra")
+        pytest.skip("needs the cuda-tests extra")
     if jax.default_backend() == "gpu":
         card = jax.devices()[0]
     else:

@@ -29,7 +29,7 @@ def run(*commands):
 
 
 @slow
-@pytest.mark.parametrize("check", ["handles", "gradients", "environments"])
+@pytest.mark.parametrize("check", ["handles", "gradients", "environments", "users_own_map"])
 def test_four_devices_agree_with_one(check, tmp_path):
     run([check, tmp_path])
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from argusjax._backend.native import ir
 from argusjax._backend.native.ir import BOOL, INDEX, Buffer, Node
+from argusjax._backend.native.lower import UnsupportedError
 from argusjax._backend.native.operations import COMPARISONS, OPERATIONS
 from argusjax._backend.native.passes.scratch import plan_scratch
 
@@ -72,6 +73,8 @@ class Emitter:
         self._mask: str | None = None
         self._count = 0
         self.scratch = plan_scratch(program, self._bytes)
+        if self.scratch >= 2**31:  # Offsets are 32 bits wide.
+            raise UnsupportedError(f"a step that needs {self.scratch / 2**30:.0f} GiB of scratch")
         self._block(program)
 
     def _bytes(self, buffer: Buffer) -> int:
