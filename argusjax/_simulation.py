@@ -59,7 +59,8 @@ class Simulation(World):
 
     It takes a snapshot of the scene. `seed` fixes the keys that behaviours are given. With
     `devices`, each holds and steps an equal share of the worlds. `backend` is "native", which
-    compiles a tick to one kernel, "portable", which leaves it to XLA, or "auto", which is native on a CPU.
+    compiles a tick to one kernel, "portable", which leaves it to XLA, or "auto", which is
+    native on a CPU.
     """
 
     _declared: Declarations = cast(Declarations, None)  # the snapshot, for pictures and files
@@ -113,11 +114,15 @@ class Simulation(World):
 
     @property
     def model(self) -> Model:
+        """Return the compiled scene, which is a pytree that the pure `step` takes."""
         return self._cell.model
 
     @property
     def state(self) -> State:
-        """All that is writable, as a pytree. It stays valid, and can be assigned back."""
+        """Return all that is writable, as a pytree with the world axis first.
+
+        A state that you hold stays valid, and can be assigned back.
+        """
         return self._cell.state
 
     @state.setter
@@ -132,37 +137,41 @@ class Simulation(World):
 
     @property
     def worlds(self) -> int:
+        """Return the number of worlds."""
         return self._view.worlds
 
     @property
     def backend(self) -> str:
-        """The back end in use: "native" or "portable"."""
+        """Return the back end in use: `"native"` or `"portable"`."""
         return self.model.target.backend
 
     @property
     def dt(self) -> float:
-        """The length of a tick, in seconds."""
+        """Return the length of a tick, in seconds."""
         return self.model.dt
 
     @property
     def keyframes(self) -> tuple[str, ...]:
-        """The names of the model file's keyframes, for `reset`."""
+        """Return the names of the model file's keyframes, which `reset` takes."""
         return self.model.keyframes
 
     def with_state(self, state: State) -> Simulation:
-        """A new simulation of the same model that holds `state`. This one is untouched."""
+        """Return a new simulation of the same model that holds `state`. This one is untouched."""
         other = simulation_of(self.model, self._checked(state))
         other._declared = self._declared
         return other
 
     def world(self, index: int) -> World:
-        """One world, whose handles read plain Python values."""
+        """Return a view of one world, whose handles read Python values without the world axis."""
         if not -self.worlds <= operator.index(index) < self.worlds:
             raise IndexError(f"there is no world {index}; give 0 to {self.worlds - 1}")
         return World(View(self._cell, world=operator.index(index) % self.worlds))
 
     def step(self, ticks: int | jax.Array = 1) -> None:
-        """Advance all worlds. If interrupted, they have all taken some of the ticks."""
+        """Advance all worlds by `ticks` ticks of `dt` seconds each.
+
+        If the call is interrupted, all worlds have taken some of the ticks.
+        """
         traced = self._cell.check_writable()
         if not isinstance(ticks, jax.core.Tracer):
             ticks = whole_number("ticks", ticks, 0, 2**31 - 1)
@@ -266,7 +275,11 @@ class Simulation(World):
             raise error
 
     def perf(self) -> dict[str, Any]:
-        """Counters, summed over the worlds."""
+        """Return counts of ignored and refused writes, divergence and contact overflow.
+
+        The keys are `"unwired"`, `"refused"`, `"diverged"` and `"contact_overflow"`. Each count is
+        summed over the worlds.
+        """
         state = self._host_state("perf")
 
         def total(counts: jax.Array) -> int:

@@ -17,15 +17,22 @@ from argusjax._math.records import select_worlds
 
 
 class Context:
-    """What a behaviour is given."""
+    """The argument of a behaviour, through which it reads and writes all worlds at once."""
 
     entity: Entity
-    joint: Joint | None  # the entity's first joint
+    """This is the body that the behaviour was added to."""
+    joint: Joint | None
+    """This is the first joint that was declared with that body, or `None`."""
     world: World
-    time: jax.Array  # (worlds,) seconds since each world's reset
+    """This leads to the handles of everything else in the scene."""
+    time: jax.Array
+    """The time since each world's reset is in seconds: `(worlds,)`."""
     dt: float
-    key: jax.Array  # one key, new for each tick and behaviour: draw `(worlds,)` numbers from it
-    memory: dict[str, Any]  # a value per world for each name declared in `add_behavior`
+    """The length of a tick is in seconds."""
+    key: jax.Array
+    """The random key is new for each tick and behaviour. Draw `(worlds,)` numbers from it."""
+    memory: dict[str, Any]
+    """The memory has a value per world for each name that `add_behavior` declared."""
 
     def __init__(self, view: View, body: int, key: jax.Array) -> None:
         model = view.cell.model

@@ -42,17 +42,20 @@ def fixed_in(body: Flight, position: jax.Array, orientation: jax.Array) -> Fligh
 class Framed(Handle, ABC):
     @property
     def local_velocity(self) -> Reading:
-        """`velocity`, in its own axes."""
+        """Return `velocity` in its own axes, in m/s: `(worlds, 3)`."""
         return self._local(self._flight().velocity)
 
     @property
     def gyro(self) -> Reading:
-        """`angular_velocity`, in its own axes."""
+        """Return `angular_velocity` in its own axes, in rad/s: `(worlds, 3)`."""
         return self._local(self._flight().spin)
 
     @property
     def projected_gravity(self) -> Reading:
-        """The direction of gravity in its own axes: `(0, 0, -1)` when level, zeros without any."""
+        """Return the direction of gravity in its own axes: `(worlds, 3)`.
+
+        It is `(0, 0, -1)` for a level frame, and zeros in a world without gravity.
+        """
         gravity = self._gravity()
         strength = gravity.norm()
         return self._local(gravity * (1 / jnp.where(strength > 0, strength, 1)))

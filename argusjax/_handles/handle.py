@@ -26,6 +26,7 @@ class Single(Handle):
 
     @property
     def name(self) -> str:
+        """Return the name that the scene gave it."""
         return self._info.name
 
     def __eq__(self, other: object) -> bool:
@@ -38,6 +39,7 @@ class Single(Handle):
 class Several(Handle):
     @property
     def names(self) -> tuple[str, ...]:
+        """Return the `n` names, in the order of the axis that follows the world axis."""
         return tuple(info.name for info in self._subjects.infos)
 
     def __repr__(self) -> str:

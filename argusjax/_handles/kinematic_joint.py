@@ -17,43 +17,52 @@ from argusjax._math.records import select_worlds
 
 
 class KinematicJoint(Single):
-    """It dictates where a body is. Get it from `sim.kinematic_joint(name)`."""
+    """A handle to a joint that dictates a body's pose. Get it from `sim.kinematic_joint(name)`."""
 
     _kind = "kinematic joint"
     _info: KinematicJointInfo
 
     @property
     def alive(self) -> Reading:
-        """False once it has been detached or has lost its body."""
+        """Return whether it holds its body: `(worlds,)`. Detaching or despawning ends that."""
         return self._subjects.read(self._subjects.state.kinematic_joints.alive)
 
     @property
     def position(self) -> Reading:
-        """The target for the body's origin."""
+        """Return the target for the body's origin in the world, in metres: `(worlds, 3)`."""
         return self._subjects.read(self._subjects.state.kinematic_joints.position)
 
     @property
     def orientation(self) -> Reading:
-        """The target for the body's orientation, `(w, x, y, z)`."""
+        """Return the target for the body's orientation, as `(w, x, y, z)`: `(worlds, 4)`."""
         return self._subjects.read(self._subjects.state.kinematic_joints.orientation)
 
     @property
     def force(self) -> Reading:
-        """Its force on the body, in the world frame, averaged over the last tick."""
+        """Return its force on the body, in N: `(worlds, 3)`.
+
+        The force is in the world frame, and is averaged over the last tick.
+        """
         return self._load(self._subjects.state.kinematic_joints.force)
 
     @property
     def torque(self) -> Reading:
-        """Likewise its torque about the body's origin."""
+        """Return its torque about the body's origin, in N·m: `(worlds, 3)`.
+
+        The torque is in the world frame, and is averaged over the last tick.
+        """
         return self._load(self._subjects.state.kinematic_joints.torque)
 
     def set_position(self, position: Value, *, where: Value = None) -> None:
-        """Set where the body's origin is to be at the end of the next tick."""
+        """Set the world point `(3,)`, in metres, that the origin reaches after the next tick."""
         values = {"position": self._subjects.value("position", position, 3)}
         self._subjects.write("set_position", _set_position, where, values)
 
     def set_orientation(self, orientation: Value, *, where: Value = None) -> None:
-        """Set the orientation that the body is to have at the end of the next tick."""
+        """Set the orientation `(w, x, y, z)` that the body reaches after the next tick.
+
+        The joint must have been declared with `control_orientation=True`.
+        """
         if not self._info.control_orientation:
             raise ValueError(
                 f"kinematic joint {self.name!r} leaves rotation free; "

@@ -32,11 +32,17 @@ def _setting(name: str) -> Any:
         mover._check(name, AttributeError)
         return mover._read(_FIELDS.get(name, name))
 
-    return property(read, doc="As last written. Only some kinds have it.")
+    return property(read, doc="Return the option as last written. Only some kinds have it.")
 
 
 class Mover(Single):
-    """A body mover. Get it from `sim.mover(name)`."""
+    """A handle to a body mover. Get it from `sim.mover(name)`.
+
+    Each option of the mover's class reads back under its own name, with the world axis first:
+    `position`, `velocity`, `force`, `at`, `max_force` and `max_torque` are `(worlds, 3)`,
+    `orientation` is `(worlds, 4)`, and `p`, `d`, `max_speed`, `tolerance` and `enabled` are
+    `(worlds,)`. An option that its class lacks raises `AttributeError`.
+    """
 
     _kind = "mover"
     _info: MoverInfo
@@ -48,35 +54,39 @@ class Mover(Single):
 
     @property
     def kind(self) -> str:
-        """The name of its class, such as `"BodyPosition"`."""
+        """Return the name of its class, such as `"BodyPosition"`."""
         return self._info.kind
 
     @property
     def entity(self) -> Entity:
+        """Return the body that it acts on."""
         return Entity(self._view, self._info.body)
 
     @property
     def last_force(self) -> Reading:
-        """Its force in the world frame, averaged over the last tick."""
+        """Return its force in the world frame, averaged over the last tick, in N: `(worlds, 3)`."""
         return self._read("last_force")
 
     @property
     def last_torque(self) -> Reading:
-        """Likewise a gyro's torque, or a thrust's about the centre of mass."""
+        """Return a gyro's torque, or a thrust's about the centre of mass, in N·m: `(worlds, 3)`.
+
+        The torque is in the world frame, and is averaged over the last tick.
+        """
         return self._read("last_torque")
 
     @property
     def reached_target(self) -> Reading:
-        """True for the tick in which the body first came within `tolerance` of the written goal."""
+        """Return whether the body first came within `tolerance` in the last tick: `(worlds,)`."""
         return self._read("reached")
 
     @property
     def reached_count(self) -> Reading:
-        """How often that has happened since the last reset."""
+        """Return how often the body has reached a goal since the last reset: `(worlds,)`."""
         return self._read("reached_count")
 
     def set(self, *, where: Value = None, **settings: Value) -> None:
-        """Change what its class was given. Writing the goal re-arms `reached_target`."""
+        """Change options of its class, in their units. Writing a pose re-arms `reached_target`."""
         values = {}
         for name, value in settings.items():
             self._check(name, TypeError)

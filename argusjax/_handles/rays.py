@@ -29,14 +29,21 @@ _BUNDLE = 32  # A kernel casts this many rays for each reading of the poses.
 
 @record
 class RayHits:
-    """What rays hit first. Each field is `(worlds,)` or `(worlds, rays)`; vectors add an axis."""
+    """What rays hit first, as `raycast` returns it.
+
+    Each field is `(worlds,)` or `(worlds, rays)`, and vectors add a last axis of 3.
+    """
 
     hit: Reading
-    distance: Reading  # in metres; `max_distance` for a miss
-    position: Reading  # the end of the ray for a miss
-    normal: Reading  # out of the shape; zeros for a miss
-    # An index into `sim.entities().names`, or -1. In a single world, the name or `None`.
+    """This is true where the ray hit a shape."""
+    distance: Reading
+    """The distance is in metres. It is `max_distance` for a miss."""
+    position: Reading
+    """The point is in the world, in metres. It is the end of the ray for a miss."""
+    normal: Reading
+    """The unit normal points out of the shape, in the world frame. It is zeros for a miss."""
     body: Reading
+    """This indexes `sim.entities().names`, or is -1. One world reads the name, or `None`."""
 
 
 def cast(

@@ -9,18 +9,19 @@ from argusjax._handles.touchable import Touchable
 
 
 class ShapeHandle(Touchable, Single):
-    """One named shape. Get it from `sim.shape(name)`."""
+    """A handle to one named shape. Get it from `sim.shape(name)`."""
 
     _kind = "shape"
     _info: ShapeInfo
 
     @property
     def entity(self) -> Entity:
-        """The body that it is part of."""
+        """Return the body that the shape is part of."""
         return Entity(self._view, self._info.body)
 
     @property
     def friction(self) -> Reading:
+        """Return the friction coefficient, which has no unit: `(worlds,)`."""
         return self._subjects.read(self._subjects.state.parameters.shape_friction)
 
     def _groups(self) -> contacts.Groups:

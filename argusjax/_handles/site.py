@@ -18,26 +18,29 @@ class _SiteHandle(Framed):
 
     @property
     def position(self) -> Reading:
-        """This and the next three are in the world frame."""
+        """Return the site's origin in the world, in metres: `(worlds, 3)`."""
         return self._view.present(self._flight().position.array())
 
     @property
     def orientation(self) -> Reading:
+        """Return the site's orientation in the world, as `(w, x, y, z)`: `(worlds, 4)`."""
         return self._view.present(self._flight().orientation.array())
 
     @property
     def velocity(self) -> Reading:
+        """Return the velocity of the site's origin in the world frame, in m/s: `(worlds, 3)`."""
         return self._view.present(self._flight().velocity.array())
 
     @property
     def angular_velocity(self) -> Reading:
+        """Return the angular velocity in the world frame, in rad/s: `(worlds, 3)`."""
         return self._view.present(self._flight().spin.array())
 
     @property
     def accelerometer(self) -> Reading:
-        """Acceleration less gravity, in its own axes, averaged over the last tick.
+        """Return the acceleration less gravity in its own axes, in m/s²: `(worlds, 3)`.
 
-        Until the first tick it reads as at rest.
+        It is averaged over the last tick. Until the first tick, it reads as at rest.
         """
         subjects, state = self._subjects, self._subjects.state
         resting = self._flight().orientation.inverse().rotate(-self._gravity()).array()
@@ -56,13 +59,13 @@ class _SiteHandle(Framed):
 
 
 class Site(_SiteHandle, Single):
-    """One site. Get it from `sim.site(name)`."""
+    """A handle to one site, which is a named frame on a body. Get it from `sim.site(name)`."""
 
     _info: SiteInfo
 
     @property
     def entity(self) -> Entity | None:
-        """The body that it is on, or `None` for the world."""
+        """Return the body that the site is on, or `None` if it is fixed in the world."""
         return None if self._info.body == NONE else Entity(self._view, self._info.body)
 
     def __repr__(self) -> str:
@@ -71,4 +74,7 @@ class Site(_SiteHandle, Single):
 
 
 class Sites(_SiteHandle, Several):
-    """Several sites, read at once. Their axis follows the world axis."""
+    """A handle to several sites. Get it from `sim.sites(names)`.
+
+    The axis of the `n` sites follows the world axis, so `(worlds, 3)` becomes `(worlds, n, 3)`.
+    """

@@ -40,11 +40,17 @@ def _setting(name: str) -> Any:
     def read(socket: "Socket") -> Reading:
         return socket._subjects.read(getattr(socket._subjects.state.sockets, name))
 
-    return property(read, doc="As last written.")
+    return property(read, doc="Return the option of `Scene.add_socket` as last written.")
 
 
 class Socket(Single):
-    """A socket. Get it from `sim.socket(name)`."""
+    """A handle to one socket. Get it from `sim.socket(name)`.
+
+    These options of `Scene.add_socket` read back under their own names, each as `(worlds,)`:
+    `enabled`, `position_tolerance`, `rotation_tolerance`, `attraction_range`, `attraction_force`,
+    `attraction_torque`, `lock_distance`, `lock_angle`, `max_relative_speed`, `max_relative_spin`,
+    `break_force` and `break_torque`.
+    """
 
     _kind = "socket"
     _info: SocketInfo
@@ -57,27 +63,30 @@ class Socket(Single):
 
     @property
     def polarity(self) -> str:
+        """Return `"male"` or `"female"`."""
         return "male" if self._info.male else "female"
 
     @property
     def entity(self) -> Entity:
+        """Return the body that the socket is on."""
         return Entity(self._view, self._info.body)
 
     @property
     def position(self) -> Reading:
-        """Of its frame, in the world."""
+        """Return the origin of the socket's frame in the world, in metres: `(worlds, 3)`."""
         state = self._subjects.state
         arm = self._turn().rotate(Vec3.of(state.sockets.position[:, self._index]))
         return self._view.present(state.bodies.position[:, self._info.body] + arm.array())
 
     @property
     def orientation(self) -> Reading:
+        """Return the socket's orientation in the world, as `(w, x, y, z)`: `(worlds, 4)`."""
         own = Quat.of(self._subjects.state.sockets.orientation[:, self._index])
         return self._view.present((self._turn() * own).array())
 
     @property
     def tags(self) -> Any:
-        """In a single world, its tags. Over many, a dict with a mask of worlds for every tag."""
+        """Return a dict with a mask `(worlds,)` for every tag. One world reads a tuple of tags."""
         bits, tags = (
             self._subjects.read(self._subjects.state.sockets.tags),
             self._subjects.tree.tags,
@@ -87,18 +96,19 @@ class Socket(Single):
 
     @property
     def group(self) -> SocketGroup | None:
-        """Its group or lone pair. A male that discovers is in a pair of its own."""
+        """Return its group or lone pair, or `None`. A male that discovers has a pair of its own."""
         docks = enumerate(self._subjects.tree.docks)
         own = (k for k, dock in docks if self._index in dock.males + dock.females)
         return next((SocketGroup(self._view, index) for index in own), None)
 
     @property
     def connected(self) -> Reading:
+        """Return whether it is connected to another socket: `(worlds,)`."""
         return self._view.present(self._partner() != NONE)
 
     @property
     def partner(self) -> Reading:
-        """The name of the socket that it is connected to, or `""`."""
+        """Return the name of the socket that it is connected to, or `""`, for each world."""
         names = tuple(socket.name for socket in self._subjects.tree.sockets)
         return as_words(self._view, self._partner() + 1, ("", *names))
 
@@ -110,7 +120,10 @@ class Socket(Single):
         where: Value = None,
         **numbers: Value,
     ) -> None:
-        """Change the flag, tags, tolerances, attraction, lock and break limits of `add_socket`."""
+        """Change `enabled`, `tags`, the tolerances, and the attraction, lock and break limits.
+
+        The names and units are those of `Scene.add_socket`.
+        """
         subjects = self._subjects
         for name in set(numbers) - set(_NUMBERS):
             known = ", ".join(("enabled", "tags", *_NUMBERS))

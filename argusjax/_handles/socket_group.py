@@ -24,77 +24,95 @@ from argusjax._handles.write import Write, using
 
 
 class SocketGroup(Single):
-    """Sockets that make one connection: `sim.socket_group(name)` or `sim.socket_pair(name)`."""
+    """A handle to sockets that make one connection.
+
+    Get it from `sim.socket_group(name)` or `sim.socket_pair(name)`.
+    """
 
     _kind = "socket group"
     _info: DockInfo
 
     @property
     def state(self) -> Reading:
-        """`"idle"`, `"blocked"`, `"attracting"` or `"connected"`."""
+        """Return `"idle"`, `"blocked"`, `"attracting"` or `"connected"` for each world.
+
+        Over many worlds, a comparison such as `group.state == "idle"` gives a mask `(worlds,)`.
+        """
         return as_words(self._view, self._survey().state[:, self._index], STATES)
 
     @property
     def connected(self) -> Reading:
+        """Return whether the sockets are connected: `(worlds,)`."""
         return self._of_joint("alive")
 
     @property
     def connection(self) -> Joint | None:
-        """The present connection, and no later one. In a single world, `None` without one."""
+        """Return a handle to the present connection, which does not follow a later one.
+
+        In a single-world view, it is `None` while there is no connection.
+        """
         if self._view.world is not None and not self.connected:
             return None
         return Connection(self._view, self._index)
 
     @property
     def just_connected(self) -> Reading:
-        """Whether it docked in the last tick."""
+        """Return whether it docked in the last tick: `(worlds,)`."""
         return self._subjects.read(self._subjects.state.docks.just_connected)
 
     @property
     def connect_count(self) -> Reading:
-        """How often it has docked since the last reset."""
+        """Return how often it has docked since the last reset: `(worlds,)`."""
         return self._subjects.read(self._subjects.state.docks.connect_count)
 
     @property
     def just_broke(self) -> Reading:
-        """Whether a break limit ended its connection in the last tick."""
+        """Return whether a break limit ended its connection in the last tick: `(worlds,)`."""
         return self._of_joint("just_broke")
 
     @property
     def break_count(self) -> Reading:
-        """How often that has happened since the last reset."""
+        """Return how often its connection has broken since the last reset: `(worlds,)`."""
         return self._of_joint("break_count")
 
     @property
     def position_errors(self) -> Reading:
-        """The distance between the sockets of each pair. Infinite where a body is despawned."""
+        """Return the distance between the sockets of each pair, in metres: `(worlds, pairs)`.
+
+        It is infinite where a body is despawned.
+        """
         return self._errors("distance")
 
     @property
     def rotation_errors(self) -> Reading:
-        """Likewise the angle between their frames."""
+        """Return the angle between the frames of each pair, in radians: `(worlds, pairs)`."""
         return self._errors("angle")
 
     @property
     def relative_speeds(self) -> Reading:
+        """Return the relative speed of the sockets of each pair, in m/s: `(worlds, pairs)`."""
         return self._errors("speed")
 
     @property
     def relative_spins(self) -> Reading:
+        """Return the relative angular speed of each pair, in rad/s: `(worlds, pairs)`."""
         return self._errors("spin")
 
     @property
     def last_force(self) -> Reading:
-        """The attraction's force on the males' body in the last tick, in the world frame."""
+        """Return the attraction's force on the males' body in the last tick, in N: `(worlds, 3)`.
+
+        The force is in the world frame.
+        """
         return self._subjects.read(self._subjects.state.docks.attraction[..., 3:])
 
     @property
     def last_torque(self) -> Reading:
-        """Likewise its torque."""
+        """Return the attraction's torque on the males' body, likewise, in N·m: `(worlds, 3)`."""
         return self._subjects.read(self._subjects.state.docks.attraction[..., :3])
 
     def why(self) -> str:
-        """In a single world: which checks keep it from docking, and by how much they fail."""
+        """Say which checks keep it from docking, and by how much. It needs a single-world view."""
         world, tree = self._view.world, self._subjects.tree
         if world is None:
             raise ValueError(f"why() speaks of one world; get {self.name!r} from sim.world(i)")

@@ -24,15 +24,19 @@ class Touchable(Handle, ABC):
 
     @property
     def contact_force(self) -> Reading:
-        """The sum of the contact forces on it, in the world frame, averaged over the last tick."""
+        """Return the sum of the contact forces on it, in N: `(worlds, 3)`.
+
+        The force is in the world frame, and is averaged over the last tick.
+        """
         subjects = self._subjects
         groups, count = self._groups(), np.size(subjects.index)
         return self._shaped(contacts.contact_force(subjects.tree, subjects.state, groups, count))
 
     def touching(self, other: Touchable | str | None = None) -> Reading:
-        """Whether it touched `other` in the last tick, or without one, anything but a trigger.
+        """Return whether it touched `other` in the last tick: `(worlds,)`.
 
-        `other` is an entity, several, a shape, or the name of a body or else of a shape.
+        `other` is an entity, several, a shape, or the name of a body or else of a shape. Without
+        `other`, anything but a trigger counts.
         """
         subjects = self._subjects
         groups, count = self._groups(), np.size(subjects.index)
@@ -40,7 +44,7 @@ class Touchable(Handle, ABC):
         return self._shaped(contacts.touching(subjects.tree, subjects.state, groups, count, others))
 
     def set_friction(self, friction: Value, *, where: Value = None) -> None:
-        """Set the friction coefficient of its shapes. A reset keeps it."""
+        """Set the friction coefficient of its shapes, which has no unit. A reset keeps it."""
         subjects = self._subjects
         values = {"friction": subjects.value("friction", friction)}
         subjects.write("set_friction", _set_friction, where, values, kind=subjects.kind)

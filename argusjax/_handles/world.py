@@ -30,7 +30,11 @@ from argusjax._math.records import select_worlds
 
 
 class World:
-    """Everything in a scene, by name: over one world (`sim.world(i)`) or all (`ctx.world`)."""
+    """The handles to everything in a scene, by name.
+
+    `sim.world(i)` covers one world, and reads Python values without the world axis. A `Simulation`
+    and a behaviour's `ctx.world` cover all worlds.
+    """
 
     def __init__(self, view: View) -> None:
         self._view = view
@@ -38,66 +42,66 @@ class World:
         self._tree = view.cell.model.topology
 
     def entity(self, name: str) -> Entity:
-        """The body of that name. An unknown name raises `KeyError`."""
+        """Return the body of that name. An unknown name raises `KeyError`."""
         return Entity(self._view, self._tree.body_index(name))
 
     def find(self, name: str) -> Entity | None:
-        """The body of that name, or `None` if the scene has none."""
+        """Return the body of that name, or `None` if the scene has none."""
         return self.entity(name) if name in self._tree.body_indices else None
 
     def entities(self, names: Iterable[str] | None = None) -> Entities:
-        """Several bodies, by default all, in the order declared."""
+        """Return a handle to several bodies: by default all, in the order declared."""
         names = self._tree.body_indices if names is None else names
         return Entities(self._view, _indices(names, self._tree.body_index))
 
     def joint(self, name: str) -> Joint:
-        """The joint of that name. An unknown name raises `KeyError`."""
+        """Return the joint of that name. An unknown name raises `KeyError`."""
         return Joint(self._view, self._tree.joint_index(name))
 
     def joints(self, names: Iterable[str] | None = None) -> Joints:
-        """Several joints, by default all, in the order declared."""
+        """Return a handle to several joints: by default all, in the order declared."""
         names = self._tree.joint_indices if names is None else names
         return Joints(self._view, _indices(names, self._tree.joint_index))
 
     def site(self, name: str) -> Site:
-        """The site of that name. An unknown name raises `KeyError`."""
+        """Return the site of that name. An unknown name raises `KeyError`."""
         return Site(self._view, self._tree.site_index(name))
 
     def sites(self, names: Iterable[str] | None = None) -> Sites:
-        """Several sites, by default all, in the order declared."""
+        """Return a handle to several sites: by default all, in the order declared."""
         names = self._tree.site_indices if names is None else names
         return Sites(self._view, _indices(names, self._tree.site_index))
 
     def sensor(self, name: str) -> Reading:
-        """What the model file's sensor of that name reads: `(worlds, numbers)`."""
+        """Return what the model file's sensor of that name reads: `(worlds, numbers)`."""
         sensors = self._cell.model.sensors
         return read_sensor(self._view, sensors[_named("sensor", name, enumerate(sensors))])
 
     def kinematic_joint(self, name: str) -> KinematicJoint:
-        """The kinematic joint of that name. An unknown name raises `KeyError`."""
+        """Return the kinematic joint of that name. An unknown name raises `KeyError`."""
         index = _named("kinematic joint", name, enumerate(self._tree.kinematic_joints))
         return KinematicJoint(self._view, index)
 
     def mover(self, name: str) -> Mover:
-        """The mover of that name. An unknown name raises `KeyError`."""
+        """Return the mover of that name. An unknown name raises `KeyError`."""
         return Mover(self._view, _named("mover", name, enumerate(self._tree.movers)))
 
     def socket(self, name: str) -> Socket:
-        """The socket of that name. An unknown name raises `KeyError`."""
+        """Return the socket of that name. An unknown name raises `KeyError`."""
         return Socket(self._view, _named("socket", name, enumerate(self._tree.sockets)))
 
     def socket_group(self, name: str) -> SocketGroup:
-        """The group of that name. An unknown name raises `KeyError`."""
+        """Return the socket group of that name. An unknown name raises `KeyError`."""
         groups = (item for item in enumerate(self._tree.docks) if len(item[1].females) > 1)
         return SocketGroup(self._view, _named("socket group", name, groups))
 
     def socket_pair(self, name: str) -> SocketGroup:
-        """The lone pair of that name. An unknown name raises `KeyError`."""
+        """Return the lone socket pair of that name. An unknown name raises `KeyError`."""
         pairs = (item for item in enumerate(self._tree.docks) if len(item[1].females) == 1)
         return SocketGroup(self._view, _named("socket pair", name, pairs))
 
     def shape(self, name: str) -> ShapeHandle:
-        """The shape of that name. An unknown name raises `KeyError`."""
+        """Return the shape of that name. An unknown name raises `KeyError`."""
         if name not in self._tree.shape_indices:
             raise UnknownName("shape", name, self._tree.shape_indices)
         return ShapeHandle(self._view, self._tree.shape_indices[name])
@@ -111,71 +115,80 @@ class World:
         ignore: Ignored = (),
         layers: str | Iterable[str] | None = None,
     ) -> RayHits:
-        """The first solid shape of a living body along each ray, other than one that it starts in.
+        """Find the first solid shape of a living body along each ray.
 
-        `origin` and `direction` are `(3,)`, `(worlds, 3)` or `(1 or worlds, rays, 3)`; in a single
-        world, `(3,)` or `(rays, 3)`. Rays pass the bodies in `ignore`, and shapes outside `layers`.
+        `origin`, in metres, and `direction` are in the world frame. They are `(3,)`, `(worlds, 3)`
+        or `(1 or worlds, rays, 3)`; in a single world, they are `(3,)` or `(rays, 3)`.
+        `max_distance` is in metres. A ray passes a shape that it starts in, the bodies in `ignore`,
+        and shapes outside `layers`.
         """
         return cast(self._view, origin, direction, max_distance, ignore, layers)
 
     @property
     def ticks(self) -> Reading:
-        """Ticks since the last reset."""
+        """Return the number of ticks since the last reset: `(worlds,)`."""
         return self._view.present(self._cell.state.ticks)
 
     @property
     def time(self) -> Reading:
-        """Seconds since the last reset."""
+        """Return the time since the last reset, in seconds: `(worlds,)`."""
         return self.ticks * self._cell.model.dt
 
     @property
     def diverged(self) -> Reading:
-        """Whether the world has blown up. It then stays frozen until it is reset."""
+        """Return whether the world has blown up: `(worlds,)`. It is then frozen until a reset."""
         return self._view.present(self._cell.state.diverged)
 
     @property
     def gravity(self) -> Reading:
+        """Return the acceleration of gravity in the world frame, in m/s²: `(worlds, 3)`."""
         return self._view.present(self._cell.state.parameters.gravity)
 
     @property
     def actuators(self) -> tuple[str, ...]:
-        """The names of the model file's actuators, in the order of `set_controls`."""
+        """Return the names of the model file's actuators, in the order of `set_controls`."""
         return tuple(actuator.name for actuator in self._cell.model.actuators)
 
     @property
     def actuated_joints(self) -> tuple[str | None, ...]:
-        """The joint of each actuator, or `None` for one that has none."""
+        """Return the name of each actuator's joint, or `None` for an actuator that has none."""
         return tuple(actuator.joint for actuator in self._cell.model.actuators)
 
     @property
     def control_ranges(self) -> np.ndarray:
-        """`(actuators, 2)`: what each control is clamped to; ±1e30 without a range."""
+        """Return what each control is clamped to, or ±1e30 without a range: `(actuators, 2)`."""
         return np.reshape([each.control_range for each in self._cell.model.actuators], (-1, 2))
 
     @property
     def speed_limits(self) -> np.ndarray:
-        """`(actuators,)`: a URDF file's `velocity` limits, which are not enforced; else 1e30."""
+        """Return a URDF file's `velocity` limits, in rad/s or m/s: `(actuators,)`.
+
+        They are not enforced. An actuator without one reads 1e30.
+        """
         return np.array([actuator.speed_limit for actuator in self._cell.model.actuators])
 
     @property
     def sensors(self) -> tuple[str, ...]:
-        """The names of the model file's sensors, in its order."""
+        """Return the names of the model file's sensors, in the file's order."""
         return tuple(sensor.name for sensor in self._cell.model.sensors)
 
     @property
     def controls(self) -> Reading:
-        """The controls as last written."""
+        """Return the controls as they were last written: `(worlds, actuators)`."""
         return self._view.present(self._cell.state.controls)
 
     def set_gravity(self, gravity: Value, *, where: Value = None) -> None:
-        """Set the acceleration of gravity. A reset keeps it."""
+        """Set the acceleration of gravity `(3,)`, in m/s². A reset keeps it."""
         whole = Subjects(self._view, "world", 0)
         whole.write(
             "set_gravity", _set_gravity, where, {"gravity": whole.value("gravity", gravity, 3)}
         )
 
     def set_controls(self, controls: Value, *, where: Value = None) -> None:
-        """Set the model file's actuators, in the file's order, until the next `set_controls`."""
+        """Set the model file's actuators, until the next `set_controls`.
+
+        `controls` is `(actuators,)` or `(worlds, actuators)`, in the file's order and units.
+        """
         actuators = self._cell.model.actuators
         whole = Subjects(self._view, "world", 0)
         values = {"controls": whole.value("controls", controls, len(actuators))}

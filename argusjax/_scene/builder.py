@@ -35,8 +35,9 @@ MAX_DELAY = 1000  # ticks
 class Scene(SocketBuilder):
     """Bodies, joints, movers, sockets and behaviours, in the pose that a simulation starts from.
 
-    `dt` is the length of a tick, which the solver divides into `substeps`. `contact_budget` is
-    how many points of contact a world can hold at once; by default it follows from the shapes.
+    `gravity` is `(3,)`, in m/s². `dt` is the length of a tick in seconds, which the solver divides
+    into `substeps`. `contact_budget` is how many points of contact a world can hold at once; by
+    default it follows from the shapes.
     """
 
     def __init__(
@@ -80,10 +81,15 @@ class Scene(SocketBuilder):
         collide: bool = True,
         alive: bool = True,
     ) -> None:
-        """Add a body.
+        """Add a rigid body that is made of `shapes`.
 
-        What is not given of `mass`, `center_of_mass` (in the body's frame) and `inertia` (about
-        that centre: three moments or a matrix) comes from the shapes, as dense as water.
+        `position` (m), `velocity` (m/s) and `angular_velocity` (rad/s) are `(3,)` in the world
+        frame, and `orientation` is `(w, x, y, z)`. `mass` is in kg, and `center_of_mass` is in the
+        body's frame. `inertia` is about that centre, in kg·m²: one moment, three, or a 3 by 3
+        matrix. What is left out of these three comes from the shapes, at 1,000 kg/m³.
+
+        `motion` is `"dynamic"`, `"kinematic"` (it keeps its set velocity) or `"anchored"`. With
+        `collide=False` the shapes only give mass. With `alive=False` the body waits for `spawn`.
         """
         what = checks.new_name("body", name, self._declared.bodies, MAX_BODIES)
         motion = checks.one_of(f"{what}: motion", motion, get_args(Motion))
@@ -127,10 +133,17 @@ class Scene(SocketBuilder):
         active: bool = True,
         collide: bool = False,
     ) -> None:
-        """Tie `body` to `connected_to`, or to the world.
+        """Join `body` to `connected_to`, or to the world.
 
-        `anchor` (by default the body's origin) and `axis` are in the world frame, in the scene's
-        pose, where the joint's position is zero. The passive terms are in force units.
+        `kind` is `"fixed"`, `"revolute"`, `"prismatic"` or `"ball"`. `anchor` (in metres, by
+        default the body's origin) and `axis` are `(3,)` in the world frame, in the scene's pose,
+        where the joint's position is zero. `limits` are in radians or metres.
+
+        On a revolute joint, `stiffness` is in N·m/rad, `damping` in N·m·s/rad, `friction` in N·m
+        and `armature` in kg·m². On a prismatic joint they are in N/m, N·s/m, N and kg.
+
+        The joint ends when its reaction passes `break_force` (N) or `break_torque` (N·m). With
+        `active=False` it waits for `attach`. Its two bodies collide only with `collide=True`.
         """
         what = checks.new_name("joint", name, self._declared.joints, MAX_JOINTS)
         kind = checks.one_of(f"{what}: kind", kind, get_args(JointKind))
@@ -195,7 +208,7 @@ class Scene(SocketBuilder):
         declared.servos[joint] = ServoDeclaration(delay, gain, most)
 
     def add_mover(self, name: str, mover: BodyMover, *, body: str) -> None:
-        """Have a `BodyPosition`, `BodyGyro`, `BodyVelocity`, `BodyForce` or `BodyThrust` act."""
+        """Make a `BodyPosition`, `BodyGyro` or another body mover act on `body`."""
         what = checks.new_name("mover", name, self._declared.movers, MAX_JOINTS)
         if not isinstance(mover, BodyMover):
             raise TypeError(f"{what} is {mover!r}; give one such as BodyPosition(position=...)")
@@ -213,7 +226,8 @@ class Scene(SocketBuilder):
     ) -> None:
         """Dictate where a dynamic body's origin is, and optionally its orientation.
 
-        Without caps the body follows exactly, whatever is in its way. With one it may lag.
+        Without caps the body follows exactly, whatever is in its way. With `max_force` (N) or
+        `max_torque` (N·m) it may lag.
         """
         declared = self._declared.kinematic_joints
         what = checks.new_name("kinematic joint", name, declared, MAX_JOINTS)
@@ -249,7 +263,10 @@ class Scene(SocketBuilder):
         position: ArrayLike = (0, 0, 0),
         orientation: ArrayLike = (1, 0, 0, 0),
     ) -> None:
-        """Name a frame that is fixed in a body's, or in the world's, to read its motion."""
+        """Name a frame that is fixed in `body`, or in the world, to read its motion.
+
+        `position` `(3,)`, in metres, and `orientation` `(w, x, y, z)` are in that body's frame.
+        """
         what = checks.new_name("site", name, self._declared.sites, MAX_BODIES)
         if body is not None:
             self._declared.body(what, body)
@@ -269,7 +286,8 @@ class Scene(SocketBuilder):
     ) -> None:
         """Add a copy of all that another scene has, such as a loaded robot.
 
-        Its names get the `prefix`, and its world's origin takes this pose.
+        Its names get the `prefix`. Its world's origin moves to `position` `(3,)`, in metres, and
+        turns to `orientation` `(w, x, y, z)`.
         """
         if not isinstance(other, Scene):
             raise TypeError(f"add_scene was given {other!r}; give a Scene, as load_mjcf returns")

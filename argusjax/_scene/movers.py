@@ -18,6 +18,7 @@ class BodyMover:
     _kind: ClassVar[MoverKind]
 
     enabled: bool = True
+    """A mover that is not enabled applies no force."""
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -44,9 +45,11 @@ def _checked(what: str, name: str, value: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class BodyPosition(BodyMover):
-    """Pulls a body to `position`, by default where it starts.
+    """A mover that pulls a body to `position`, which by default is where the body starts.
 
-    On each world axis the force is `mass * (p * error - d * velocity)`, up to `max_force`.
+    On each world axis the force is `mass * (p * error - d * velocity)`, up to `max_force` in N.
+    `position` is a world point `(3,)` in metres, `p` is in 1/s² and `d` in 1/s. The mover stops
+    pushing at `max_speed`, in m/s. The target counts as reached within `tolerance` metres.
     """
 
     _kind = "BodyPosition"
@@ -61,9 +64,11 @@ class BodyPosition(BodyMover):
 
 @dataclass(frozen=True, kw_only=True)
 class BodyGyro(BodyMover):
-    """Turns a body to `orientation`, by default the one it starts with, the shorter way round.
+    """A mover that turns a body to `orientation`, the shorter way round.
 
-    The torque is `inertia * (p * error - d * spin)`, up to `max_torque` on each world axis.
+    `orientation` is `(w, x, y, z)`, and by default is the one that the body starts with. The torque
+    is `inertia * (p * error - d * spin)`, up to `max_torque` in N·m on each world axis. `p` is in
+    1/s² and `d` in 1/s. The target counts as reached within `tolerance` radians.
     """
 
     _kind = "BodyGyro"
@@ -77,7 +82,10 @@ class BodyGyro(BodyMover):
 
 @dataclass(frozen=True, kw_only=True)
 class BodyVelocity(BodyMover):
-    """Holds a `velocity`, with a force of `mass * p * error` up to `max_force` on each axis."""
+    """A mover that holds a `velocity` `(3,)` in the world frame, in m/s.
+
+    On each world axis the force is `mass * p * error`, up to `max_force` in N. `p` is in 1/s.
+    """
 
     _kind = "BodyVelocity"
 
@@ -88,7 +96,7 @@ class BodyVelocity(BodyMover):
 
 @dataclass(frozen=True, kw_only=True)
 class BodyForce(BodyMover):
-    """A constant `force` in the world frame, at the centre of mass."""
+    """A mover that applies a `force` `(3,)` in the world frame, in N, at the centre of mass."""
 
     _kind = "BodyForce"
 
@@ -97,7 +105,10 @@ class BodyForce(BodyMover):
 
 @dataclass(frozen=True, kw_only=True)
 class BodyThrust(BodyMover):
-    """A `force` at the point `at`, both in the body's frame."""
+    """A mover that applies a `force`, in N, at the point `at`, in metres.
+
+    Both are `(3,)`, in the body's frame.
+    """
 
     _kind = "BodyThrust"
 

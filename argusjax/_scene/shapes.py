@@ -17,24 +17,28 @@ MAX_HEIGHTS = 2048 * 2048
 
 @dataclass(frozen=True, kw_only=True)
 class Shape:
-    """`position` and `orientation` place the shape in its body's frame.
-
-    Two shapes collide if each one's `collides_with` has the other's `layer`; `None` has all.
-    A `trigger` reports overlap, and has neither force nor mass. `color` is for pictures: red,
-    green, blue and optionally opacity, each from 0 to 1.
-    """
+    """The options that all shapes share."""
 
     _kind: ClassVar[ShapeKind]
 
     position: Sequence[float] = (0.0, 0.0, 0.0)
+    """The shape's origin `(3,)` is in its body's frame, in metres."""
     orientation: Sequence[float] = (1.0, 0.0, 0.0, 0.0)
+    """The orientation `(w, x, y, z)` is in its body's frame."""
     friction: float = 0.5
+    """The friction coefficient has no unit."""
     restitution: float = 0.0
+    """The restitution is from 0, for no bounce, to 1."""
     name: str | None = None
+    """A shape with a name has a handle, `sim.shape(name)`."""
     layer: str = "default"
+    """Two shapes collide if each one's `collides_with` has the other's layer."""
     collides_with: Sequence[str] | None = None
+    """These are the layers that it collides with. `None` stands for all."""
     trigger: bool = False
+    """A trigger reports overlap, and has neither force nor mass."""
     color: Sequence[float] | None = None
+    """Pictures use this red, green, blue and optionally opacity, each from 0 to 1."""
 
     def __post_init__(self) -> None:
         kind = type(self).__name__
@@ -76,16 +80,17 @@ class Shape:
 
 @dataclass(frozen=True, kw_only=True)
 class Plane(Shape):
-    """The half-space below its frame's z = 0. Not for dynamic bodies."""
+    """The half-space below its frame's z = 0. A dynamic body cannot have one."""
 
     _kind = "plane"
 
 
 @dataclass(frozen=True, eq=False)
 class Heightfield(Shape):
-    """Terrain for an anchored body, centred on its frame. `size` is its extent along x and y.
+    """Terrain for an anchored body, centred on its frame.
 
-    `heights[i, j]` is in metres, at x index i and y index j: 2 by 2 to 2048² samples.
+    `heights[i, j]` is in metres, at x index i and y index j. There may be from 2 by 2 to 2048²
+    samples. `size` is the extent `(2,)` along x and y, in metres.
     """
 
     _kind = "heightfield"
@@ -111,6 +116,8 @@ class Heightfield(Shape):
 
 @dataclass(frozen=True)
 class Sphere(Shape):
+    """A sphere, centred on its frame. `radius` is in metres."""
+
     _kind = "capsule"
 
     radius: float
@@ -129,7 +136,7 @@ class Sphere(Shape):
 
 @dataclass(frozen=True)
 class Box(Shape):
-    """`size` is the full length of each edge."""
+    """A box, centred on its frame. `size` is the full length of each edge `(3,)`, in metres."""
 
     _kind = "box"
 
@@ -152,7 +159,7 @@ class Box(Shape):
 
 @dataclass(frozen=True)
 class Cylinder(Shape):
-    """Along z."""
+    """A cylinder along z, centred on its frame. `radius` and the full `length` are in metres."""
 
     _kind = "cylinder"
 
@@ -175,7 +182,11 @@ class Cylinder(Shape):
 
 @dataclass(frozen=True)
 class Capsule(Shape):
-    """Along z. `length` is the distance between the centres of the two round ends."""
+    """A capsule along z, centred on its frame.
+
+    `radius` and `length` are in metres. `length` is the distance between the centres of the two
+    round ends.
+    """
 
     _kind = "capsule"
 

@@ -55,7 +55,12 @@ class SocketBuilder:
         max_relative_speed: float = 0.5,
         max_relative_spin: float = 2.0,
     ) -> None:
-        """Put a socket's frame on a body, in the body's frame.
+        """Put a socket's frame on a body.
+
+        `position` `(3,)` and `orientation` `(w, x, y, z)` are in the body's frame. Distances are in
+        metres, angles in radians, forces in N, torques in N·m, `max_relative_speed` in m/s and
+        `max_relative_spin` in rad/s. The connection's limits and passive terms are as in
+        `add_joint`.
 
         The options from `connection_type` on count only for the male of a primary pair.
         """

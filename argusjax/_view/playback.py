@@ -57,7 +57,10 @@ class Playback:
     def save_image(
         self, path: FilePath, *, time: float | None = None, width: int = 960, height: int = 600
     ) -> None:
-        """Write a `.png` or a `.jpg` of the frame nearest to `time`, by default the last."""
+        """Write a `.png` or a `.jpg`, whose `width` and `height` are in pixels.
+
+        It shows the frame nearest to `time`, in seconds, and by default the last.
+        """
         path = files.checked_path(path, ".png", ".jpg", ".jpeg")
         end = self._recording.times[-1]
         time = end if time is None else checks.not_negative("time", time)

@@ -49,8 +49,10 @@ class Recording:
     `worlds` are those whose poses are kept: how many, or their indices, or a mask.
     """
 
-    times: np.ndarray  # of the frames, in seconds from the first
+    times: np.ndarray
+    """The frames' times are in seconds from the first: `(frames,)`."""
     worlds: tuple[int, ...]
+    """These are the indices of the worlds whose poses are kept."""
 
     def __init__(
         self,
@@ -73,7 +75,7 @@ class Recording:
     def plot(
         self, joints: str | Sequence[str] | None = None, *, world: int | None = None
     ) -> Figure:
-        """Position, velocity and force over time, with targets and limits, of some joints or all.
+        """Plot the position, velocity and force of some joints or all, with targets and limits.
 
         Bands show the spread over all the simulation's worlds; `world` shows a recorded one alone.
         """

@@ -23,27 +23,43 @@ _SHARE, _FEWEST = 1 / 64, 32
 
 @record
 class EnvState:
-    """Every array but `key` has the world axis first."""
+    """What `Env.reset` and `Env.step` return. Every array but `key` has the world axis first."""
 
-    observation: Any  # to act on: in a world that has just ended, the first of its next episode
+    observation: Any
+    """Act on this: `(worlds, n)`, or a dict. A world that was just reset shows its new episode."""
     reward: jax.Array
+    """This is the last step's reward: `(worlds,)`."""
     terminated: jax.Array
-    truncated: jax.Array  # it ran out of steps, and did not terminate
-    final_observation: Any  # where the last step led, before any reset
-    info: dict[str, jax.Array]  # likewise, with "episode_return" and "episode_steps" so far
+    """This is true where the task ended the episode, or the world failed: `(worlds,)`."""
+    truncated: jax.Array
+    """This is true where the episode ran out of steps and did not terminate: `(worlds,)`."""
+    final_observation: Any
+    """This is the observation that the last step led to, before any reset."""
+    info: dict[str, jax.Array]
+    """This has the task's reports, `"episode_return"` and `"episode_steps"`, before any reset."""
     physics: State
+    """This is the simulation's state. Read it through `Env.simulation`."""
     memory: dict[str, Any]
+    """These are the arrays that the task keeps in `Episode.memory`."""
     steps: jax.Array
+    """This counts the steps of the present episode: `(worlds,)`."""
     total_reward: jax.Array
+    """This sums the rewards of the present episode: `(worlds,)`."""
     key: jax.Array
+    """One random key serves all worlds."""
 
     @property
     def done(self) -> jax.Array:
+        """Return whether the episode terminated or was truncated in the last step: `(worlds,)`."""
         return self.terminated | self.truncated
 
 
 class Env:
-    """Many worlds of a task. Get one from `make`."""
+    """Many worlds of a task, with a pure `reset` and `step`. Get one from `make`.
+
+    It has the attributes `task`, `worlds`, `action_size`, `max_steps`, and `dt`, which is the
+    length of a step in seconds.
+    """
 
     def __init__(
         self,
@@ -79,11 +95,11 @@ class Env:
 
     @property
     def observation_size(self) -> Any:
-        """A number, or a dict of them."""
+        """Return the `n` of an observation `(worlds, n)`, or a dict of such numbers."""
         return jax.tree.map(lambda array: array.shape[1], self._shapes.observation)
 
     def simulation(self, state: EnvState) -> Simulation:
-        """A simulation that holds the worlds of this state, to read, check or show."""
+        """Return a simulation that holds the worlds of this state, to read, check or show."""
         return self._sim.with_state(state.physics)
 
     def reset(self, key: jax.Array) -> EnvState:
@@ -115,7 +131,7 @@ class Env:
         return with_changes(state, self._restart(state, state.done)) if self._autoreset else state
 
     def restart(self, state: EnvState, *, where: Any) -> EnvState:
-        """Start new episodes in these worlds. What the last step reported stays."""
+        """Start new episodes where the mask `(worlds,)` is true. The last step's reports stay."""
         mask = jnp.broadcast_to(self.simulation(state)._view.mask(where), state.steps.shape)
         return with_changes(state, self._restart(state, mask))
 

@@ -12,8 +12,9 @@ Range = tuple[float, float]
 
 @dataclass(frozen=True, kw_only=True)
 class Randomization:
-    """Ranges of factors on the scene's own values, and of what is added to them.
+    """The ranges `(low, high)` from which each episode draws its physical parameters.
 
+    `mass`, `friction`, `damping`, `armature` and `gravity` are factors on the scene's own values.
     Each body and joint gets its own draw. One factor serves the friction of all shapes in a world.
     """
 
@@ -22,8 +23,10 @@ class Randomization:
     damping: Range = (0.8, 1.2)
     armature: Range = (0.8, 1.2)
     gravity: Range = (1.0, 1.0)
-    added_joint_friction: Range = (0.0, 0.0)  # N or N·m
-    added_center_of_mass: Range = (0.0, 0.0)  # m, on each axis
+    added_joint_friction: Range = (0.0, 0.0)
+    """This is added to each joint's friction, in N or N·m."""
+    added_center_of_mass: Range = (0.0, 0.0)
+    """This is added to each axis of each centre of mass, in metres."""
 
     def __post_init__(self) -> None:
         for name in (field.name for field in fields(self)):

@@ -14,6 +14,7 @@ _TASKS = {
     task.__name__.lower(): task for task in (Door, Dock, Push, Cartpole, Reacher, Ant, Humanoid)
 }
 NAMES = tuple(_TASKS)
+"""These are the names of the built-in tasks, which `make` takes."""
 
 
 def _task(task: str | Task) -> Task:
@@ -33,9 +34,11 @@ def make(
     autoreset: bool = True,
     devices: Sequence[Any] | None = None,
 ) -> Env:
-    """An environment of one of `NAMES`, or of a task of your own.
+    """Return an environment of one of `NAMES`, or of a task of your own.
 
-    `randomize` draws each episode's physical parameters, from the scene's own.
+    `max_steps` replaces the task's own. `randomize` draws each episode's physical parameters from
+    the scene's own: give `True`, a `Randomization` or a function of the episode. With `autoreset`,
+    a world starts a new episode in the step that ends its last one.
     """
     return Env(
         _task(task),

@@ -18,10 +18,15 @@ class Episode:
     """The present episodes of some worlds. Every array has the world axis first."""
 
     sim: Simulation
-    memory: dict[str, Any]  # arrays that `Task.reset` makes, and any method may replace
-    info: dict[str, Any]  # arrays to report with this step, such as "success"
-    steps: jax.Array  # taken so far
-    action: jax.Array  # the latest; zeros at the start
+    """This is the simulation, whose handles the task reads and writes."""
+    memory: dict[str, Any]
+    """`Task.reset` makes these arrays, and any method may replace them."""
+    info: dict[str, Any]
+    """These arrays, such as `"success"`, are reported with this step."""
+    steps: jax.Array
+    """This counts the steps taken so far: `(worlds,)`."""
+    action: jax.Array
+    """This is the latest action, or zeros at the start: `(worlds, action_size)`."""
 
     def __init__(
         self,
@@ -37,19 +42,22 @@ class Episode:
         self._key, self._worlds, self._draws = key, worlds, 0
 
     def keys(self) -> jax.Array:
-        """A new random key for each world, to draw with under `jax.vmap`."""
+        """Return a new random key for each world, to draw with under `jax.vmap`: `(worlds,)`."""
         self._draws += 1
         key = jax.random.fold_in(self._key, self._draws)
         return jax.vmap(jax.random.fold_in, (None, 0))(key, self._worlds)
 
     def uniform(self, low: Any, high: Any, *shape: int) -> jax.Array:
-        """A draw for each world, of the shape given or else that of the bounds."""
+        """Draw numbers between `low` and `high`: `(worlds, *shape)`.
+
+        The bounds broadcast with `shape`, and are the same for all worlds.
+        """
         low, high = jnp.asarray(low, float), jnp.asarray(high, float)
         shape = jnp.broadcast_shapes(shape, low.shape, high.shape)
         return low + (high - low) * self._unit_draws(shape)
 
     def normal(self, deviation: Any, *shape: int) -> jax.Array:
-        """Likewise, about zero."""
+        """Draw normal numbers about zero, with this standard deviation: `(worlds, *shape)`."""
         deviation = jnp.asarray(deviation, float)
         units = self._unit_draws(jnp.broadcast_shapes(shape, deviation.shape))
         # The interval is open, since the inverse of the error function is infinite at its ends.
@@ -64,18 +72,23 @@ class Episode:
 
 
 class Task(ABC):
-    """Subclass this. All but `scene` are traced, for many worlds at once.
+    """The base class of tasks. All methods but `scene` are traced, for many worlds at once.
 
     A step calls `act`, advances `ticks` ticks, and calls `reward`, `terminated` and `observe`.
     """
 
     action_size: int
+    """An action has this many numbers in each world."""
     max_steps: int = 1000
+    """An episode is truncated after this many steps."""
     ticks: int = 1
-    follow: str | None = None  # the body that pictures are centred on
+    """A step advances the simulation by this many ticks."""
+    follow: str | None = None
+    """Pictures are centred on the body of this name."""
 
     @abstractmethod
-    def scene(self) -> Scene: ...
+    def scene(self) -> Scene:
+        """Build the scene that every world starts from."""
 
     def reset(self, episode: Episode) -> None:  # noqa: B027
         """Draw a start. The simulation has just been reset."""
@@ -86,12 +99,12 @@ class Task(ABC):
 
     @abstractmethod
     def observe(self, episode: Episode) -> Any:
-        """`(worlds, n)`, or a dict of such arrays."""
+        """Return the observation: `(worlds, n)`, or a dict of such arrays."""
 
     @abstractmethod
     def reward(self, episode: Episode) -> jax.Array:
-        """`(worlds,)`."""
+        """Return the reward for the step that was just taken: `(worlds,)`."""
 
     def terminated(self, episode: Episode) -> jax.Array:
-        """`(worlds,)`: whether the episode has come to an end of its own, not one of time."""
+        """Return whether the episode has ended for a reason other than time: `(worlds,)`."""
         return jnp.zeros(episode.sim.worlds, bool)

@@ -37,19 +37,29 @@ class Fit:
     """What `fit` found. The dicts go by the names of the parameters."""
 
     values: dict[str, float]
-    standard_errors: dict[str, float]  # infinite for those unidentified
-    unidentified: dict[str, str]  # with the reason; their values mean nothing by themselves
+    """These are the fitted values, in the units of the calls that set them."""
+    standard_errors: dict[str, float]
+    """The errors have the units of the values. They are infinite for unidentified parameters."""
+    unidentified: dict[str, str]
+    """The logs do not pin these parameters down, for the reasons given. Do not use their values."""
     at_bounds: tuple[str, ...]
+    """These parameters ended on one of their bounds."""
     converged: bool
-    rms_error: Any  # a float, or one for each measured joint
-    # Simulated less logged positions, NaN in gaps: an array like `positions`, or a list of them.
+    """This is true if the search came to rest."""
+    rms_error: Any
+    """The error is in radians or metres. It is a float, or has one for each measured joint."""
     residuals: Any = field(repr=False)
-    history: Array = field(repr=False)  # the least mean square error so far, after each iteration
+    """These are simulated less logged positions, NaN in gaps, shaped as `positions` for each run.
+    """
+    history: Array = field(repr=False)
+    """This is the least mean square error so far, after each iteration: `(iterations,)`."""
     trials: Trials = field(repr=False)
-    rollouts: int = field(repr=False)  # every world that was rolled out
+    """This records what each start tried."""
+    rollouts: int = field(repr=False)
+    """This counts every world that was rolled out."""
 
     def plot(self) -> "Figure":
-        """What each start tried, by iteration. It needs matplotlib."""
+        """Plot what each start tried, by iteration. It needs matplotlib."""
         return search_figure(self.history, *self.trials, "mean square error")
 
     def apply(self, sim: Simulation) -> None:

@@ -41,38 +41,54 @@ class Gains:
     """
 
     stiffness: Any
+    """Give this to `set_motor`, together with `scaling`."""
     damping: Any
-    integral_gain: Any  # None unless it was tuned
+    """Give this to `set_motor`, together with `scaling`."""
+    integral_gain: Any
+    """Give this to `set_servo`. It is `None` unless it was tuned."""
     scaling: str
+    """The gains are scaled as an `"acceleration"` or as a `"force"`."""
     status: Status
+    """The status is `"converged"`, `"capped"`, `"missed"` or `"unfinished"`."""
     message: str
-    # In N·m/rad, N·m·s/rad and N·m/(rad·s), or those per metre in N, in the starting pose.
+    """This explains the status in words."""
     force_stiffness: Any = field(repr=False)
+    """This is the stiffness in N·m/rad or N/m, in the starting pose."""
     force_damping: Any = field(repr=False)
+    """This is the damping in N·m·s/rad or N·s/m, in the starting pose."""
     force_integral_gain: Any = field(repr=False)
-    settle_time: Any = field(repr=False)  # this and the next are None for a trajectory
+    """This is the integral gain in N·m/(rad·s) or N/(m·s), in the starting pose."""
+    settle_time: Any = field(repr=False)
+    """The settling time is in seconds. It is `None` for a trajectory."""
     overshoot: Any = field(repr=False)
+    """The overshoot is a share of the step. It is `None` for a trajectory."""
     rms_error: Any = field(repr=False)
+    """The root mean square error is in radians or metres."""
     peak_force: Any = field(repr=False)
+    """The motor's largest torque or force is in N·m or N."""
     loss: float = field(repr=False)
-    history: Array = field(repr=False)  # the least loss so far, after each iteration
+    """This is the loss that was minimised, at these gains."""
+    history: Array = field(repr=False)
+    """This is the least loss so far, after each iteration: `(iterations,)`."""
     trials: Trials = field(repr=False)
-    rollouts: int = field(repr=False)  # every world that was rolled out
+    """This records what each start tried."""
+    rollouts: int = field(repr=False)
+    """This counts every world that was rolled out."""
     _objective: Objective = field(repr=False)
 
     @property
     def converged(self) -> bool:
-        """The search came to rest, and the aim is met in every world."""
+        """Return whether the search came to rest with the aim met in every world."""
         return self.status == "converged"
 
     def plot(self) -> "Figure":
-        """What each start tried, by iteration. It needs matplotlib."""
+        """Plot what each start tried, by iteration. It needs matplotlib."""
         return search_figure(self.history, *self.trials, "loss")
 
     def loss_at(
         self, *, stiffness: ArrayLike, damping: ArrayLike, integral_gain: ArrayLike | None = None
     ) -> Any:
-        """The loss that was minimised, at other gains. Their leading axes broadcast."""
+        """Return the loss that was minimised, at other gains. Their leading axes broadcast."""
         objective = self._objective
         if integral_gain is not None and self.integral_gain is None:
             raise ValueError("integral_gain was not tuned; leave it out, or use integral=True")
@@ -112,8 +128,11 @@ def motor_gains(
     """Find the gains of position motors that step to `target`, or follow `trajectory`.
 
     A step is to be within `tolerance` of the target from `settle_time` on, with the least effort,
-    or without a `settle_time` as soon as can be. Given a `Simulation`, one set of gains serves
-    all its worlds, from their present state. A result that has not converged is warned of.
+    or without a `settle_time` as soon as can be. Given a `Simulation`, one set of gains serves all
+    its worlds, from their present state. A result that has not converged gives a warning.
+
+    Positions are in radians or metres, times in seconds, and `max_force` in N·m or N. `overshoot`
+    is a share of the step, and `trajectory` has a row for each tick.
     """
     sim = own_simulation(scene)
     axes = Axes(sim, "joints", joints)

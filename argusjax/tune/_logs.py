@@ -18,8 +18,9 @@ _ABRUPT = 0.1  # of a command's range
 class Run:
     """One log: rising `times` in seconds, and for each a row of `commands` and of `positions`.
 
-    A command holds until the next. NaN marks a command or a position that was not logged.
-    The measured joints' position and velocity at the first time are fitted where they are `None`.
+    Positions are in radians or metres. A command holds until the next. NaN marks a command or a
+    position that was not logged. `start_position` and `start_velocity` are those of the measured
+    joints at the first time, and are fitted where they are `None`.
     """
 
     times: ArrayLike

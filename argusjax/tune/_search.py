@@ -22,10 +22,12 @@ _SHORTEST, _NEAREST = 1e-5, 0.05
 
 
 class Trials(NamedTuple):
-    """What each start tried. It is NaN once that start has ended."""
+    """What each start of a search tried. The entries are NaN once that start has ended."""
 
-    loss: Array  # (iterations, starts)
-    values: dict[str, Array]  # (iterations, starts, ...)
+    loss: Array
+    """The loss of each trial is `(iterations, starts)`."""
+    values: dict[str, Array]
+    """The values tried are `(iterations, starts, ...)`, by name."""
 
 
 class Local(NamedTuple):
