@@ -25,38 +25,47 @@ class _EntityHandle(Touchable, Framed):
 
     @property
     def alive(self) -> Reading:
+        """Return whether the body is spawned: `(worlds,)`."""
         return self._subjects.read(self._subjects.state.bodies.alive)
 
     @property
     def position(self) -> Reading:
-        """The origin of the body's frame."""
+        """Return the origin of the body's frame in the world, in metres: `(worlds, 3)`."""
         return self._subjects.read(self._subjects.state.bodies.position)
 
     @property
     def orientation(self) -> Reading:
-        """A quaternion, `(w, x, y, z)`."""
+        """Return the body's orientation as a quaternion `(w, x, y, z)`: `(worlds, 4)`."""
         return self._subjects.read(self._subjects.state.bodies.orientation)
 
     @property
     def velocity(self) -> Reading:
-        """The rate of `position`."""
+        """Return the velocity of the body's origin in the world frame, in m/s: `(worlds, 3)`."""
         return self._subjects.read(self._subjects.state.bodies.velocity)
 
     @property
     def angular_velocity(self) -> Reading:
+        """Return the angular velocity in the world frame, in rad/s: `(worlds, 3)`."""
         return self._subjects.read(self._subjects.state.bodies.angular_velocity)
 
     @property
     def mass(self) -> Reading:
+        """Return the mass, in kg: `(worlds,)`."""
         return self._subjects.read(self._subjects.state.parameters.mass)
 
     @property
     def center_of_mass(self) -> Reading:
-        """In the body's frame. Zero for a body that is not dynamic."""
+        """Return the centre of mass in the body's frame, in metres: `(worlds, 3)`.
+
+        It is zero for a body that is not dynamic.
+        """
         return self._subjects.read(self._subjects.state.parameters.center_of_mass)
 
     def distance_to(self, other: Entity | str) -> Reading:
-        """The distance between the origins; infinite where either body is despawned."""
+        """Return the distance between the two origins, in metres: `(worlds,)`.
+
+        It is infinite where either body is despawned.
+        """
         if not isinstance(other, Entity | str):
             raise TypeError(f"distance_to was given {other!r}; give an entity or a body's name")
         index = self._subjects.tree.body_index(other if isinstance(other, str) else other.name)
@@ -66,28 +75,34 @@ class _EntityHandle(Touchable, Framed):
         return self._subjects.read(jnp.where(both, distance, jnp.inf))
 
     def set_position(self, position: Value, *, where: Value = None) -> None:
-        """Move the body, and what is jointed to it."""
+        """Move the origin to a world point `(3,)`, in metres, with what is jointed to the body."""
         self._move("position", position, 3, where)
 
     def set_orientation(self, orientation: Value, *, where: Value = None) -> None:
-        """Turn the body about its origin, and what is jointed to it."""
+        """Turn the body about its origin to `(w, x, y, z)`, with what is jointed to it."""
         self._move("orientation", orientation, 4, where)
 
     def set_velocity(self, velocity: Value, *, where: Value = None) -> None:
-        """Set the velocity of the origin. A dynamic body carries along what is jointed to it."""
+        """Set the velocity `(3,)` of the origin in the world frame, in m/s.
+
+        A dynamic body carries along what is jointed to it.
+        """
         self._move("velocity", velocity, 3, where)
 
     def set_angular_velocity(self, angular_velocity: Value, *, where: Value = None) -> None:
-        """Set the spin. A dynamic body carries along what is jointed to it."""
+        """Set the angular velocity `(3,)` in the world frame, in rad/s.
+
+        A dynamic body carries along what is jointed to it.
+        """
         self._move("angular_velocity", angular_velocity, 3, where)
 
     def set_mass(self, mass: Value, *, where: Value = None) -> None:
-        """Set the mass, and scale the inertia with it. A reset keeps it."""
+        """Set the mass, in kg, and scale the inertia with it. A reset keeps it."""
         values = {"mass": self._subjects.value("mass", mass)}
         self._subjects.write("set_mass", writes.set_mass, where, values)
 
     def set_center_of_mass(self, center_of_mass: Value, *, where: Value = None) -> None:
-        """Move a dynamic body's mass, with its inertia, to this point of its frame.
+        """Move a dynamic body's mass, with its inertia, to a point `(3,)` of its frame, in metres.
 
         A reset keeps it.
         """
@@ -95,18 +110,25 @@ class _EntityHandle(Touchable, Framed):
         self._subjects.write("set_center_of_mass", writes.set_center_of_mass, where, values)
 
     def apply_force(self, force: Value, *, at: Value = None, where: Value = None) -> None:
-        """Add a force for the next tick, at the world point `at` or the centre of mass."""
+        """Add a force `(3,)` in the world frame, in N, for the next tick.
+
+        It acts at the world point `at`, in metres, or else at the centre of mass.
+        """
         values = {"force": self._subjects.value("force", force, 3)}
         values |= self._subjects.optional(3, at=at)
         self._subjects.write("apply_force", writes.apply_force, where, values)
 
     def apply_torque(self, torque: Value, *, where: Value = None) -> None:
-        """Add a torque for the next tick."""
+        """Add a torque `(3,)` in the world frame, in N·m, for the next tick."""
         values = {"torque": self._subjects.value("torque", torque, 3)}
         self._subjects.write("apply_torque", writes.apply_torque, where, values)
 
     def apply_impulse(self, impulse: Value, *, at: Value = None, where: Value = None) -> None:
-        """Change the velocities at once, of this body and of all that is jointed to it."""
+        """Apply an impulse `(3,)` in the world frame, in N·s.
+
+        It acts at the world point `at`, in metres, or else at the centre of mass. The velocities of
+        this body and of all that is jointed to it change at once.
+        """
         values = {"impulse": self._subjects.value("impulse", impulse, 3)}
         values |= self._subjects.optional(3, at=at)
         self._subjects.write("apply_impulse", writes.apply_impulse, where, values)
@@ -124,7 +146,10 @@ class _EntityHandle(Touchable, Framed):
         angular_velocity: Value = None,
         where: Value = None,
     ) -> None:
-        """Bring the body, without joints, into the worlds where it is not alive."""
+        """Bring the body, without joints, into the worlds where it is not alive.
+
+        The arguments have the shapes and units of the properties of the same names.
+        """
         values = self._subjects.optional(
             3, position=position, velocity=velocity, angular_velocity=angular_velocity
         )
@@ -153,23 +178,29 @@ class _EntityHandle(Touchable, Framed):
 
 
 class Entity(_EntityHandle, Single):
-    """One body. Get it from `sim.entity(name)`."""
+    """A handle to one body. Get it from `sim.entity(name)`."""
 
     _info: BodyInfo
 
     @property
     def joint(self) -> Joint | None:
-        """The first joint declared with this `body=`. In a single world, `None` once it is gone."""
+        """Return the first joint that was declared with this `body=`, or `None` without one.
+
+        In a single-world view, it is also `None` once that joint is gone.
+        """
         return next(iter(self._present(self._declared_joints()[:1])), None)
 
     @property
     def joints(self) -> list[Joint]:
-        """All joints declared with this `body=`. In a single world, those that are alive."""
+        """Return the joints that were declared with this `body=`.
+
+        A single-world view lists only those that are alive.
+        """
         return self._present(self._declared_joints())
 
     @property
     def memory(self) -> dict[str, Reading]:
-        """What this body's behaviours remember."""
+        """Return what this body's behaviours remember, by name, with the world axis first."""
         memory = self._subjects.state.memory.get(self.name, {})
         return {key: self._view.present(array) for key, array in memory.items()}
 
@@ -187,8 +218,14 @@ class Entity(_EntityHandle, Single):
         return f"<{what}{descriptions.values(self._subjects)}>"
 
 
+Joint._entity_class = Entity  # `Joint.connected_to` makes its result with this class.
+
+
 class Entities(_EntityHandle, Several):
-    """Several bodies, read and written at once. Their axis follows the world axis."""
+    """A handle to several bodies. Get it from `sim.entities(names)`.
+
+    The axis of the `n` bodies follows the world axis, so `(worlds, 3)` becomes `(worlds, n, 3)`.
+    """
 
     def _repr_html_(self) -> str:
         return titled(self, descriptions.value_table(self._subjects))

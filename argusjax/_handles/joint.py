@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,16 +24,23 @@ if TYPE_CHECKING:
 class Motor(NamedTuple):
     """A motor's settings, as `joint.motor` reads them.
 
-    Over many worlds each field is an array, and so is the comparison `motor.mode == "position"`.
+    Over many worlds each field is `(worlds,)`, and so is the comparison `motor.mode == "position"`.
     """
 
     mode: Reading
+    """The mode is `"position"`, `"velocity"` or `"none"`."""
     target: Reading
+    """The target is in rad or m for a position motor, and in rad/s or m/s for a velocity motor."""
     max_force: Reading
+    """The motor's torque or force stays within this cap, in N·m or N."""
     stiffness: Reading
+    """The gain on the position error is in 1/s², or with force scaling in N·m/rad or N/m."""
     damping: Reading
+    """The gain on the velocity error is in 1/s, or with force scaling in N·m·s/rad or N·s/m."""
     max_speed: Reading
+    """The motor stops pushing at this speed, in rad/s or m/s."""
     scaling: Reading
+    """The gains are scaled as an `"acceleration"` or as a `"force"`."""
 
 
 class Servo(NamedTuple):
@@ -61,47 +68,63 @@ class _JointHandle(Handle):
 
     @property
     def alive(self) -> Reading:
-        """False once the joint has broken, been detached or lost a body."""
+        """Return whether the joint exists: `(worlds,)`.
+
+        A joint is gone once it has broken, been detached or lost a body.
+        """
         return self._subjects.read(self._subjects.state.joints.alive)
 
     @property
     def position(self) -> Reading:
-        """Radians about the axis, whole turns included, or metres along it."""
+        """Return the radians about the axis, with whole turns, or metres along it: `(worlds,)`."""
         return self._subjects.read(self._subjects.state.joints.position)
 
     @property
     def velocity(self) -> Reading:
-        """The rate of `position`."""
+        """Return the rate of `position`, in rad/s or m/s: `(worlds,)`."""
         return self._subjects.read(self._subjects.state.joints.velocity)
 
     @property
     def motor_force(self) -> Reading:
-        """The motor's force or torque, averaged over the last tick."""
+        """Return the motor's torque or force over the last tick, in N·m or N: `(worlds,)`.
+
+        It is the average over that tick.
+        """
         return self._load(self._subjects.state.joints.motor_force)
 
     @property
     def reaction_force(self) -> Reading:
-        """The joint's force on its body, in the world frame, averaged over the last tick."""
+        """Return the joint's force on its body, in N: `(worlds, 3)`.
+
+        The force is in the world frame, and is averaged over the last tick.
+        """
         return self._load(self._subjects.state.joints.reaction_force)
 
     @property
     def reaction_torque(self) -> Reading:
-        """Likewise its torque about the anchor, the motor's and the limits' included."""
+        """Return the joint's torque on its body about the anchor, in N·m: `(worlds, 3)`.
+
+        The torque is in the world frame, is averaged over the last tick, and includes that of the
+        motor and the limits.
+        """
         return self._load(self._subjects.state.joints.reaction_torque)
 
     @property
     def just_broke(self) -> Reading:
-        """Whether a break limit ended the joint in the last tick."""
+        """Return whether a break limit ended the joint in the last tick: `(worlds,)`."""
         return self._subjects.read(self._subjects.state.joints.just_broke)
 
     @property
     def break_count(self) -> Reading:
-        """How often a break limit has ended the joint since the last reset."""
+        """Return how often a break limit has ended the joint since the last reset: `(worlds,)`."""
         return self._subjects.read(self._subjects.state.joints.break_count)
 
     @property
     def limits(self) -> tuple[Reading, Reading] | None:
-        """`(low, high)`. Without limits: `None` for one joint in one world, else ±1e30."""
+        """Return `(low, high)`, in radians or metres. Each is `(worlds,)`.
+
+        Without limits, one joint in one world reads `None`, and any other handle reads ±1e30.
+        """
         state, read = self._subjects.state, self._subjects.read
         enabled = state.limits.enabled & state.joints.alive
         if self._is_single and not read(enabled):
@@ -111,7 +134,11 @@ class _JointHandle(Handle):
 
     @property
     def motor(self) -> Motor | None:
-        """Without a motor: `None` for one joint in one world, else the mode is `"none"`."""
+        """Return the motor's settings.
+
+        Without a motor, one joint in one world reads `None`, and any other handle reads the mode
+        `"none"`.
+        """
         subjects = self._subjects
         motors, alive = subjects.state.motors, subjects.state.joints.alive
         mode = jnp.where(alive, motors.mode, NO_MOTOR)
@@ -137,12 +164,20 @@ class _JointHandle(Handle):
 
     @property
     def passive(self) -> Passive:
+        """Return the named tuple `(damping, stiffness, friction, armature)`.
+
+        Each is `(worlds,)`, in the units of `Scene.add_joint`.
+        """
         parameters = self._subjects.state.parameters
         return Passive(*(self._subjects.read(getattr(parameters, k)) for k in Passive._fields))
 
     @property
     def servo(self) -> Servo | None:
-        """`None` unless the joint, or each of the joints, was given to `add_servo`."""
+        """Return the named tuple `(delay, integral_gain, max_delay)`.
+
+        The first two are `(worlds,)`, and the delays are in seconds. The result is `None` unless
+        the joint, or each of the joints, was given to `add_servo`.
+        """
         subjects = self._subjects
         most = {servo.joint: servo.max_delay for servo in subjects.tree.servos}
         if not most or not set(np.ravel(subjects.index)) <= set(most):
@@ -164,10 +199,13 @@ class _JointHandle(Handle):
         scaling: str | None = None,
         where: Value = None,
     ) -> None:
-        """Drive to a speed (`mode="velocity"`) or a place (`mode="position"`).
+        """Drive the joint to a speed (`mode="velocity"`) or a position (`mode="position"`).
+
+        `target` is in rad/s or m/s, or in radians or metres. `max_force` is in N·m or N, and a
+        first motor needs it. `stiffness` and `damping` give accelerations, in 1/s² and 1/s, unless
+        `scaling="force"`. `max_speed` is in rad/s or m/s.
 
         Options left out keep their values, except that a new mode brings its default gains.
-        A first motor needs `max_force`. Gains are accelerations, unless `scaling="force"`.
         """
         subjects = self._subjects
         values = subjects.optional(
@@ -185,11 +223,11 @@ class _JointHandle(Handle):
         )
 
     def stop_motor(self, *, where: Value = None) -> None:
-        """Free the axis. The next `set_motor` is a first motor."""
+        """Remove the motor and free the axis. The next `set_motor` needs `max_force` again."""
         self._subjects.write("stop_motor", writes.stop_motor, where, {}, quiet=self._quiet)
 
     def set_limits(self, limits: tuple[Value, Value] | None, *, where: Value = None) -> None:
-        """Replace the limits with `(low, high)`, or remove them with `None`."""
+        """Replace the limits with `(low, high)`, in radians or metres. `None` removes them."""
         values: dict[str, Any] = {"low": None, "high": None}
         if limits is not None:
             if not isinstance(limits, tuple | list) and np.shape(limits)[-1:] == (2,):
@@ -200,15 +238,18 @@ class _JointHandle(Handle):
         self._subjects.write("set_limits", writes.set_limits, where, values, quiet=self._quiet)
 
     def set_position(self, position: Value, *, where: Value = None) -> None:
-        """Put the joint at a position, carrying along what hangs on it."""
+        """Put the joint at a position, in radians or metres, carrying along what hangs on it."""
         self._set("position", position, where)
 
     def set_velocity(self, velocity: Value, *, where: Value = None) -> None:
-        """Give the joint a velocity, carrying along what hangs on it."""
+        """Give the joint a velocity, in rad/s or m/s, carrying along what hangs on it."""
         self._set("velocity", velocity, where)
 
     def set_force(self, force: Value, *, where: Value = None) -> None:
-        """Push along the axis, on top of any motor, until the next `set_force`."""
+        """Apply a torque or force on the axis, in N·m or N, until the next `set_force`.
+
+        It adds to that of any motor.
+        """
         self._set("force", force, where)
 
     def set_passive(
@@ -220,7 +261,7 @@ class _JointHandle(Handle):
         armature: Value = None,
         where: Value = None,
     ) -> None:
-        """Change the passive terms given to `add_joint`. A reset keeps them."""
+        """Change the passive terms, in the units of `Scene.add_joint`. A reset keeps them."""
         values = self._subjects.optional(
             damping=damping, stiffness=stiffness, friction=friction, armature=armature
         )
@@ -229,7 +270,7 @@ class _JointHandle(Handle):
     def set_servo(
         self, *, delay: Value = None, integral_gain: Value = None, where: Value = None
     ) -> None:
-        """Change what was given to `add_servo`. A reset keeps it."""
+        """Change the servo's `delay`, in seconds, or its `integral_gain`. A reset keeps them."""
         subjects = self._subjects
         served = {servo.joint for servo in subjects.tree.servos}
         for index in set(np.ravel(subjects.index).tolist()) - served:
@@ -268,9 +309,11 @@ class _JointHandle(Handle):
 
 
 class Joint(_JointHandle, Single):
-    """One joint. Get it from `sim.joint(name)` or `entity.joint`."""
+    """A handle to one joint. Get it from `sim.joint(name)` or `entity.joint`."""
 
     _info: JointInfo
+    # Bodies and joints lead to each other. `entity.py` imports this module and fills this in.
+    _entity_class: ClassVar[type[Entity]]
 
     def __init__(self, view: View, index: int, *, quiet: bool = False) -> None:
         super().__init__(view, index)
@@ -278,17 +321,21 @@ class Joint(_JointHandle, Single):
 
     @property
     def kind(self) -> str | None:
-        """In a single-world view, `None` once the joint is gone."""
+        """Return `"fixed"`, `"revolute"`, `"prismatic"` or `"ball"`.
+
+        In a single-world view, it is `None` once the joint is gone.
+        """
         return None if self._is_gone else self._info.kind
 
     @property
     def connected_to(self) -> Entity | None:
-        """`None` for a joint to the world and, in a single-world view, once it is gone."""
-        from argusjax._handles.entity import Entity  # each kind of handle leads to the other
+        """Return the body at the joint's other end, or `None` for a joint to the world.
 
+        In a single-world view, it is also `None` once the joint is gone.
+        """
         if self._is_gone or self._info.connected_to == NONE:
             return None
-        return Entity(self._view, self._info.connected_to)
+        return self._entity_class(self._view, self._info.connected_to)
 
     @property
     def _is_gone(self) -> bool:
@@ -300,7 +347,10 @@ class Joint(_JointHandle, Single):
 
 
 class Joints(_JointHandle, Several):
-    """Several joints, read and written at once. Their axis follows the world axis."""
+    """A handle to several joints. Get it from `sim.joints(names)`.
+
+    The axis of the `n` joints follows the world axis, so `(worlds,)` becomes `(worlds, n)`.
+    """
 
     def _repr_html_(self) -> str:
         return titled(self, descriptions.value_table(self._subjects))
