@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from argusjax._io.xml_text import MAX_ELEMENTS, MAX_FILE_BYTES, parse_xml, read_xml
+from argusjax._io.xml_text import MAX_ELEMENTS, MAX_FILE_BYTES, read_text, read_tree
 from argusjax._scene.builder import MAX_BODIES
 
 MAX_INCLUDE_DEPTH = 50
@@ -56,11 +56,11 @@ class Sources:
         key = path.resolve(), home
         if key in self._read:
             return self._read[key]
-        text = read_xml(path)
+        root = self._roots[key[0]] = read_tree(path)
+        text = read_text(path)
         self._bytes += len(text)
         if self._bytes > MAX_FILE_BYTES:
             raise ValueError(f"{path} takes the model past the limit of {MAX_FILE_BYTES:,} bytes")
-        root = self._roots[key[0]] = parse_xml(path, text)
         if not chain and root.tag != "mujoco":
             advice = "; use load_urdf" * (root.tag == "robot")
             raise ValueError(

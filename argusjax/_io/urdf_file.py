@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, tostring
 
 from argusjax._extras import need
-from argusjax._io.xml_text import Node, parse_xml, read_xml, unexpanded
+from argusjax._io.xml_text import Node, read_tree, unexpanded
 from argusjax._scene.builder import MAX_BODIES, MAX_JOINTS
 
 _LARGEST = 1e12
@@ -63,7 +63,7 @@ _RULES = {
 
 def read_robot(path: Path) -> Any:
     yourdfpy = need("yourdfpy", "urdf", "reading URDF")
-    root = parse_xml(path, read_xml(path))
+    root = read_tree(path)
     if root.tag != "robot":
         advice = "use load_mjcf" if root.tag == "mujoco" else "a URDF file's is <robot>"
         raise ValueError(f"{path} has the root element <{root.tag}>; {advice}")

@@ -12,7 +12,7 @@ from urllib.request import url2pathname
 import numpy as np
 
 from argusjax._extras import need
-from argusjax._io.xml_text import read_bytes, read_xml
+from argusjax._io.xml_text import read_bytes, read_text
 from argusjax._scene.declarations import Mesh
 
 _FORMATS = ("stl", "obj", "dae", "ply", "glb", "gltf")
@@ -95,10 +95,7 @@ def _read(path: Path) -> list[Mesh]:
 
 def _collada(path: Path) -> bytes:
     need("collada", "urdf", "reading DAE meshes")
-    text = read_xml(path)
-    if "<!ENTITY" in text:
-        raise ValueError(f"{path} declares an XML entity, which is not expanded; export it again")
-    return text.encode()
+    return read_text(path).encode()
 
 
 def _parts(trimesh: Any, path: Path, kind: str, content: bytes) -> list[Mesh]:

@@ -1,6 +1,6 @@
-"""Reading an XML file, however it was saved, within limits and without entities."""
+"""Reading an XML file, within limits and without entities. The parser, expat, decodes it."""
 
-import codecs
+import io
 import re
 import shlex
 from pathlib import Path
@@ -12,20 +12,16 @@ MAX_FILE_BYTES = 64 * 2**20
 MAX_ELEMENTS = 500_000
 MAX_DEPTH = 490  # MuJoCo's parser stops at 500
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    b"<\0": "utf-16-le",
-    b"\0<": "utf-16-be",
-}
-_DECLARED = re.compile(rb"""\s*<\?xml[^>]{0,200}?encoding\s*=\s*["']([\w.-]+)["']""")
-# Files have "--" in comments, licences above the declaration and bare "&"s, which XML forbids.
-# Each pattern also ends at the end of the text, which keeps the search linear.
-_ASIDES = re.compile(r"<!--.*?(?:-->|\Z)|<\?.*?(?:\?>|\Z)|(<!\[CDATA\[.*?(?:]]>|\Z))", re.S)
-_BARE_AMPERSAND = re.compile(r"&(?!#?\w+;)")
+# A pattern that spans text also ends at the end of the file, which keeps the search linear.
+# All that follows a zero byte is kept, since replacing single bytes would corrupt UTF-16.
+_MARKUP = re.compile(
+    rb"<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:]]>|\Z)|<\?.*?(?:\?>|\Z)|&(?!#?\w+;)|\0.*|\x1a\Z", re.S
+)
+_DECLARATION = re.compile(rb"\A(\xef\xbb\xbf)?(\s*)(<\?xml\s[^>]*>)")
+_ENCODING_ADVICE = (
+    "save the file as UTF-8, with no other encoding declared, or declare the single-byte encoding "
+    'that it has: <?xml version="1.0" encoding="windows-1252"?>'
+)
 
 
 class Node(Element):
@@ -44,69 +40,94 @@ def read_bytes(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def read_xml(path: Path) -> str:
-    """The text without its comments and declaration. Lines keep their numbers."""
-    content = read_bytes(path)
-    encoding = _encoding(content)
-    try:
-        text = content.decode(encoding)
-    except LookupError:
-        raise ValueError(f"{path} declares the unknown encoding {encoding!r}; use UTF-8") from None
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise ValueError(
-            f"{path}, line {line}, is not valid {encoding}; save the file as UTF-8, or declare "
-            'its encoding: <?xml version="1.0" encoding="..."?>'
-        ) from None
-    text = text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\0\x1a")
-    return _ASIDES.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
-
-
-def parse_xml(path: Path, text: str) -> Node:
-    """Elements and their attributes. Prefixes stay in the tags, declared or not."""
-    if not text.strip():
-        raise ValueError(f"{path} is empty; give a model file")
+def read_tree(path: Path) -> Node:
+    """The root element. Prefixes stay in the tags, declared or not, and text is left out."""
     parser, opened, count = expat.ParserCreate(), [Node("")], 0
-
-    def fault(problem: str) -> ValueError:
-        return ValueError(f"{path}, line {parser.CurrentLineNumber}: {problem}")
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal count
         node, count = Node(tag, attributes), count + 1
         node.line = parser.CurrentLineNumber
         if len(opened) > MAX_DEPTH:
-            raise fault(f"{node} is nested past the limit of {MAX_DEPTH} levels")
+            raise _Refused(f"{node} is nested past the limit of {MAX_DEPTH} levels")
         if count > MAX_ELEMENTS:
-            raise fault(f"{node} is past the limit of {MAX_ELEMENTS:,} elements; split the file")
+            raise _Refused(f"{node} is past the limit of {MAX_ELEMENTS:,} elements; split the file")
         if tag.startswith("xacro:"):
-            raise fault(f"{node} {unexpanded(path)}")
+            raise _Refused(f"{node} {unexpanded(path)}")
         opened[-1].append(node)
         opened.append(node)
 
-    def entity(name: str, *_: object) -> None:
-        raise fault(f"<!ENTITY {name}> is not expanded; write its text where it is used")
-
-    parser.StartElementHandler, parser.EntityDeclHandler = start, entity
+    parser.StartElementHandler = start
     parser.EndElementHandler = lambda _: opened.pop()
     parser.specified_attributes = True
-    try:
-        parser.Parse(_BARE_AMPERSAND.sub("&amp;", text), True)
-    except expat.ExpatError as error:
-        inside = f" in {opened[-1]} of line {opened[-1].line}" if len(opened) > 1 else ""
-        raise fault(f"broken XML{inside}: {expat.ErrorString(error.code)}") from None
+    _parse(path, parser, opened)
     return cast(Node, opened[0][0])
+
+
+def read_text(path: Path) -> str:
+    """The text without its comments and declaration. Lines keep their numbers."""
+    parser, text = expat.ParserCreate(), io.StringIO()
+    parser.DefaultHandler = text.write
+    parser.XmlDeclHandler = lambda *_: None
+    parser.CommentHandler = lambda comment: text.write("\n" * comment.count("\n"))
+    parser.ProcessingInstructionHandler = lambda _, data: text.write("\n" * data.count("\n"))
+    _parse(path, parser, [])
+    return text.getvalue().replace("\r\n", "\n").replace("\r", "\n")
 
 
 def unexpanded(path: Path) -> str:
     return f"is unexpanded xacro; load the output of: xacro {shlex.quote(str(path))}"
 
 
-def _encoding(content: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if content.startswith(mark):
-            return encoding
-    declared = _DECLARED.match(content)
-    name = declared[1].decode() if declared else "utf-8"
-    # A declaration that reads as ASCII cannot be in a wide encoding, whatever it says.
-    return "utf-8" if name.lower().startswith(("utf-16", "utf-32")) else name
+class _Refused(Exception):
+    """A handler raises this to stop the parser. It becomes a `ValueError` that names the place."""
+
+
+def _parse(path: Path, parser: expat.XMLParserType, opened: list[Node]) -> None:
+    """Run the parser over the file. Its handlers keep the open elements in `opened`."""
+    content = _mended(read_bytes(path))
+    if not content.strip():
+        raise ValueError(f"{path} is empty; give a model file")
+
+    def entity(name: str, *_: object) -> None:
+        raise _Refused(f"<!ENTITY {name}> is not expanded; write its text where it is used")
+
+    parser.EntityDeclHandler = entity
+    try:
+        parser.Parse(content, True)
+    except _Refused as error:
+        problem = str(error)
+    except (LookupError, ValueError) as error:
+        problem = f"the declared encoding cannot be read ({error}); {_ENCODING_ADVICE}"
+    except expat.ExpatError as error:
+        inside = f" in {opened[-1]} of line {opened[-1].line}" if len(opened) > 1 else ""
+        cause = expat.ErrorString(error.code)
+        problem = f"broken XML{inside}: {cause}"
+        if cause == expat.errors.XML_ERROR_INVALID_TOKEN:
+            # The parser reports a typing error and a byte that it cannot decode in the same way.
+            problem += f" at column {error.offset + 1}; correct it, or {_ENCODING_ADVICE}"
+        elif "encoding" in cause:
+            problem += f"; {_ENCODING_ADVICE}"
+    else:
+        return
+    raise ValueError(f"{path}, line {parser.CurrentLineNumber}: {problem}")
+
+
+def _mended(content: bytes) -> bytes:
+    """Mend what XML forbids but published models have, and keep the lines' numbers.
+
+    They have "--" in comments, a licence above the declaration, a bare "&", padding at the end,
+    and a declaration that went stale when an editor saved the file with UTF-8's byte-order mark.
+    """
+
+    def markup(found: re.Match[bytes]) -> bytes:
+        text = found[0]
+        if text.startswith(b"<!--") or not text.strip(b"\0\x1a"):
+            return b"\n" * (len(text.splitlines()) - 1)
+        return b"&amp;" if text == b"&" else text
+
+    def declaration(found: re.Match[bytes]) -> bytes:
+        mark, space, declared = found.groups()
+        return bytes((mark or declared) + space)
+
+    return _DECLARATION.sub(declaration, _MARKUP.sub(markup, content))

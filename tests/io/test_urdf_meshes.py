@@ -54,7 +54,7 @@ def test_a_dae_file_keeps_its_unit_and_survives_a_broken_material(tmp_path):
         path.write_text(content)
         assert_allclose(body(tmp_path, mesh(path.name)).shapes[0].size, (0.01, 0.02, 0.03))
     path.write_text('<!DOCTYPE a [<!ENTITY e "x">]>' + text)
-    with pytest.raises(ValueError, match="brick.dae declares an XML entity"):
+    with pytest.raises(ValueError, match="brick.dae, line 1: <!ENTITY e> is not expanded"):
         body(tmp_path, mesh(path.name))
 
 
@@ -108,7 +108,7 @@ def test_a_mesh_is_found(tmp_path, monkeypatch, name, place):
         ("package://far/b.stl", FileNotFoundError, "not found.*packages={'far': folder}"),
         ("https://example.invalid/b.stl", FileNotFoundError, "is a URL, which is not fetched"),
         ("junk.stl", ValueError, "junk.stl (has no triangles|cannot be read)"),
-        ("junk.dae", ValueError, "junk.dae cannot be read"),
+        ("junk.dae", ValueError, "junk.dae, line 1: broken XML"),
         ("junk.fbx", ValueError, "junk.fbx is of an unknown format"),
     ],
 )

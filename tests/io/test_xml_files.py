@@ -23,14 +23,27 @@ MJCF = """<?xml version="1.0"?>
   </body></worldbody>
 </mujoco>
 """
+
+
+def declaring(text, encoding):
+    return text.replace("?>", f' encoding="{encoding}"?>')
+
+
 SAVED = {
     "BOM": lambda text: text.encode("utf-8-sig"),
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "CR": lambda text: text.replace("\n", "\r").encode(),
-    "UTF-16": lambda text: text.replace("?>", ' encoding="utf-16"?>').encode("utf-16"),
+    "UTF-16": lambda text: declaring(text, "utf-16").encode("utf-16"),
     "UTF-16 BE": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
-    "Windows-1252": lambda text: text.replace("?>", ' encoding="cp1252"?>').encode("cp1252"),
+    "Windows-1252": lambda text: declaring(text, "cp1252").encode("cp1252"),
     "licence first": lambda text: f"\n<!-- A & B -- <c> ----->\n{text}".encode(),
+    "BOM and stale declaration": lambda text: declaring(text, "latin1").encode("utf-8-sig"),
+    "padded": lambda text: text.encode() + b"\0",
+    "BOM and licence": lambda text: f"<!-- A -->\n{text}".encode("utf-8-sig"),
+    "Latin-1 and licence": lambda text: f"<!-- © -->\n{declaring(text, 'latin1')}".encode("latin1"),
+    "UTF-16 comments": lambda text: text.replace("\n", '<!--<include file="x"/>-->').encode(
+        "utf-16"
+    ),
     "comments": lambda text: text.replace("\n", '<!-- <include file="x"/> ${y} -->\n').encode(),
     "reference": lambda text: text.replace("é", "&#233;").encode(),
     "doctype": lambda text: text.replace("?>", '?><!DOCTYPE a SYSTEM "absent.dtd">').encode(),
@@ -67,7 +80,11 @@ def test_files_as_people_save_them_load(reader, way):
         (lambda text: text[: text.index("</")], "line 5: broken XML in <(inertial|body.*)> of"),
         (lambda text: text.replace('"2"', "2"), "line 4: broken XML"),
         (lambda text: text.replace('"2"', '"two"'), "(line 4: <mass>.*'two'|line 4$)"),
-        (lambda text: text.encode("cp1252"), "line 3, is not valid utf-8"),
+        (lambda text: text.encode("cp1252"), "line 3: .*column (20|31); .*save the file as UTF-8"),
+        (lambda text: text.encode("utf-32"), "line 1: .*save the file as UTF-8"),
+        (lambda text: declaring(text, "utf-16"), "line 1: .*is incorrect; save the file as UTF-8"),
+        (lambda text: declaring(text, "klingon"), "line 1: .*klingon.*save the file as UTF-8"),
+        (lambda text: declaring(text, "Shift_JIS"), "line 1: .*multi-byte.*save the file as UTF-8"),
         (lambda text: text.replace("/>", "/><xacro:leg/>"), "line 4: <xacro:leg> is unexpanded"),
         (lambda text: text.replace("/>", "/>" + "<a>" * 100_000), "line 4: .*490 levels"),
     ],
@@ -76,6 +93,12 @@ def test_a_broken_file_is_named_with_the_place_and_the_cause(reader, spoil, mess
     text, load = reader
     with pytest.raises(ValueError, match=f"modèles.le robot.xml.*{message}"):
         load(spoil(text))
+
+
+@pytest.mark.parametrize("name, encoding", [("R&D", "utf-8"), ("Цапфа", "utf-16")])
+def test_a_name_may_hold_the_byte_of_an_ampersand(reader, name, encoding):
+    text, load = reader
+    assert list(load(text.replace("bras é", name).encode(encoding))) == [name]
 
 
 def test_entities_are_neither_fetched_nor_expanded(reader, tmp_path):
