@@ -52,9 +52,25 @@ def load_mjcf(
 ) -> Scene:
     """Read an MJCF file into a scene that can be added to.
 
-    A tick is the file's timestep unless `dt` is given, and has the fewest substeps of at most
-    1/240 s unless `substeps` is. One warning lists whatever the file has that is not simulated.
-    Needs the `mjcf` extra.
+    MuJoCo's compiler reads the file, so this needs the `mjcf` extra. The file's numbers are taken
+    as metres, kilograms and seconds. The scene's angles are in radians, whichever unit the file
+    has. One warning lists whatever the file has that is not simulated.
+
+    Args:
+        path: The model's main file. Includes and assets are found as MuJoCo finds them.
+        dt: The length of a tick, in s. The default is the file's `timestep`.
+        substeps: The number of substeps in a tick. The default is the fewest that are each at
+            most 1/240 s long.
+        contact_budget: How many points of contact a world can hold at once. The default follows
+            from the shapes.
+
+    Returns:
+        A scene with the file's gravity, bodies, joints, actuators, sites, sensors and keyframes.
+
+    Raises:
+        FileNotFoundError: The file, or one that it includes, does not exist.
+        ValueError: A file cannot be decoded, is not valid MJCF or is past a size limit, or an
+            option is out of range.
     """
     mujoco = import_mujoco()
     model, remarks = compile_file(Path(os.path.expanduser(path)))

@@ -32,9 +32,29 @@ def load_urdf(
 ) -> Scene:
     """Read a URDF file into a scene that can be added to.
 
-    `fixed_base` anchors the root link, as its being named `world` does. `packages` gives the
-    folders of `package://` names that are not found by themselves. One warning lists what was
-    mended or left out. Needs the `urdf` extra.
+    This needs the `urdf` extra. The file's numbers are taken as metres, kilograms, seconds and
+    radians. One warning lists what was mended or left out.
+
+    Args:
+        path: The URDF file. A xacro file must be expanded first.
+        fixed_base: Whether the root link is anchored. A root named `world` always is.
+        self_collision: Whether the robot's links collide with each other. Neighbours, and links
+            that overlap at the start, still do not.
+        packages: The folder of each `package://` name. A name that is not given is looked for
+            around the file, and then in `AMENT_PREFIX_PATH` and `ROS_PACKAGE_PATH`.
+        dt: The length of a tick, in s. The default is 1/60 s.
+        substeps: The number of substeps in a tick. The default is 4.
+        contact_budget: How many points of contact a world can hold at once. The default follows
+            from the shapes.
+
+    Returns:
+        A scene with a body for each link, the root at the origin, and no ground. Each revolute or
+        prismatic joint that is no mimic is an actuator, whose control is in N m or N.
+
+    Raises:
+        FileNotFoundError: The file, a collision mesh or a folder in `packages` does not exist.
+        ValueError: The file cannot be decoded, is not valid URDF or is past a size limit, a
+            collision mesh is broken, or an option is out of range.
     """
     timing: dict[str, Any] = {"dt": dt, "substeps": substeps}
     given = {option: value for option, value in timing.items() if value is not None}
