@@ -15,8 +15,8 @@ from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._docking.tick import tick
 from argusjax._dynamics.coupling import is_coupled
-from argusjax._dynamics.layout import in_step_layout
 from argusjax._handles.behavior import run_behaviors
+from argusjax._math.indexing import in_step_layout
 from argusjax._math.records import Changes, changes, with_changes
 
 # A stretch is this many substeps of a link, which take a few hundredths of a microsecond each.

@@ -56,8 +56,8 @@ def chosen_target(asked: object = "auto", mesh: Mesh | None = None) -> Target:
 class Update:
     """`function(*constants, shared, world)` gives one world's arrays after a change.
 
-    Those arrays keep a world axis, of length one. What the function leaves alone, it must return
-    as the very array that it was given.
+    Those arrays have no world axis. What the function leaves alone, it must return as the very
+    array that it was given.
 
     The cache knows the function by its name and the constants by their values, so the function
     must belong to this package, and depend on nothing else.
@@ -148,10 +148,9 @@ def _traced_whole(
 
     def flat(*leaves: Any) -> list[Any]:
         common, world = jax.tree.unflatten(structure, leaves)
-        world = jax.tree.map(lambda array: array[None], world)
         results = changes(update.function(*update.constants, common, world), world)
         changed.extend(result is not None and result.size > 0 for result in results)
-        return [result[0] for result in results if result is not None and result.size]
+        return [result for result in results if result is not None and result.size]
 
     # The caller's settings for debugging must not reach a trace that others will be given.
     with (

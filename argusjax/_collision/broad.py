@@ -10,7 +10,8 @@ import numpy as np
 
 from argusjax._collision.solids import Solid
 from argusjax._data.geometry import ShapeKind
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
+from argusjax._math.indexing import NONE
 from argusjax._math.lists import running_count
 from argusjax._math.records import record
 from argusjax._math.spatial import Spatial

@@ -15,7 +15,8 @@ from argusjax._collision.rays_convex import ENTRIES, NORMALS
 from argusjax._collision.rays_heightfield import enter_heightfield
 from argusjax._collision.solids import Terrain
 from argusjax._data.geometry import Geometry, ShapeKind
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
+from argusjax._math.indexing import NONE
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record, select
 from argusjax._math.vector import Vec3

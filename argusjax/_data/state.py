@@ -1,4 +1,7 @@
-"""Everything that can change. Every array has the world axis first."""
+"""Everything that can change. Every array has the world axis first.
+
+The physics is given one world at a time, so there the arrays have no such axis.
+"""
 
 import math
 
@@ -7,7 +10,11 @@ import jax
 from argusjax._data.movers import Movers
 from argusjax._data.sockets import Docks, Sockets
 from argusjax._data.tendons import Tendons
+from argusjax._math.indexing import Index, quaternions, vectors
+from argusjax._math.quaternion import Quat
 from argusjax._math.records import record
+from argusjax._math.spatial import Spatial
+from argusjax._math.vector import Vec3
 
 # `Motors.mode`
 NO_MOTOR, VELOCITY, POSITION = 0, 1, 2
@@ -31,6 +38,14 @@ class Bodies:
     alive: jax.Array
     force: jax.Array  # for the coming tick, at the centre of mass
     torque: jax.Array
+
+    def pose(self, index: Index) -> tuple[Vec3, Quat]:
+        """In one world, the position and orientation of these bodies."""
+        return vectors(self.position, index), quaternions(self.orientation, index)
+
+    def twist(self, index: Index) -> Spatial:
+        """In one world, the angular velocity of these bodies, and the velocity of their origins."""
+        return Spatial(vectors(self.angular_velocity, index), vectors(self.velocity, index))
 
 
 @record

@@ -13,11 +13,11 @@ from argusjax._data.movers import MoverInfo, MoverKind
 from argusjax._data.sockets import DockInfo, SocketInfo
 from argusjax._data.tendons import TendonInfo
 from argusjax._errors import UnknownName
+from argusjax._math.indexing import NONE
 
 Motion = Literal["dynamic", "kinematic", "anchored"]
 JointKind = Literal["fixed", "revolute", "prismatic", "ball"]
 
-NONE = -1  # as an index: the world, or nothing
 
 
 class BodyInfo(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from argusjax._data.state import UNLIMITED, State
 from argusjax._data.topology import Topology
-from argusjax._dynamics.layout import quaternions, rows, twists, vectors
+from argusjax._math.indexing import quaternions, rows, twists, vectors
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import record
 from argusjax._math.spatial import Spatial

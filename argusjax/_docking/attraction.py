@@ -20,7 +20,8 @@ from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._docking.alignment import place_sockets, read_rules
 from argusjax._docking.groups import Groups, in_reach
-from argusjax._dynamics.layout import (
+from argusjax._dynamics.lumps import alone, label, lumps, welding
+from argusjax._math.indexing import (
     Index,
     looked_up,
     rows,
@@ -30,7 +31,6 @@ from argusjax._dynamics.layout import (
     twists,
     vectors,
 )
-from argusjax._dynamics.lumps import alone, label, lumps, welding
 from argusjax._math.lists import total
 from argusjax._math.records import Changes, changes, if_needed, masked, record, select
 from argusjax._math.solve import TINY, UNIT, Factored3, square_root

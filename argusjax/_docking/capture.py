@@ -10,12 +10,14 @@ import numpy as np
 from jax import lax
 
 from argusjax._data.state import UNLIMITED, Balls, Limits, State
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._docking import discovery, gaps
 from argusjax._docking.alignment import Ends, place_sockets, read_rules
 from argusjax._docking.groups import Groups
 from argusjax._dynamics.instant import struck_block
-from argusjax._dynamics.layout import (
+from argusjax._dynamics.lumps import Labels, label, welding
+from argusjax._math.indexing import (
+    NONE,
     Index,
     looked_up,
     per_world,
@@ -25,7 +27,6 @@ from argusjax._dynamics.layout import (
     stacked,
     vectors,
 )
-from argusjax._dynamics.lumps import Labels, label, welding
 from argusjax._math.records import (
     Changes,
     changes,

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from argusjax._data.state import State
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._docking.alignment import Ends, Pairing, Rules
-from argusjax._dynamics.layout import looked_up, pick, rows
+from argusjax._math.indexing import NONE, looked_up, pick, rows
 from argusjax._math.lists import total
 
 

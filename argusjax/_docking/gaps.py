@@ -15,7 +15,7 @@ from argusjax._data.sockets import Docks
 from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._docking.alignment import Ends
-from argusjax._dynamics.layout import Index, pick, quaternions, rows, stacked
+from argusjax._math.indexing import Index, pick, quaternions, rows, stacked
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record, select
 from argusjax._math.spatial import Spatial

@@ -11,10 +11,10 @@ import numpy as np
 
 from argusjax._data.sockets import DockInfo
 from argusjax._data.state import State
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._docking import discovery
 from argusjax._docking.alignment import Ends, Pairing, Rules
-from argusjax._dynamics.layout import Index, per_world, pick, rows
+from argusjax._math.indexing import NONE, Index, per_world, pick, rows
 from argusjax._math.lists import total
 
 

@@ -8,11 +8,11 @@ import jax.numpy as jnp
 
 from argusjax._backend.update import Target, Update, updated
 from argusjax._data.state import State
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._docking import discovery
 from argusjax._docking.alignment import Fits, place_sockets, read_rules
 from argusjax._docking.groups import Groups, in_reach
-from argusjax._dynamics.layout import per_world, rows, transposed
+from argusjax._math.indexing import NONE, per_world, rows, transposed
 from argusjax._math.records import record, zeros_like
 
 STATES = ("idle", "blocked", "attracting", "connected")

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 
 from argusjax._data.state import Bodies, State
 from argusjax._data.topology import Topology
-from argusjax._dynamics.layout import quaternions, stacked, twists
+from argusjax._math.indexing import quaternions, stacked, twists
 from argusjax._math.quaternion import Quat
 from argusjax._math.vector import Vec3
 

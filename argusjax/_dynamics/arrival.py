@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from argusjax._data.movers import Movers
 from argusjax._data.state import Bodies, State
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._dynamics.kinematics import Frames
-from argusjax._dynamics.layout import pick, quaternions, rows, scattered, vectors
 from argusjax._dynamics.links import Links
 from argusjax._dynamics.thrust import is_on, mover_links
+from argusjax._math.indexing import NONE, pick, quaternions, rows, scattered, vectors
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record, select
 from argusjax._math.solve import TINY

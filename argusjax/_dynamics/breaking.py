@@ -6,10 +6,10 @@ import numpy as np
 
 from argusjax._data.removal import whole_stacks
 from argusjax._data.state import State
-from argusjax._data.topology import NONE, Topology
-from argusjax._dynamics.layout import rows
+from argusjax._data.topology import Topology
 from argusjax._dynamics.lumps import label
 from argusjax._dynamics.partners import joint_bodies
+from argusjax._math.indexing import NONE, rows
 from argusjax._math.records import if_needed
 from argusjax._math.spatial import Spatial
 

@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._dynamics.kinematics import link_velocities, place
-from argusjax._dynamics.layout import per_world, pick, rows
 from argusjax._dynamics.links import Links, Placement, Velocity, weld_ends
 from argusjax._dynamics.sweep import sweep_down
+from argusjax._math.indexing import NONE, per_world, pick, rows
 from argusjax._math.lists import total
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record, select

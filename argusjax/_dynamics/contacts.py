@@ -16,11 +16,12 @@ from argusjax._collision.narrow import Found, Point
 from argusjax._collision.solids import MAX_POINTS
 from argusjax._data.geometry import FIRST, GEOMETRIC_MEAN, GIVEN, LARGER, SECOND
 from argusjax._data.state import Slots
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._dynamics.block_laws import ContactLaw
 from argusjax._dynamics.gauss_seidel import Blocks
 from argusjax._dynamics.rows import Paths, Rows, Side, link_rows
 from argusjax._dynamics.shapes import Surfaces, shape_links
+from argusjax._math.indexing import NONE
 from argusjax._math.lists import first_reaching, scan_used, take
 from argusjax._math.records import masked, record, select
 from argusjax._math.solve import TINY, square_root

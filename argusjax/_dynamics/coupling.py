@@ -35,7 +35,6 @@ from argusjax._dynamics.inner_blocks import (
     weld_blocks,
 )
 from argusjax._dynamics.law import Felt
-from argusjax._dynamics.layout import pick, scattered, spatial, summed
 from argusjax._dynamics.links import Links
 from argusjax._dynamics.outcome import outcome
 from argusjax._dynamics.pulls import Pulls, pull_levers, pull_wrenches, pulling, read_pulls
@@ -48,6 +47,7 @@ from argusjax._dynamics.shapes import Surfaces, place_shapes, read_surfaces, sha
 from argusjax._dynamics.solver import Problem
 from argusjax._dynamics.tendons import Strung, lengths, read_tendons, tendon_blocks, tendon_wrenches
 from argusjax._dynamics.thrust import mover_links
+from argusjax._math.indexing import pick, scattered, spatial, summed
 from argusjax._math.records import if_needed, masked, record, select, zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3

@@ -16,10 +16,10 @@ from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.drives import Drives
 from argusjax._dynamics.kinematics import place
-from argusjax._dynamics.layout import pick, rows, scattered
 from argusjax._dynamics.links import Links, Placement
 from argusjax._dynamics.lumps import Lump, label, lumps
 from argusjax._dynamics.partners import joint_bodies
+from argusjax._math.indexing import pick, rows, scattered
 from argusjax._math.records import if_needed, masked, select
 from argusjax._math.solve import UNIT
 from argusjax._math.spatial import Axis, Inertia

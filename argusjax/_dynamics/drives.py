@@ -18,8 +18,8 @@ import numpy as np
 
 from argusjax._data.state import NO_MOTOR, POSITION, TURN, UNLIMITED, State
 from argusjax._data.topology import Topology
-from argusjax._dynamics.layout import rows
 from argusjax._dynamics.links import Links, Placement
+from argusjax._math.indexing import rows
 from argusjax._math.records import record
 
 # Larger gains and errors act no differently, and their products would overflow float32.

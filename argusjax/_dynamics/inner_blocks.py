@@ -15,7 +15,6 @@ from argusjax._dynamics.gauss_seidel import Blocks
 from argusjax._dynamics.kinematic import Grips, blockwise, grip_law, grip_levers, grip_links
 from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.law import Law
-from argusjax._dynamics.layout import per_world, pick, rows
 from argusjax._dynamics.links import Links, weld_ends
 from argusjax._dynamics.loops import relative_velocity
 from argusjax._dynamics.pulls import Pulls, pull_law, pull_levers, pulling, turning
@@ -31,6 +30,7 @@ from argusjax._dynamics.rows import (
 )
 from argusjax._dynamics.solver import Problem
 from argusjax._dynamics.thrust import mover_links
+from argusjax._math.indexing import per_world, pick, rows
 from argusjax._math.lists import dot
 from argusjax._math.records import masked, record, select
 from argusjax._math.spatial import Spatial

@@ -12,9 +12,9 @@ from argusjax._dynamics.articulated import Row, factor, spread
 from argusjax._dynamics.carrying import with_welds_met
 from argusjax._dynamics.drives import read_drives
 from argusjax._dynamics.kinematics import link_velocities, momentum, place, write_bodies
-from argusjax._dynamics.layout import in_step_layout, pick, twists
 from argusjax._dynamics.links import Links, Placement, Velocity, carried, read_links, write_joints
 from argusjax._dynamics.loops import WeldTargets, close_loops, relative_velocity
+from argusjax._math.indexing import in_step_layout, pick, twists
 from argusjax._math.records import masked, select_worlds
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3

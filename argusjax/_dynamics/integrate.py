@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from argusjax._data.state import Bodies
 from argusjax._data.topology import Topology
 from argusjax._dynamics.kinematics import Frames, moved
-from argusjax._dynamics.layout import stacked
 from argusjax._dynamics.links import Links, Placement, Velocity, ball_spin
+from argusjax._math.indexing import stacked
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import if_needed, masked, select
 from argusjax._math.solve import TINY, UNIT, Factored3

@@ -13,11 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from argusjax._data.state import Bodies, KinematicJoints, State
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._dynamics.block_laws import GripLaw
 from argusjax._dynamics.kinematics import Frames
-from argusjax._dynamics.layout import pick, quaternions, rows, scattered, stacked, twists, vectors
 from argusjax._dynamics.links import Links
+from argusjax._math.indexing import (
+    NONE,
+    pick,
+    quaternions,
+    rows,
+    scattered,
+    stacked,
+    twists,
+    vectors,
+)
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record
 from argusjax._math.solve import TINY, square_root

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from argusjax._data.state import Bodies
-from argusjax._data.topology import NONE, Topology
-from argusjax._dynamics.layout import pick, stacked
+from argusjax._data.topology import Topology
 from argusjax._dynamics.links import Links, Placement, Velocity
 from argusjax._dynamics.sweep import sweep_down
+from argusjax._math.indexing import NONE, pick, stacked
 from argusjax._math.quaternion import IDENTITY, Quat
 from argusjax._math.records import masked, record, select
 from argusjax._math.spatial import Axis, Spatial, rotated_inertia

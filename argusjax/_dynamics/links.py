@@ -12,8 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from argusjax._data.state import TURN, Balls, Joints, State
-from argusjax._data.topology import NONE, Topology
-from argusjax._dynamics.layout import (
+from argusjax._data.topology import Topology
+from argusjax._dynamics.partners import Twinning, twinning
+from argusjax._math.indexing import (
+    NONE,
     Index,
     per_world,
     pick,
@@ -25,7 +27,6 @@ from argusjax._dynamics.layout import (
     twists,
     vectors,
 )
-from argusjax._dynamics.partners import Twinning, twinning
 from argusjax._math.quaternion import IDENTITY, Quat
 from argusjax._math.records import masked, record, select
 from argusjax._math.spatial import Spatial

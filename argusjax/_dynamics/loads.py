@@ -7,17 +7,17 @@ import numpy as np
 
 from argusjax._data.removal import without
 from argusjax._data.state import Contacts, Joints, State
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._dynamics.breaking import overloaded
 from argusjax._dynamics.coupling import Coupled
 from argusjax._dynamics.kinematic import loaded_kinematic_joints
-from argusjax._dynamics.layout import rows, scattered, stacked
 from argusjax._dynamics.links import Links
 from argusjax._dynamics.loops import weld_loads
 from argusjax._dynamics.pulls import pull_wrenches, pulling
 from argusjax._dynamics.reactions import reactions
 from argusjax._dynamics.substep import Progress
 from argusjax._dynamics.thrust import on_links, thrusting
+from argusjax._math.indexing import NONE, rows, scattered, stacked
 from argusjax._math.spatial import Spatial
 
 

@@ -19,8 +19,8 @@ import jax.numpy as jnp
 from argusjax._data.topology import Topology
 from argusjax._dynamics.articulated import Factors, Response, gather_impulses, spread
 from argusjax._dynamics.kinematics import Frames, link_velocities
-from argusjax._dynamics.layout import pick, rows, summed
 from argusjax._dynamics.links import Links, Velocity, weld_ends
+from argusjax._math.indexing import pick, rows, summed
 from argusjax._math.lists import dot, total
 from argusjax._math.records import if_needed, masked, record, select, zeros_like
 from argusjax._math.solve import TINY, FactoredDense

@@ -9,8 +9,10 @@ from jax import lax
 from numpy.typing import NDArray
 
 from argusjax._data.state import State
-from argusjax._data.topology import NONE, Topology
-from argusjax._dynamics.layout import (
+from argusjax._data.topology import Topology
+from argusjax._dynamics.partners import joint_bodies
+from argusjax._math.indexing import (
+    NONE,
     Index,
     looked_up,
     per_world,
@@ -19,7 +21,6 @@ from argusjax._dynamics.layout import (
     symmetric,
     vectors,
 )
-from argusjax._dynamics.partners import joint_bodies
 from argusjax._math.records import masked, record
 from argusjax._math.solve import TINY
 from argusjax._math.spatial import rotated_inertia

@@ -11,12 +11,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._dynamics.drives import Drives
 from argusjax._dynamics.kinematics import Frames
-from argusjax._dynamics.layout import pick, rows
 from argusjax._dynamics.links import Links
 from argusjax._dynamics.sweep import sweep_down, sweep_up
+from argusjax._math.indexing import NONE, pick, rows
 from argusjax._math.records import if_needed, masked, record, select, zeros_like
 from argusjax._math.solve import TINY, UNIT, Factored3
 from argusjax._math.spatial import Spatial

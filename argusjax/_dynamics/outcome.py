@@ -8,12 +8,12 @@ import numpy as np
 
 from argusjax._collision.solids import MAX_POINTS
 from argusjax._data.state import UNUSED, Slots
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._dynamics.contacts import Sites
 from argusjax._dynamics.gauss_seidel import Blocks
-from argusjax._dynamics.layout import stacked
 from argusjax._dynamics.rows import PerRow
 from argusjax._dynamics.shapes import shape_links
+from argusjax._math.indexing import NONE, stacked
 from argusjax._math.lists import add_at, scan_used, take
 from argusjax._math.records import masked, record
 from argusjax._math.spatial import Spatial

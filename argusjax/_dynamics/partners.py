@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from argusjax._data.state import State
-from argusjax._data.topology import NONE, Topology
-from argusjax._dynamics.layout import Index, looked_up, per_world, rows
+from argusjax._data.topology import Topology
+from argusjax._math.indexing import NONE, Index, looked_up, per_world, rows
 from argusjax._math.lists import running_count, total
 from argusjax._math.records import masked, record
 

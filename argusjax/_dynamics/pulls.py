@@ -18,11 +18,11 @@ from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.drives import FARTHEST, Gains, tamed
 from argusjax._dynamics.kinematics import Frames
-from argusjax._dynamics.layout import pick, quaternions, rows, vectors
 from argusjax._dynamics.links import Links
 from argusjax._dynamics.lumps import label, lumps, welding
 from argusjax._dynamics.rows import PerRow
 from argusjax._dynamics.thrust import acting, is_on, mover_links
+from argusjax._math.indexing import pick, quaternions, rows, vectors
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record, select
 from argusjax._math.solve import TINY, UNIT, Factored3

@@ -10,10 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from argusjax._data.state import Bodies, State
-from argusjax._data.topology import NONE, Topology
-from argusjax._dynamics.layout import per_world, pick, quaternions, symmetric, vectors
+from argusjax._data.topology import Topology
 from argusjax._dynamics.links import Links, carried
 from argusjax._dynamics.sweep import sweep_up
+from argusjax._math.indexing import NONE, per_world, pick, quaternions, symmetric, vectors
 from argusjax._math.records import masked
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3

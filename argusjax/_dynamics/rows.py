@@ -18,11 +18,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._dynamics.articulated import Factors
 from argusjax._dynamics.kinematics import Frames
-from argusjax._dynamics.layout import pick, rows
 from argusjax._dynamics.links import Links
+from argusjax._math.indexing import NONE, pick, rows
 from argusjax._math.lists import add_at, dot, elements, take
 from argusjax._math.records import if_needed, masked, record, select
 from argusjax._math.solve import square_root

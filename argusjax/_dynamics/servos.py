@@ -12,8 +12,8 @@ import numpy as np
 from argusjax._data.state import NO_MOTOR, POSITION, TURN, Joints, Servos, State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.drives import FARTHEST, Drives, read_drives
-from argusjax._dynamics.layout import rows, scattered
 from argusjax._dynamics.links import Links
+from argusjax._math.indexing import rows, scattered
 from argusjax._math.lists import take
 from argusjax._math.records import masked, record
 from argusjax._math.solve import TINY

@@ -9,12 +9,12 @@ from argusjax._collision.broad import Placed, enabled_pairs
 from argusjax._collision.solids import Solid
 from argusjax._data.geometry import Geometry
 from argusjax._data.state import State
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._dynamics.kinematics import Frames
-from argusjax._dynamics.layout import pick, quaternions, rows, twists, vectors
 from argusjax._dynamics.links import Links
 from argusjax._dynamics.lumps import label, welding
 from argusjax._dynamics.partners import connected_bodies
+from argusjax._math.indexing import NONE, pick, quaternions, rows, twists, vectors
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import record, select
 from argusjax._math.spatial import Spatial

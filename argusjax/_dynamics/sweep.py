@@ -13,7 +13,8 @@ import numpy as np
 from jax import lax
 from numpy.typing import NDArray
 
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
+from argusjax._math.indexing import NONE
 from argusjax._math.lists import row_at, with_row
 from argusjax._math.records import masked
 

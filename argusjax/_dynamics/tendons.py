@@ -15,15 +15,15 @@ import numpy as np
 
 from argusjax._data.state import State
 from argusjax._data.tendons import Tendons
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._dynamics.block_laws import JointLaw
 from argusjax._dynamics.drives import FARTHEST, Drives, Gains
 from argusjax._dynamics.gauss_seidel import Blocks
 from argusjax._dynamics.kinematics import Frames
 from argusjax._dynamics.law import Law
-from argusjax._dynamics.layout import rows, summed
 from argusjax._dynamics.links import Links
 from argusjax._dynamics.rows import PerRow, Rows, moving_links
+from argusjax._math.indexing import NONE, rows, summed
 from argusjax._math.lists import dot, total
 from argusjax._math.records import masked, record, zeros_like
 from argusjax._math.solve import TINY

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.kinematics import Frames
-from argusjax._dynamics.layout import pick, rows, summed, vectors
+from argusjax._math.indexing import pick, rows, summed, vectors
 from argusjax._math.records import masked, record, select
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3

@@ -18,13 +18,13 @@ from argusjax._dynamics.integrate import move_kinematic
 from argusjax._dynamics.kinematic import with_hands_moving
 from argusjax._dynamics.kinematics import write_bodies
 from argusjax._dynamics.law import Felt
-from argusjax._dynamics.layout import stacked
 from argusjax._dynamics.links import Links, read_links, write_joints
 from argusjax._dynamics.loads import with_loads
 from argusjax._dynamics.servos import served_drives, servos_after
 from argusjax._dynamics.substep import Given, Moving, Progress, substep
 from argusjax._dynamics.thrust import read_thrusts
 from argusjax._math.derivatives import recomputed
+from argusjax._math.indexing import stacked
 from argusjax._math.records import Changes, changes, if_needed, with_changes, zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3

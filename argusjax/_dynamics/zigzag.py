@@ -11,11 +11,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from argusjax._data.topology import NONE, Link, Topology
+from argusjax._data.topology import Link, Topology
 from argusjax._dynamics.drives import Drives
 from argusjax._dynamics.law import Law
-from argusjax._dynamics.layout import rows
 from argusjax._dynamics.links import Links
+from argusjax._math.indexing import NONE, rows
 from argusjax._math.solve import TINY
 
 

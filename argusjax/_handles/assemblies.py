@@ -8,10 +8,10 @@ import numpy as np
 from jax import lax
 
 from argusjax._data.state import Bodies, State
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._dynamics.carrying import Flight
-from argusjax._dynamics.layout import Index, per_world, transposed
 from argusjax._dynamics.partners import connected_bodies
+from argusjax._math.indexing import NONE, Index, per_world, transposed
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import select_worlds
 from argusjax._math.vector import Vec3

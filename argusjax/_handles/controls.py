@@ -13,8 +13,8 @@ import numpy as np
 
 from argusjax._data.model import Actuator
 from argusjax._data.state import POSITION, UNLIMITED, VELOCITY, Motors, State
-from argusjax._data.topology import NONE, Topology
-from argusjax._dynamics.layout import summed
+from argusjax._data.topology import Topology
+from argusjax._math.indexing import NONE, summed
 from argusjax._math.records import select_worlds
 
 _FAINTEST = 1e-9  # the least gain of a servo whose control sets it

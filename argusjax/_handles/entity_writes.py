@@ -7,11 +7,10 @@ import jax.numpy as jnp
 
 from argusjax._data.removal import without
 from argusjax._data.state import State
-from argusjax._data.topology import NONE
 from argusjax._dynamics.instant import placed_by_joints, reconciled, struck
-from argusjax._dynamics.layout import rows
 from argusjax._handles.assemblies import assemblies, carried_along, far_ends, holders
 from argusjax._handles.write import Write, using
+from argusjax._math.indexing import NONE, rows
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import select_worlds
 from argusjax._math.vector import Vec3

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from argusjax._data.state import State
-from argusjax._data.topology import NONE
 from argusjax._dynamics.carrying import Flight
 from argusjax._handles.cell import Reading
 from argusjax._handles.handle import Handle
+from argusjax._math.indexing import NONE
 from argusjax._math.quaternion import Quat
 from argusjax._math.vector import Vec3
 

@@ -9,13 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from argusjax._data.state import NO_MOTOR, UNLIMITED
-from argusjax._data.topology import NONE, JointInfo
+from argusjax._data.topology import JointInfo
 from argusjax._handles import descriptions
 from argusjax._handles import joint_writes as writes
 from argusjax._handles.cell import Reading, Value, View
 from argusjax._handles.handle import Handle, Several, Single
 from argusjax._handles.tables import titled
 from argusjax._handles.words import as_words
+from argusjax._math.indexing import NONE
 
 if TYPE_CHECKING:
     from argusjax._handles.entity import Entity

@@ -9,10 +9,10 @@ import numpy as np
 
 from argusjax._data.removal import whole_stacks, without
 from argusjax._data.state import NO_MOTOR, POSITION, TURN, UNLIMITED, VELOCITY, Balls, State
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._dynamics.instant import placed_by_joints, reconciled
-from argusjax._dynamics.layout import rows
 from argusjax._handles.write import Write, using
+from argusjax._math.indexing import NONE, rows
 from argusjax._math.quaternion import IDENTITY, Quat
 from argusjax._math.records import select, select_worlds, zeros_like
 from argusjax._math.vector import Vec3

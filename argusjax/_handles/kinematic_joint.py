@@ -7,12 +7,13 @@ import jax.numpy as jnp
 
 from argusjax._data.removal import without
 from argusjax._data.state import State
-from argusjax._data.topology import NONE, KinematicJointInfo, Topology
+from argusjax._data.topology import KinematicJointInfo, Topology
 from argusjax._handles import descriptions
 from argusjax._handles.cell import Reading, Value
 from argusjax._handles.handle import Single
 from argusjax._handles.joint_writes import with_built
 from argusjax._handles.write import Write, using
+from argusjax._math.indexing import NONE
 from argusjax._math.records import select_worlds
 
 

@@ -14,10 +14,11 @@ from argusjax._backend.update import Target, Update, updated
 from argusjax._collision.rays import Targets, nearest_hits
 from argusjax._data.geometry import Geometry
 from argusjax._data.state import UNLIMITED
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._errors import RangeError, UnknownName
 from argusjax._handles.cell import Reading, Value, View, as_numbers
 from argusjax._handles.entity import Entities, Entity
+from argusjax._math.indexing import NONE
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record
 from argusjax._math.vector import Vec3

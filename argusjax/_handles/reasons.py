@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from argusjax._data.sockets import DockInfo
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._docking.gaps import QUIET_TICKS
 from argusjax._docking.groups import pair_order
 from argusjax._docking.layout import Layout
 from argusjax._docking.survey import STATES
+from argusjax._math.indexing import NONE
 
 _UNITS = ("m", "rad", "m/s", "rad/s")
 _FAULTS = ("are {} apart", "are turned by {}", "pass at {}", "spin at {} against each other")

@@ -2,12 +2,13 @@
 
 import jax.numpy as jnp
 
-from argusjax._data.topology import NONE, SiteInfo
+from argusjax._data.topology import SiteInfo
 from argusjax._dynamics.carrying import Flight
 from argusjax._handles.cell import Reading
 from argusjax._handles.entity import Entity
 from argusjax._handles.frames import Framed, body_flight, fixed_in
 from argusjax._handles.handle import Several, Single
+from argusjax._math.indexing import NONE
 from argusjax._math.records import select_worlds
 
 

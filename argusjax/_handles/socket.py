@@ -10,7 +10,6 @@ import numpy as np
 
 from argusjax._data.sockets import SocketInfo
 from argusjax._data.state import State
-from argusjax._data.topology import NONE
 from argusjax._handles import descriptions
 from argusjax._handles.cell import Reading, Value
 from argusjax._handles.entity import Entity
@@ -18,6 +17,7 @@ from argusjax._handles.handle import Single
 from argusjax._handles.socket_group import SocketGroup
 from argusjax._handles.words import as_words
 from argusjax._handles.write import Write, using
+from argusjax._math.indexing import NONE
 from argusjax._math.quaternion import Quat
 from argusjax._math.vector import Vec3
 

@@ -12,7 +12,6 @@ from argusjax._data.sockets import DockInfo
 from argusjax._data.state import State
 from argusjax._docking.groups import pair_order
 from argusjax._docking.survey import STATES, Survey, survey
-from argusjax._dynamics.layout import rows
 from argusjax._handles import descriptions
 from argusjax._handles.cell import Reading, Value
 from argusjax._handles.connection import Connection
@@ -21,6 +20,7 @@ from argusjax._handles.joint import Joint
 from argusjax._handles.reasons import Reasons
 from argusjax._handles.words import as_words
 from argusjax._handles.write import Write, using
+from argusjax._math.indexing import rows
 
 
 class SocketGroup(Single):

@@ -1,4 +1,4 @@
-"""Lists whose length and order differ from world to world. Their arrays are `(rows, worlds)`.
+"""Lists whose length is only known at run time.
 
 A list has a fixed number of rows, with those in use first. Loops stop after those, so spare rows
 cost next to nothing.
@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from argusjax._math.derivatives import differentiated_as
+from argusjax._math.indexing import take
 from argusjax._math.records import if_needed, zeros_like
 
 T = TypeVar("T")
@@ -22,7 +23,6 @@ _SEARCHED = 96
 
 
 def row_at(array: jax.Array, index: jax.Array) -> jax.Array:
-    """The same row in all worlds."""
     return lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
 
 
@@ -30,38 +30,18 @@ def with_row(array: jax.Array, index: jax.Array, row: jax.Array) -> jax.Array:
     return lax.dynamic_update_index_in_dim(array, row, index, 0, allow_negative_indices=False)
 
 
-def elements(array: Any, index: jax.Array) -> jax.Array:
-    """`array[index]` of a flat array, for indices that are known to be in range."""
-    numbers = lax.GatherDimensionNumbers((), (0,), (0,))
-    return lax.gather(array, index[..., None], numbers, (1,), mode="promise_in_bounds")
-
-
-def take(value: Any, index: jax.Array) -> Any:
-    """Each world's own row of every array. An array of one axis is shared by all worlds."""
-    worlds = index.shape[-1]
-    # Indices are clamped in any case, which is cheaper when they are unsigned.
-    index = index.astype(jnp.uint32)
-    flat = index * worlds + jnp.arange(worlds, dtype=index.dtype) if worlds > 1 else index
-    return jax.tree.map(lambda a: elements(a.ravel(), index if a.ndim == 1 else flat), value)
-
-
 def add_at(table: jax.Array, index: jax.Array, values: jax.Array) -> jax.Array:
-    """Add `(n, parts, worlds)` values to rows `(n, worlds)` of a `(rows, worlds, parts)` table."""
-    numbers = lax.ScatterDimensionNumbers((0,), (0,), (0,), (1,), (0,))
+    """Add `(n, parts)` values to the rows `(n,)` of a `(rows, parts)` table."""
+    numbers = lax.ScatterDimensionNumbers((0,), (0,), (0,))
     # One row at a time keeps the order of the sum fixed on every device.
-    for rows, value in zip(index.astype(jnp.uint32), values, strict=True):
-        table = lax.scatter_add(table, rows[:, None], value, numbers, mode="clip")
+    for row, value in zip(index.astype(jnp.uint32), values, strict=True):
+        table = lax.scatter_add(table, row[None], value, numbers, mode="clip")
     return table
 
 
-def total(array: jax.Array) -> jax.Array:
-    """The sum over the first axis."""
-    return lax.reduce_sum(jnp.asarray(array), (0,))
-
-
 def dot(first: jax.Array, second: jax.Array) -> jax.Array:
-    """The sum of products over the first axis."""
-    return total(first * second)
+    """The sum of products over the first axis. A matrix product might lose precision on a GPU."""
+    return lax.reduce_sum(first * second, (0,))
 
 
 def running_count(flags: jax.Array) -> jax.Array:
@@ -73,15 +53,14 @@ def first_reaching(ascending: jax.Array, value: jax.Array) -> jax.Array:
     """The first row that is at least `value`, or else the last row."""
     last = len(ascending) - 1
     if last < _SEARCHED:
-        return total((ascending[:last] < value).astype(jnp.int32))
+        return (ascending[:last] < value).sum(dtype=jnp.int32)
     steps = last.bit_length()
 
     def halve(step: jax.Array, below: jax.Array) -> jax.Array:
         ahead = jnp.minimum(below + (1 << (steps - 1 - step)).astype(jnp.int32), last)
         return jnp.where(take(ascending, ahead - 1) < value, ahead, below)
 
-    start = jnp.zeros(ascending.shape[1:], jnp.int32)
-    return lax.fori_loop(0, steps, halve, start)
+    return lax.fori_loop(0, steps, halve, jnp.int32(0))
 
 
 def _unwritten(row: T, length: int) -> T:

@@ -11,7 +11,7 @@ from argusjax._math.derivatives import recomputed
 
 T = TypeVar("T")
 
-# One number per world (and per link, outside a sweep), or a constant that broadcasts to that.
+# A number, or an array with one for each link, shape or other item.
 Scalar: TypeAlias = Any
 # See `changes`.
 Changes: TypeAlias = list[jax.Array | None]

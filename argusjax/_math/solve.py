@@ -1,4 +1,4 @@
-"""Symmetric solves, one system per world."""
+"""Solving small symmetric systems by the `L D Lᵀ` form of Cholesky's factorisation."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from argusjax._math.lists import dot, take
+from argusjax._math.indexing import take
+from argusjax._math.lists import dot
 from argusjax._math.records import Scalar, masked, record
 from argusjax._math.vector import Sym3, Vec3
 
@@ -67,39 +68,39 @@ class Factored3:
 
 @record
 class FactoredDense:
-    """`L D Lᵀ` of an `(n, n, worlds)` matrix that may be singular.
+    """`L D Lᵀ` of an `(n, n)` matrix that may be singular.
 
-    Each world takes its rows in the order of their pivots, which leaves the redundant ones for
+    The rows are taken in the order of their pivots, which leaves the redundant ones for
     last. Those get no part in a solution.
     """
 
-    order: jax.Array  # (n, worlds)
-    columns: jax.Array  # (n, n, worlds): of L, with a one in the row that is eliminated
-    inverse_pivots: jax.Array  # (n, worlds)
+    order: jax.Array  # (n,)
+    columns: jax.Array  # (n, n): the columns of L, with a one in the row that is eliminated
+    inverse_pivots: jax.Array  # (n,)
 
     @staticmethod
     def of(matrix: jax.Array, least_pivots: jax.Array) -> FactoredDense:
         count = len(matrix)
-        rows = jnp.arange(count, dtype=jnp.int32)[:, None]
+        rows = jnp.arange(count, dtype=jnp.int32)
         lightness = lax.stop_gradient(1 / least_pivots)
 
         def eliminate(now: tuple[jax.Array, jax.Array], _: None) -> tuple[Any, FactoredDense]:
             rest, diagonal = now
             merit = diagonal * lightness
-            best = jnp.argmax(merit, axis=0).astype(jnp.int32)
-            row = take(rest.reshape(count * count, -1), best * count + rows)
+            best = jnp.argmax(merit).astype(jnp.int32)
+            row = take(rest, best)
             pivot, kept = take(row, best), take(merit, best) > 1
             inverse = masked(kept, 1 / jnp.where(kept, pivot, 1))
             column = masked(diagonal > -jnp.inf, row * inverse)
             diagonal = jnp.where(rows == best, -jnp.inf, diagonal - lax.stop_gradient(column * row))
             return (rest - column[:, None] * row, diagonal), FactoredDense(best, column, inverse)
 
-        diagonal = lax.stop_gradient(matrix.reshape(count * count, -1)[:: count + 1])
+        diagonal = lax.stop_gradient(matrix.ravel()[:: count + 1])
         return lax.scan(eliminate, (matrix, diagonal), length=count)[1]
 
     def solve(self, right: jax.Array) -> jax.Array:
-        """Solve for an `(n, worlds)` right-hand side."""
-        rows = jnp.arange(len(right), dtype=jnp.int32)[:, None]
+        """Solve for an `(n,)` right-hand side."""
+        rows = jnp.arange(len(right), dtype=jnp.int32)
 
         def forwards(values: jax.Array, step: FactoredDense) -> tuple[jax.Array, jax.Array]:
             value = take(values, step.order)

@@ -1,4 +1,4 @@
-"""Six-dimensional motions, forces and inertias.
+"""Spatial algebra: six-dimensional motions, forces and inertias (Featherstone 2008, chapter 2).
 
 All are in world axes, each about a point of its own link. Going from link to link is then a
 shift without a rotation, and no quantity grows with the distance to the world's origin.
@@ -20,6 +20,14 @@ class Spatial:
 
     angular: Vec3
     linear: Vec3
+
+    @staticmethod
+    def of(array: Scalar) -> Spatial:
+        """From an array whose last axis holds the angular part and then the linear one."""
+        return Spatial(Vec3.of(array[..., :3]), Vec3.of(array[..., 3:]))
+
+    def array(self) -> jax.Array:
+        return jnp.stack(jax.tree.leaves(self), axis=-1)
 
     @staticmethod
     def full(value: Scalar) -> Spatial:

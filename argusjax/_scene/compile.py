@@ -14,9 +14,10 @@ from argusjax._data import state as data
 from argusjax._data.geometry import Geometry
 from argusjax._data.model import Actuator, Behavior, Model
 from argusjax._data.state import State
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
 from argusjax._dynamics.instant import placed_by_joints, reconciled
 from argusjax._handles.controls import with_controls
+from argusjax._math.indexing import NONE
 from argusjax._scene import poses
 from argusjax._scene.declarations import Declarations, Keyframe
 from argusjax._scene.docks import with_connections

@@ -7,7 +7,8 @@ import numpy as np
 
 from argusjax._data.sockets import DockInfo, Docks, SocketInfo, Sockets
 from argusjax._data.state import UNLIMITED
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
+from argusjax._math.indexing import NONE
 from argusjax._scene.declarations import Declarations, GroupDeclaration, unused_name
 from argusjax._scene.spanning import MAX_LOOPS
 

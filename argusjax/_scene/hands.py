@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from argusjax._data.topology import NONE, KinematicJointInfo
+from argusjax._data.topology import KinematicJointInfo
+from argusjax._math.indexing import NONE
 from argusjax._scene.declarations import (
     BodyDeclaration,
     Declarations,

@@ -4,7 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from argusjax._data.topology import NONE, BodyInfo, JointInfo, Link
+from argusjax._data.topology import BodyInfo, JointInfo, Link
+from argusjax._math.indexing import NONE
 
 # The welds that close loops are solved as one dense system, whose cost is cubic in their number.
 MAX_LOOPS = 32

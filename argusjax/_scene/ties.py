@@ -5,7 +5,8 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
-from argusjax._data.topology import NONE, Topology
+from argusjax._data.topology import Topology
+from argusjax._math.indexing import NONE
 from argusjax._scene.declarations import Declarations
 
 # Fixed joints that form loops join two bodies in exponentially many ways. The shortest are kept.

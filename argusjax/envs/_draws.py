@@ -28,7 +28,7 @@ def unit_draws(
 def _drawn(words: jax.Array, world: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
     """JAX folds a number into a key, and draws bits from a key, by hashing a counter with it."""
     (*key, draw), (index, blank) = words, world
-    for counter in (draw, index[:, None], jnp.arange(blank.shape[1], dtype=np.uint32)):
+    for counter in (draw, index, jnp.arange(len(blank), dtype=np.uint32)):
         key = threefry2x32_p.bind(*jnp.broadcast_arrays(*key, np.uint32(0), counter))
     bits: Any = key[0] ^ key[1]
     if blank.dtype == np.float64:

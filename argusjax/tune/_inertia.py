@@ -11,9 +11,9 @@ from argusjax._data.state import POSITION, State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.drives import read_drives
 from argusjax._dynamics.kinematics import place
-from argusjax._dynamics.layout import transposed
 from argusjax._dynamics.links import read_links
 from argusjax._dynamics.motor_scale import with_scaled_motors
+from argusjax._math.indexing import transposed
 from argusjax._scene.checks import Array
 from argusjax._simulation import Simulation
 from argusjax.tune._inputs import Axes

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import argusjax as aj
 from argusjax._data import geometry
-from argusjax._data.topology import NONE
+from argusjax._math.indexing import NONE
 from argusjax._scene.structure import topology
 from tests.support import GYMNASIUM
 

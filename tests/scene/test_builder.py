@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import argusjax as aj
-from argusjax._data.topology import NONE, BodyInfo, JointInfo
+from argusjax._data.topology import BodyInfo, JointInfo
+from argusjax._math.indexing import NONE
 from argusjax._scene.spanning import span
 from tests.support import door_scene, rotations, spaced
 

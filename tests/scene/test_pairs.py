@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 import argusjax as aj
 from argusjax._data.state import UNUSED
-from argusjax._data.topology import NONE
+from argusjax._math.indexing import NONE
 
 BALL, BOX = aj.Sphere(0.1), aj.Box((1, 1, 1))
 KINDS = ["plane", "heightfield", "capsule", "box", "cylinder"]

@@ -1,0 +1,92 @@
+"""Reading rows of arrays, and of records of arrays, by index."""
+
+from typing import Any, TypeAlias, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from numpy.typing import NDArray
+
+from argusjax._math.quaternion import Quat
+from argusjax._math.records import masked
+from argusjax._math.vector import Sym3, Vec3
+
+T = TypeVar("T")
+
+NONE = -1  # As an index, this stands for the world, or for nothing.
+# A NumPy index is fixed by the scene, and a JAX index is only known at run time.
+Index: TypeAlias = NDArray[np.integer] | jax.Array
+
+
+def take(value: Any, index: Any) -> Any:
+    """`array[index]` of every array of a record, for an index that is known to be in range."""
+    # Indices are clamped in any case, which is cheaper when they are unsigned.
+    places = jnp.asarray(index).astype(jnp.uint32)[..., None]
+
+    def gathered(array: Any) -> jax.Array:
+        rest = tuple(range(places.ndim - 1, places.ndim + array.ndim - 2))
+        numbers = lax.GatherDimensionNumbers(rest, (0,), (0,))
+        return lax.gather(array, places, numbers, (1, *array.shape[1:]), mode="clip")
+
+    return jax.tree.map(gathered, value)
+
+
+def rows(array: jax.Array, index: Index, fill: Any = 0) -> jax.Array:
+    """`array[index]`, with `fill` where the index is `NONE`."""
+    missing, filler = index == NONE, np.asarray(fill, array.dtype)
+    if isinstance(index, np.ndarray):
+        if missing.all():
+            return jnp.broadcast_to(filler, (*index.shape, *array.shape[1:]))
+        if not missing.any():
+            is_a_run = index.ndim == 1 and (np.diff(index) == 1).all()
+            return array[index[0] : index[-1] + 1] if is_a_run else take(array, index)
+    missing = missing.reshape(missing.shape + (1,) * (array.ndim - 1))
+    return jnp.where(missing, filler, take(array, index))
+
+
+def pick(value: T, index: Index) -> T:
+    """The `rows` of every array of a record."""
+    return jax.tree.map(lambda array: rows(array, index), value)
+
+
+def scattered(value: T, index: NDArray[np.integer], length: int) -> T:
+    """The inverse of `pick`: the rows at these distinct places among `length`, and else zeros."""
+    source = np.full(length, NONE)
+    source[index] = np.arange(len(index))
+    return pick(value, source)
+
+
+def summed(value: T, index: Index, length: int) -> T:
+    """`scattered` for places that may repeat, or be `NONE`. The order of each sum is fixed."""
+    if not isinstance(index, np.ndarray):
+        belongs = index[:, None] == np.arange(length)
+        return jax.tree.map(lambda part: masked(belongs, part[:, None]).sum(axis=0), value)
+    members = [np.flatnonzero(index == place) for place in range(length)]
+    table = np.full((max(1, *map(len, members)), length), NONE)
+    for place, own in enumerate(members):
+        table[: len(own), place] = own
+    return jax.tree.map(lambda part: part.sum(axis=0, dtype=part.dtype), pick(value, table))
+
+
+def looked_up(table: NDArray[Any], index: Index, fill: Any = NONE) -> Any:
+    """The `rows` of a fixed table. The result is as fixed as the index."""
+    if isinstance(index, np.ndarray):
+        return np.append(table, fill)[index]
+    return rows(jnp.asarray(table, bool if table.dtype == bool else jnp.int32), index, fill)
+
+
+def vectors(array: jax.Array, index: Index) -> Vec3:
+    """Rows of an `(items, 3)` array."""
+    return pick(Vec3.of(array), index)
+
+
+def quaternions(array: jax.Array, index: Index) -> Quat:
+    """Rows of an `(items, 4)` array, with no rotation where the index is `NONE`."""
+    whole = Quat.of(array)
+    return Quat(rows(whole.w, index, 1), pick(whole.v, index))
+
+
+def symmetric(array: jax.Array, index: Index) -> Sym3:
+    """Rows of an `(items, 6)` array."""
+    return pick(Sym3.of(array), index)
