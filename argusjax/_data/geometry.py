@@ -53,7 +53,7 @@ class Pairs:
     rule: NDArray[np.int32]
     friction: NDArray[np.float64]
     margin: NDArray[np.float64]  # the distance at which the two rest
-    tie: NDArray[np.int32]  # index into `Topology.ties`, or NONE
+    filter: NDArray[np.int32]  # index into `Topology.collision_filters`, or NONE
 
     def __len__(self) -> int:
         return len(self.first)

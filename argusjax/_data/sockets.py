@@ -62,13 +62,13 @@ class Docks:
     serial: jax.Array  # tells one connection from the next; a reset keeps it
     just_connected: jax.Array
     connect_count: jax.Array
-    spent: jax.Array  # a declared dock has docked, and not left its capture zone since
-    spent_pairs: jax.Array  # (worlds, free females, discovering docks): likewise
+    spent: jax.Array  # A declared dock has docked, and has not left its capture zone since.
+    spent_pairs: jax.Array  # (worlds, free females, discovering docks): the same, for each pair
     limits: jax.Array  # (..., 2): what each new connection starts with
     # How far the joint's link is from where the sockets' frames would put it, in its parent's axes.
     gap: jax.Array
     closing_rate: jax.Array
-    settling_ticks: jax.Array  # left until the gap is closed, and its last jolt has passed
+    settling_ticks: jax.Array  # This counts down until the gap has closed and the loads are calm.
     attracting: jax.Array  # in the last tick, as are the next two
     attraction: jax.Array  # on the males' body
-    disturbance: jax.Array  # see `_docking.attraction`
+    disturbance: jax.Array  # This is the state of the observer in `_docking.attraction`.

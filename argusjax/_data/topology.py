@@ -19,11 +19,10 @@ Motion = Literal["dynamic", "kinematic", "anchored"]
 JointKind = Literal["fixed", "revolute", "prismatic", "ball"]
 
 
-
 class BodyInfo(NamedTuple):
     name: str
     motion: Motion
-    hidden: bool = False  # a kinematic joint's hand; these come last
+    hidden: bool = False  # It is a kinematic target. Hidden bodies come last.
 
 
 class JointInfo(NamedTuple):
@@ -34,9 +33,9 @@ class JointInfo(NamedTuple):
     # Joints in series between one pair of bodies form a stack, and come and go together.
     # This is the index of the stack's first joint: the joint's own, for a joint by itself.
     stack: int
-    hidden: bool = False  # it ties a body to a hand; these come last
-    docks: bool = False  # it is a dock's; these follow the declared ones
-    discovers: bool = False  # what it is connected to differs from world to world
+    hidden: bool = False  # It joins a body to its kinematic target. Hidden joints come last.
+    docks: bool = False  # It belongs to a dock. Such joints follow the declared ones.
+    discovers: bool = False  # The body that it is connected to is only known at run time.
 
 
 class ServoInfo(NamedTuple):
@@ -52,16 +51,17 @@ class SiteInfo(NamedTuple):
 
 
 class KinematicJointInfo(NamedTuple):
-    """Its *hand* is a hidden kinematic body that goes evenly to the target in each tick.
+    """A joint that makes a body follow a *kinematic target*.
 
-    Without a cap on the force, a hidden joint ties the body's origin to the hand: a fixed joint if
-    the orientation is dictated without a cap, else a ball joint. What has a cap is left to the
-    impulse solver.
+    The target is a hidden kinematic body, which moves to the commanded pose at a constant velocity
+    in each tick. Without a cap on the force, a hidden joint joins the body's origin to the target.
+    That is a fixed joint if the orientation is commanded without a cap, and else a ball joint.
+    Whatever has a cap is left to the constraint solver, as a force-limited weld.
     """
 
     name: str
     body: int
-    hand: int
+    target: int  # This is the index of the hidden body.
     joint: int  # NONE with a cap on the force
     control_orientation: bool
 
@@ -90,8 +90,8 @@ class Topology:
     kinematic_joints: tuple[KinematicJointInfo, ...]
     shapes: tuple[ShapeInfo, ...]
     pairs: Pairs
-    # A tie keeps a pair from colliding while, for any of its paths, all those joints are alive.
-    ties: tuple[tuple[tuple[int, ...], ...], ...]
+    # A filter is a set of paths of joints. Its pairs do not collide while any path is all alive.
+    collision_filters: tuple[tuple[tuple[int, ...], ...], ...]
     contact_budget: int  # the points of contact that a world can hold; zero without pairs
     bouncy: bool  # some shape has restitution
     servos: tuple[ServoInfo, ...] = ()

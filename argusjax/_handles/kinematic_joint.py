@@ -116,17 +116,17 @@ def _detach(write: Write, state: State) -> State:
 
 def _attach(write: Write, state: State) -> State:
     tree, bodies = write.tree, state.bodies
-    body, hand = tree.of_kinematic_joints("body"), tree.of_kinematic_joints("hand")
+    body, target = tree.of_kinematic_joints("body"), tree.of_kinematic_joints("target")
     write.ignore(~bodies.alive[:, body])
     write.skip(state.kinematic_joints.alive)
     pose = {"position": bodies.position[:, body], "orientation": bodies.orientation[:, body]}
-    hands = {}
+    targets = {}
     for name, value in (pose | {"velocity": 0, "angular_velocity": 0}).items():
         old = getattr(bodies, name)
-        hands[name] = old.at[:, hand].set(select_worlds(write.mask, value, old[:, hand]))
+        targets[name] = old.at[:, target].set(select_worlds(write.mask, value, old[:, target]))
     state = replace(
         state,
-        bodies=replace(bodies, **hands),
+        bodies=replace(bodies, **targets),
         kinematic_joints=write.put(state.kinematic_joints, alive=True, force=0, torque=0, **pose),
     )
     if (tree.of_kinematic_joints("joint") == NONE).all():

@@ -22,21 +22,22 @@ from argusjax._scene import poses
 from argusjax._scene.declarations import Declarations, Keyframe
 from argusjax._scene.docks import with_connections
 from argusjax._scene.first_state import declared_state, table
-from argusjax._scene.hands import with_hands
+from argusjax._scene.kinematic_targets import with_kinematic_targets
 from argusjax._scene.shapes import Heightfield
 from argusjax._scene.structure import topology
 
 
 def compile_scene(declared: Declarations, seed: int, target: Target) -> Model:
-    scene, kinematic_joints = with_hands(with_connections(declared))
+    scene, kinematic_joints = with_kinematic_targets(with_connections(declared))
     tree = topology(scene, kinematic_joints)
     first = declared_state(scene, tree, seed)
     rows = [first, *(_keyed(tree, first, keyframe) for keyframe in scene.keyframes.values())]
     if kinematic_joints and scene.keyframes:
-        # A hand would keep its body in the declared pose, so the keyframes are placed without.
+        # A kinematic target would keep its body in the declared pose, so the keyframes are placed
+        # in a scene that has none.
         free = compile_scene(replace(declared, kinematic_joints={}), seed, target).starts.bodies
         for row in range(1, len(rows)):
-            _take_hold(tree, rows[row], jax.tree.map(itemgetter(row), jax.device_get(free)))
+            _place_targets(tree, rows[row], jax.tree.map(itemgetter(row), jax.device_get(free)))
     starts = jax.device_put(jax.tree.map(lambda *arrays: _typed(np.stack(arrays)), *rows))
     jointed = np.array([tree.of_joints("body"), tree.of_joints("connected_to")])[
         :, first.joints.alive
@@ -133,14 +134,14 @@ def _keyed(tree: Topology, first: State, keyframe: Keyframe) -> State:
     return cast(State, state)
 
 
-def _take_hold(tree: Topology, state: Any, placed: data.Bodies) -> None:
-    """Write the bodies of a keyframe into its NumPy state, with hands and targets on them."""
+def _place_targets(tree: Topology, state: Any, placed: data.Bodies) -> None:
+    """Write the bodies of a keyframe into its NumPy state, and move the targets onto them."""
     for field, values in vars(placed).items():
         getattr(state.bodies, field)[: len(values)] = values
     for index, held in enumerate(tree.kinematic_joints):
         for field in ("position", "orientation"):
             pose = getattr(state.bodies, field)
-            pose[held.hand] = getattr(state.kinematic_joints, field)[index] = pose[held.body]
+            pose[held.target] = getattr(state.kinematic_joints, field)[index] = pose[held.body]
         if held.joint in tree.balls:
             to_body = poses.matrix(state.bodies.orientation[held.body]).T
             slot = np.searchsorted(tree.balls, held.joint)

@@ -11,8 +11,8 @@ from argusjax._data import geometry
 from argusjax._data.geometry import Pairs, ShapeKind
 from argusjax._data.topology import Topology
 from argusjax._errors import UnknownName
+from argusjax._scene.collision_filters import CollisionFilter, find_collision_filters
 from argusjax._scene.declarations import Declarations, FileGeom
-from argusjax._scene.ties import Tie, find_ties
 
 MAX_PAIRS = 1_000_000
 
@@ -22,8 +22,8 @@ _NO_INDICES = np.zeros(0, np.int32)
 NO_PAIRS = Pairs(_NO_INDICES, _NO_INDICES, _NO_INDICES, np.zeros(0), np.zeros(0), _NO_INDICES)
 
 
-def find_pairs(scene: Declarations, tree: Topology) -> tuple[Pairs, tuple[Tie, ...]]:
-    """The pairs and their ties. `tree` has the bodies, joints and shapes."""
+def find_pairs(scene: Declarations, tree: Topology) -> tuple[Pairs, tuple[CollisionFilter, ...]]:
+    """Return the pairs and their filters. `tree` already has the bodies, joints and shapes."""
     if not tree.shapes:
         return NO_PAIRS, ()
     shapes = _Shapes(scene, tree)
@@ -40,7 +40,7 @@ def find_pairs(scene: Declarations, tree: Topology) -> tuple[Pairs, tuple[Tie, .
     rule[is_listed] = geometry.GIVEN
     given = np.array(list(listed.values())).reshape(-1, 2)
     friction[is_listed], margin[is_listed] = given[kept[is_listed]].T
-    tie, ties = find_ties(scene, tree, first, second, is_listed)
+    filter_index, filters = find_collision_filters(scene, tree, first, second, is_listed)
 
     both_dynamic = shapes.dynamic[first] & shapes.dynamic[second]
     order = np.lexsort((both_dynamic, shapes.kind[second], shapes.kind[first]))
@@ -50,9 +50,9 @@ def find_pairs(scene: Declarations, tree: Topology) -> tuple[Pairs, tuple[Tie, .
         rule=rule[order].astype(np.int32),
         friction=friction[order],
         margin=margin[order],
-        tie=tie[order].astype(np.int32),
+        filter=filter_index[order].astype(np.int32),
     )
-    return pairs, ties
+    return pairs, filters
 
 
 class _Shapes:

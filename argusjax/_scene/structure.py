@@ -28,7 +28,7 @@ _MOST_FOR_TRIGGERS = 32
 
 
 def topology(scene: Declarations, kinematic_joints: tuple[KinematicJointInfo, ...]) -> Topology:
-    """`scene` has its connections and hands already."""
+    """Return the topology of a scene that already has its connections and kinematic targets."""
     bodies = tuple(BodyInfo(name, body.motion, body.hidden) for name, body in scene.bodies.items())
     index = {None: NONE} | {name: k for k, name in enumerate(scene.bodies)}
     joints: list[JointInfo] = []
@@ -51,7 +51,7 @@ def topology(scene: Declarations, kinematic_joints: tuple[KinematicJointInfo, ..
             for s in body.shapes
         ),
         pairs=NO_PAIRS,
-        ties=(),
+        collision_filters=(),
         contact_budget=0,
         bouncy=any(shape.restitution > 0 for shape in scene.shapes()),
         servos=tuple(
@@ -81,12 +81,12 @@ def topology(scene: Declarations, kinematic_joints: tuple[KinematicJointInfo, ..
         ),
         **docking,
     )
-    pairs, ties = find_pairs(scene, tree)
+    pairs, filters = find_pairs(scene, tree)
     if not pairs:
         return tree
     # Contacts are looked for in the substeps of the links, so even a lone trigger needs one.
     links = tree.links or (Link(NONE, int(np.argmax(tree.bodies_are("kinematic"))), NONE),)
-    tree = replace(tree, links=links, pairs=pairs, ties=ties)
+    tree = replace(tree, links=links, pairs=pairs, collision_filters=filters)
     budget = scene.contact_budget or _default_budget(tree)
     return replace(tree, contact_budget=min(budget, tree.most_contacts))
 

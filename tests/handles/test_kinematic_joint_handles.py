@@ -149,7 +149,7 @@ def test_attach_takes_hold_in_the_present_pose(sim, name, body, stops):
     assert joint.alive.all() and sim.state.joints.alive.all()
     assert joint.position.tolist() == [[6, 6, 6], [5, 5, 5]]
     assert joint.orientation[0].tolist() == [0, 0, 0, 1]
-    (hand,) = (info.hand for info in sim.model.topology.kinematic_joints if info.name == name)
+    (hand,) = (info.target for info in sim.model.topology.kinematic_joints if info.name == name)
     assert sim.state.bodies.position[0, hand].tolist() == entity.position[0].tolist() == [6, 6, 6]
     assert_allclose(entity.velocity[0], (not stops, 0, 0), atol=1e-6)
 

@@ -18,7 +18,7 @@ def pairs_of(scene, gone=()):
     alive = [joint.name not in gone for joint in tree.joints]
     own, pairs, found = [shape.friction for shape in scene._declared.shapes()], tree.pairs, {}
     for k, (one, other) in enumerate(zip(pairs.first.tolist(), pairs.second.tolist(), strict=True)):
-        paths = () if pairs.tie[k] == NONE else tree.ties[pairs.tie[k]]
+        paths = () if pairs.filter[k] == NONE else tree.collision_filters[pairs.filter[k]]
         if not any(all(alive[joint] for joint in path) for path in paths):
             friction = {
                 geometry.GEOMETRIC_MEAN: (own[one] * own[other]) ** 0.5,

@@ -182,7 +182,7 @@ def test_which_links_may_touch(tmp_path, self_collision):
     scene.add_ground()
     tree = aj.Simulation(scene).model.topology
     names = np.array([body.name for body in tree.bodies])[tree.of_shapes("body")]
-    ends = names[[tree.pairs.first, tree.pairs.second]].T[tree.pairs.tie < 0]
+    ends = names[[tree.pairs.first, tree.pairs.second]].T[tree.pairs.filter < 0]
     expected = [(name, other) for name in places for other in ("ground", "loose") if name != other]
     if self_collision:
         expected += [("a", "c"), ("plate", "c"), ("plate", "folded"), ("b", "folded")]

@@ -23,9 +23,11 @@ def compiled(scene):
 def ties(scene):
     """For each pair of bodies that may touch, its paths of joints."""
     tree, found = compiled(scene), {}
-    for one, other, tie in zip(tree.pairs.first, tree.pairs.second, tree.pairs.tie, strict=True):
+    for one, other, index in zip(
+        tree.pairs.first, tree.pairs.second, tree.pairs.filter, strict=True
+    ):
         names = " ".join(sorted(tree.bodies[tree.shapes[k].body].name for k in (one, other)))
-        paths = () if tie == NONE else tree.ties[tie]
+        paths = () if index == NONE else tree.collision_filters[index]
         found[names] = {" ".join(sorted(tree.joints[k].name for k in path)) for path in paths}
     return found
 
@@ -124,7 +126,7 @@ def test_every_path_of_fixed_joints_is_a_tie_and_anchored_bodies_are_one():
     assert found["a c"] == {"2 4", "1 3 4"}
     assert found["c ground"] == found["c wall"] == {"3 4", "1 2 4"}
     assert found["b d"] == found["c cart"] == found["c zone"] == set()
-    assert len(set(compiled(scene).ties)) == len(compiled(scene).ties)
+    assert len(set(compiled(scene).collision_filters)) == len(compiled(scene).collision_filters)
 
 
 def test_among_many_paths_the_one_that_starts_whole_is_kept():

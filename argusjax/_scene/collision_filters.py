@@ -1,4 +1,4 @@
-"""Which joints keep a pair of shapes from colliding, for as long as they are alive."""
+"""Collision filters: the joints that keep a pair of shapes from colliding while they are alive."""
 
 from collections import defaultdict
 
@@ -11,51 +11,58 @@ from argusjax._scene.declarations import Declarations
 
 # Fixed joints that form loops join two bodies in exponentially many ways. The shortest are kept.
 MAX_PATHS = 8
-MAX_TIED_JOINTS = 1_000_000
+MAX_FILTER_JOINTS = 1_000_000
 
 Path = tuple[int, ...]
-Tie = tuple[Path, ...]
+CollisionFilter = tuple[Path, ...]
 Indices = NDArray[np.int_]
 
 
-def find_ties(
+def find_collision_filters(
     scene: Declarations, tree: Topology, first: Indices, second: Indices, listed: NDArray[np.bool_]
-) -> tuple[Indices, tuple[Tie, ...]]:
-    """Each pair's tie, and the ties. Only fixed joints tie a pair that a model file lists."""
+) -> tuple[Indices, tuple[CollisionFilter, ...]]:
+    """Return the index of each pair's filter, and the filters.
+
+    A pair that a model file lists is only filtered by fixed joints.
+    """
     body, trigger = tree.of_shapes("body"), tree.of_shapes("trigger")
     low, high = np.minimum(body[first], body[second]), np.maximum(body[first], body[second])
     sensing = trigger[first] | trigger[second]
-    direct, welds, through = _direct(scene, tree), _Welds(scene, tree), _through_walls(scene, tree)
+    direct, welds, uncapped = (
+        _direct(scene, tree),
+        _Welds(scene, tree),
+        _uncapped_joints(scene, tree),
+    )
     dynamic, count = tree.bodies_are("dynamic"), len(tree.bodies)
 
     is_direct = np.isin(low * count + high, [one * count + other for one, other in direct])
     is_welded = (welds.group[low] == welds.group[high]) & ~sensing
-    hidden = np.where(dynamic[low], through[low], through[high])
+    hidden = np.where(dynamic[low], uncapped[low], uncapped[high])
     hidden[(dynamic[low] & dynamic[high]) | sensing] = NONE
     table = np.array([low, high, is_direct & ~listed, is_welded, hidden]).T
-    tied = table[:, 2:4].any(axis=1) | (hidden != NONE)
-    cases, case_of_pair = np.unique(table[tied], axis=0, return_inverse=True)
+    filtered = table[:, 2:4].any(axis=1) | (hidden != NONE)
+    cases, case_of_pair = np.unique(table[filtered], axis=0, return_inverse=True)
 
-    ties: dict[Tie, int] = {}
+    filters: dict[CollisionFilter, int] = {}
     numbers, size = [], 0
     for one, other, directly, welded, holder in cases.tolist():
         paths = set(direct[one, other] if directly else ())
         paths.update(welds.paths(one, other) if welded else ())
         paths.update([(holder,)] if holder != NONE else ())
-        numbers.append(ties.setdefault(tuple(sorted(paths)), len(ties)))
+        numbers.append(filters.setdefault(tuple(sorted(paths)), len(filters)))
         size += sum(len(path) - 1 for path in paths)
-        if size > MAX_TIED_JOINTS:
+        if size > MAX_FILTER_JOINTS:
             raise ValueError(
                 f"fixed joints weld too many colliding bodies to {tree.bodies[one].name!r}; "
                 "make them one body of several shapes, or give them collide=False"
             )
-    tie = np.full(len(first), NONE)
-    tie[tied] = np.array(numbers, int)[case_of_pair.ravel()]
-    return tie, tuple(ties)
+    index = np.full(len(first), NONE)
+    index[filtered] = np.array(numbers, int)[case_of_pair.ravel()]
+    return index, tuple(filters)
 
 
 def _direct(scene: Declarations, tree: Topology) -> dict[tuple[int, int], list[Path]]:
-    """By pair of bodies, the joints that ask for no collision, and a model file's paths."""
+    """Return, by pair of bodies, the joints that forbid collision and a model file's paths."""
     paths: dict[tuple[int, int], list[Path]] = defaultdict(list)
     for joint, declared in zip(tree.joints, scene.joints.values(), strict=True):
         if not (declared.collide or joint.hidden or joint.connected_to == NONE):
@@ -67,8 +74,11 @@ def _direct(scene: Declarations, tree: Topology) -> dict[tuple[int, int], list[P
     return paths
 
 
-def _through_walls(scene: Declarations, tree: Topology) -> Indices:
-    """For each body, the hidden joint of a kinematic joint that nothing can stop."""
+def _uncapped_joints(scene: Declarations, tree: Topology) -> Indices:
+    """Return each body's hidden joint, if a kinematic joint without caps drives the body.
+
+    Nothing can stop such a body, so it passes through those that are not dynamic.
+    """
     joints = np.full(len(tree.bodies), NONE)
     for info, declared in zip(tree.kinematic_joints, scene.kinematic_joints.values(), strict=True):
         if declared.max_force is None and declared.max_torque is None:
@@ -103,8 +113,8 @@ class _Welds:
         self._found: list[dict[int, list[Path]]] = []
 
     def paths(self, one: int, other: int) -> list[Path]:
-        """The shortest ones, and one that is whole at the start if there is any."""
-        if self._start != self._node[one]:  # the calls come in the order of `one`
+        """Return the shortest paths, and one that is alive at the start if there is any."""
+        if self._start != self._node[one]:  # The calls come in the order of `one`.
             self._start = start = self._node[one]
             self._found = [self._search(start, MAX_PATHS, False), self._search(start, 1, True)]
         return [tuple(sorted(path)) for found in self._found for path in found[self._node[other]]]

@@ -1,4 +1,4 @@
-"""The hidden bodies and joints through which kinematic joints hold their bodies."""
+"""Kinematic targets: the hidden bodies that kinematic joints make their bodies follow."""
 
 from dataclasses import replace
 
@@ -14,17 +14,19 @@ from argusjax._scene.declarations import (
 )
 
 
-def with_hands(scene: Declarations) -> tuple[Declarations, tuple[KinematicJointInfo, ...]]:
-    """A copy of the scene with the hidden parts after the user's."""
+def with_kinematic_targets(
+    scene: Declarations,
+) -> tuple[Declarations, tuple[KinematicJointInfo, ...]]:
+    """Return a copy of the scene with the hidden bodies and joints after the user's."""
     bodies, joints, infos = dict(scene.bodies), dict(scene.joints), []
     index = {name: k for k, name in enumerate(bodies)}
     for name, held in scene.kinematic_joints.items():
-        body, hand = bodies[held.body], unused_name(name, bodies)
+        body, target = bodies[held.body], unused_name(name, bodies)
         joint = len(joints) if held.max_force is None else NONE
         infos.append(
             KinematicJointInfo(name, index[held.body], len(bodies), joint, held.control_orientation)
         )
-        bodies[hand] = BodyDeclaration(
+        bodies[target] = BodyDeclaration(
             motion="kinematic",
             shapes=(),
             mass=0.0,
@@ -38,7 +40,7 @@ def with_hands(scene: Declarations) -> tuple[Declarations, tuple[KinematicJointI
             joints[unused_name(name, joints)] = JointDeclaration(
                 kind="fixed" if held.control_orientation and held.max_torque is None else "ball",
                 body=held.body,
-                connected_to=hand,
+                connected_to=target,
                 anchor=body.position,
                 axis=np.array([0.0, 0, 1]),
                 hidden=True,
