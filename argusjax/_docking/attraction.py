@@ -1,16 +1,22 @@
-"""Attraction: one force and one torque for each dock, equal and opposite, held for a tick.
+"""Attraction: cascaded position and velocity control, with a disturbance observer.
 
-It steers the relative motion of the two lumps towards one that closes the error, and is no faster
-than the caps can brake. What else acts (weight, friction, a wall) is learned from how the motion
-differs from what was expected. So a pair does not hang short of its goal, and pulls with its full
-cap when it is held back.
+Each dock applies one wrench to its two sides, equal and opposite, and holds it for a tick. Each
+side is modelled as the rigid cluster of the socket's body. Let e be the error of the pose, v the
+closing velocity, and W the sum of the clusters' inverse inertias at the point of application. Then
 
-Lumps are never heavier than what they are part of, so the gains cannot be too high.
+    dv/dt = W wrench + d,
+
+where d is the acceleration from all else, such as weight, friction or a wall. The position loop
+asks for a velocity v* in proportion to e, but for no more than the caps can brake from. The
+velocity loop solves W wrench = k (v* - v) - d, within the caps. The observer estimates d, by adding
+to it a part of the difference between v and its prediction from the last tick. So a pair does not
+hang short of its goal, and pulls with its full cap when it is held back.
+
+A cluster is never heavier than the mechanism that it is part of, so the gains cannot be too high.
 """
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,179 +24,183 @@ import numpy as np
 
 from argusjax._data.state import State
 from argusjax._data.topology import Topology
-from argusjax._docking.alignment import place_sockets, read_rules
-from argusjax._docking.groups import Groups, in_reach
-from argusjax._dynamics.lumps import alone, label, lumps, welding
-from argusjax._math.indexing import (
-    Index,
-    looked_up,
-    rows,
-    spatial,
-    stacked,
-    summed,
-    twists,
-    vectors,
-)
-from argusjax._math.lists import total
-from argusjax._math.records import Changes, changes, if_needed, masked, record, select
+from argusjax._docking.alignment import lock_limits, socket_frames
+from argusjax._docking.groups import Groups, attraction_groups
+from argusjax._dynamics.tree.clusters import cluster_inertia, find_clusters, lone_bodies, welding
+from argusjax._math.indexing import Index, looked_up, rows, summed, vectors
+from argusjax._math.records import if_needed, masked, record, select
 from argusjax._math.solve import TINY, UNIT, Factored3, square_root
 from argusjax._math.spatial import Inertia, Spatial
-from argusjax._math.vector import Mat3, Sym3, Vec3
+from argusjax._math.vector import Sym3, Vec3
 
-# The motion follows the wanted one at this rate (1/s). A quarter of it closes the error without
-# overshoot, and a third of it learns the other forces.
-_RATE = 50.0
+# This is the velocity loop's bandwidth, in 1/s. The position loop has a quarter of it, which damps
+# the error critically, and the observer has a third.
+_BANDWIDTH = 50.0
 
 
 @record
 class _Side:
-    """One of a dock's two lumps. Where it is held, it has no mobility."""
+    """One of a dock's two rigid clusters. The inverses are zero for a cluster that cannot move."""
 
     center: Vec3
-    lightness: jax.Array
-    agility: Sym3  # the inverse of its inertia
-    hauled: jax.Array  # a guess of the least lightness, with all that is jointed or attracted to it
+    inverse_mass: jax.Array
+    inverse_inertia: Sym3
+    least_inverse_mass: jax.Array  # This estimate counts all that is jointed or attracted to it.
 
 
-def attracted(tree: Topology, dt: float, state: State) -> Changes:
-    """Add the coming tick's attraction to the bodies' forces."""
-    groups = in_reach(tree, state, place_sockets(tree, state), read_rules(tree, state))
+def apply_attraction(tree: Topology, dt: float, state: State) -> State:
+    """Add the coming tick's attraction to the bodies' forces and torques."""
+    groups = attraction_groups(tree, state, socket_frames(tree, state), lock_limits(tree, state))
     active, bodies, docks = groups.attracting(), state.bodies, state.docks
 
-    def pull() -> Any:
-        wrench, memory, loads = _attraction(tree, dt, state, groups, active)
-        pulled = active.any(axis=0) & tree.bodies_are("dynamic")[:, None]
-        force = jnp.where(pulled, bodies.force + stacked(loads.linear), bodies.force)
-        torque = jnp.where(pulled, bodies.torque + stacked(loads.angular), bodies.torque)
-        return force, torque, stacked(wrench), stacked(masked(active, memory))
+    def attract() -> tuple[jax.Array, ...]:
+        wrench, observer, loads = _control(tree, dt, state, groups, active)
+        loads = masked(tree.bodies_are("dynamic"), loads)
+        force, torque = bodies.force + loads.linear.array(), bodies.torque + loads.angular.array()
+        return force, torque, wrench.array(), masked(active, observer).array()
 
-    nothing = jnp.zeros_like(docks.attraction)
-    idle = bodies.force, bodies.torque, nothing, nothing
-    force, torque, wrench, memory = if_needed(active.any(), pull, idle)
-    docks = replace(docks, attracting=active, attraction=wrench, disturbance=memory)
-    bodies = replace(bodies, force=force, torque=torque)
-    return changes(replace(state, bodies=bodies, docks=docks), state)
+    zeros = jnp.zeros_like(docks.attraction)
+    idle: tuple[jax.Array, ...] = bodies.force, bodies.torque, zeros, zeros
+    force, torque, wrench, observer = if_needed(active.any(), attract, idle)
+    return replace(
+        state,
+        bodies=replace(bodies, force=force, torque=torque),
+        docks=replace(docks, attracting=active, attraction=wrench, disturbance=observer),
+    )
 
 
-def _attraction(
+def _control(
     tree: Topology, dt: float, state: State, groups: Groups, active: jax.Array
 ) -> tuple[Spatial, Spatial, Spatial]:
-    """The wrench on each male side, what the next tick must remember, and each body's load."""
-    female_body = looked_up(tree.socket_bodies, groups.female)
-    ends = tree.socket_bodies[tree.of_docks("male")], female_body
-    male, female = _sides(tree, state, ends, active)
-    lightness = male.lightness + female.lightness
-    male_point, male_motion, error, motion = _averages(groups)
+    """Return the wrench on each male side, the observer's next state, and each body's load."""
+    male_socket = tree.of_docks("male")
+    bodies = tree.socket_bodies[male_socket], looked_up(tree.socket_bodies, groups.female)
+    male, female = _sides(tree, state, bodies, active)
+    inverse_mass = male.inverse_mass + female.inverse_mass
+    male_point, male_twist, error, relative_twist = _mean_of_pairs(groups)
 
-    # The shared point is nearest to the socket of the lighter side, whose lever is then short.
-    share = female.lightness / (lightness + TINY)
+    # The wrench acts nearest to the socket of the lighter side, whose lever is then short.
+    share = female.inverse_mass / (inverse_mass + TINY)
     point = male_point + error.linear * share
-    female_motion = (male_motion + motion).motion_at(error.linear * (share - 1))
-    male_motion = male_motion.motion_at(error.linear * share)
-    closing = male_motion - female_motion
+    female_twist = (male_twist + relative_twist).motion_at(error.linear * (share - 1))
+    male_twist = male_twist.motion_at(error.linear * share)
+    closing = male_twist - female_twist
     mobility = jax.tree.map(jnp.add, _mobility(male, point), _mobility(female, point))
-    moves = active & (lightness > 0)
+    moves = active & (inverse_mass > 0)
 
-    follow = 1 - math.exp(-_RATE * dt)
-    # Where far more mass may follow, the learning must be that much slower, or it would oscillate.
-    learning = (male.hauled + female.hauled) / (lightness + TINY) * (follow / 3 / dt)
-    remembered = spatial(state.docks.disturbance) + closing * learning
-    other = masked(state.docks.attracting, remembered)
-    caps = [
-        rows(getattr(state.sockets, f"attraction_{name}"), tree.of_docks("male"))
-        for name in ("torque", "force")
-    ]
-    rate = follow / 4 / dt
+    # If far more mass may follow a cluster, the observer must be that much slower to be stable.
+    gain = (1 - math.exp(-_BANDWIDTH * dt)) / dt
+    mass_ratio = (male.least_inverse_mass + female.least_inverse_mass) / (inverse_mass + TINY)
+    observer_gain = mass_ratio * (gain / 3)
+    # The observer's state is the last estimate, less its gain times the predicted velocity.
+    estimate = Spatial.of(state.docks.disturbance) + closing * observer_gain
+    disturbance = masked(state.docks.attracting, estimate)
+
+    max_torque = rows(state.sockets.attraction_torque, male_socket)
+    max_force = rows(state.sockets.attraction_force, male_socket)
     wanted = Spatial(
-        _approach(error.angular, rate, mobility.angular, caps[0], other.angular),
-        _approach(error.linear, rate, UNIT * lightness, caps[1], other.linear),
+        _approach(error.angular, gain / 4, mobility.angular, max_torque, disturbance.angular),
+        _approach(error.linear, gain / 4, UNIT * inverse_mass, max_force, disturbance.linear),
     )
-    needed = (wanted - closing) * (follow / dt) - other
-    unit = Inertia.zero(lightness).with_body(1.0, Vec3(0.0, 0.0, 0.0), UNIT)
-    wrench = masked(moves, _capped(select(moves, mobility, unit), needed, *caps))
-    expected = closing + (_times(mobility, wrench) + other) * dt
+    acceleration = (wanted - closing) * gain - disturbance
+    unit = Inertia.zero(inverse_mass).with_body(1.0, Vec3(0.0, 0.0, 0.0), UNIT)
+    invertible = select(moves, mobility, unit)
+    wrench = masked(moves, _capped_wrench(invertible, acceleration, max_torque, max_force))
+    predicted = closing + (_acceleration(mobility, wrench) + disturbance) * dt
 
-    # Levers are those of the middle of the tick, which keeps the angular momentum.
-    drift = male_motion.linear - closing.linear * share
-    loads = [_load(tree, dt, state, body, point, drift, wrench) for body in ends]
-    return wrench, other - expected * learning, loads[0] - loads[1]
+    point_velocity = male_twist.linear - closing.linear * share
+    loads = [_body_loads(tree, dt, state, body, point, point_velocity, wrench) for body in bodies]
+    return wrench, disturbance - predicted * observer_gain, loads[0] - loads[1]
 
 
-def _averages(groups: Groups) -> tuple[Vec3, Spatial, Spatial, Spatial]:
-    """The males' position and motion, the error of the pose, and that of the motion."""
-    pairs, counted = groups.pairs, groups.counted()
-    weight = counted / jnp.maximum(total(jnp.asarray(counted, jnp.int32)), 1)
-    weight = weight.astype(pairs.distance.dtype)
-    error = Spatial(pairs.turn.rotation_vector(), pairs.offset)
-    values = pairs.male.position, pairs.male.motion, error, pairs.motion
-    return jax.tree.map(lambda part: total(part * weight), values)
+def _mean_of_pairs(groups: Groups) -> tuple[Vec3, Spatial, Spatial, Spatial]:
+    """Return the males' mean position and twist, and the mean errors of pose and of twist."""
+    pairs = groups.pairs
+    counted = jnp.asarray(groups.attracted_pairs(), pairs.distance.dtype)
+    weight = counted / jnp.maximum(counted.sum(axis=0), 1)
+    error = Spatial(pairs.rotation.rotation_vector(), pairs.offset)
+    values = pairs.male.position, pairs.male.twist, error, pairs.twist
+    return jax.tree.map(lambda part: (part * weight).sum(axis=0), values)
 
 
 def _sides(
-    tree: Topology, state: State, ends: tuple[Index, Index], active: jax.Array
+    tree: Topology, state: State, bodies: tuple[Index, Index], active: jax.Array
 ) -> list[_Side]:
-    welded = label(tree, state, welding(tree))
-    jointed = label(tree, state, np.ones(len(tree.joints), bool))
-    one, other = (welded.of(end) for end in ends)
-    apart = ~one.is_one_with(other)
+    """Return the male and the female side of each dock."""
+    welded = find_clusters(tree, state, welding(tree))
+    jointed = find_clusters(tree, state, np.ones(len(tree.joints), bool))
+    male, female = (welded.of(body) for body in bodies)
+    apart = ~male.is_one_with(female)
     sides = []
-    for end, labels in zip(ends, (one, other), strict=True):
-        lump, free = lumps(tree, state, welded, end), apart & ~labels.held
-        # Attractions on one lump share its mass, so that their gains do not add up.
-        rivals = (labels.lump == one.lump[:, None]) | (labels.lump == other.lump[:, None])
-        count = jnp.maximum(total((rivals & active[:, None]).astype(lump.mass.dtype)), 1)
-        count = masked(free, count)
-        whole = lump.mass
+    for body, own in zip(bodies, (male, female), strict=True):
+        cluster, free = cluster_inertia(tree, state, welded, body), apart & ~own.held
+        # The docks that pull on one cluster split its mass, so that their gains do not add up.
+        shared = (own.label == male.label[:, None]) | (own.label == female.label[:, None])
+        count = (shared & active[:, None]).sum(axis=0, dtype=cluster.mass.dtype)
+        count = masked(free, jnp.maximum(count, 1))
+        whole_mass = cluster.mass
         if not welding(tree).all():
-            whole = lumps(tree, state, jointed, end).mass
-        agility = Factored3.of(select(free, lump.inertia, UNIT)).inverse() * count
-        lightness = count / jnp.where(free, lump.mass, 1)
-        hauled = masked(free, 1 / jnp.where(free, whole * count**2, 1))
-        sides.append(_Side(lump.center, lightness, agility, hauled))
+            whole_mass = cluster_inertia(tree, state, jointed, body).mass
+        side = _Side(
+            center=cluster.center,
+            inverse_mass=count / jnp.where(free, cluster.mass, 1),
+            inverse_inertia=Factored3.of(select(free, cluster.inertia, UNIT)).inverse() * count,
+            least_inverse_mass=masked(free, 1 / jnp.where(free, whole_mass * count**2, 1)),
+        )
+        sides.append(side)
     return sides
 
 
 def _mobility(side: _Side, point: Vec3) -> Inertia:
-    """From a wrench at the point to the acceleration there, in the form of an inertia."""
+    """Return the inverse spatial inertia at the point, which maps a wrench to an acceleration."""
     lever = point - side.center
-    coupling = side.agility.full().rows_crossed(-lever)
-    linear = coupling.transposed().rows_crossed(-lever).upper() + UNIT * side.lightness
-    return Inertia(side.agility, coupling, linear)
+    coupling = side.inverse_inertia.full().rows_crossed(-lever)
+    linear = coupling.transposed().rows_crossed(-lever).upper() + UNIT * side.inverse_mass
+    return Inertia(side.inverse_inertia, coupling, linear)
 
 
-def _times(mobility: Inertia, wrench: Spatial) -> Spatial:
-    coupling: Mat3 = mobility.coupling
+def _acceleration(mobility: Inertia, wrench: Spatial) -> Spatial:
     return Spatial(
-        mobility.angular @ wrench.angular + coupling @ wrench.linear,
-        coupling.transposed() @ wrench.angular + mobility.linear @ wrench.linear,
+        mobility.angular @ wrench.angular + mobility.coupling @ wrench.linear,
+        mobility.coupling.transposed() @ wrench.angular + mobility.linear @ wrench.linear,
     )
 
 
-def _approach(error: Vec3, rate: float, mobility: Sym3, cap: jax.Array, other: Vec3) -> Vec3:
-    """The wanted speed: at most that from which half of what is left of the cap stops in time."""
+def _approach(error: Vec3, gain: float, mobility: Sym3, cap: jax.Array, disturbance: Vec3) -> Vec3:
+    """Return the velocity that the position loop asks for.
+
+    With an acceleration a to spare, half of a stops a speed of sqrt(a * distance) in time.
+    """
     distance = error.norm()
-    strength = jnp.minimum(cap, 1e12) * error.dot(mobility @ error) / (distance**2 + TINY)
-    spare = jnp.maximum(strength - other.norm(), 0.2 * strength)
-    return (error * rate).within(square_root(spare * distance))
+    strongest = jnp.minimum(cap, 1e12) * error.dot(mobility @ error) / (distance**2 + TINY)
+    spare = jnp.maximum(strongest - disturbance.norm(), 0.2 * strongest)
+    return (error * gain).within(square_root(spare * distance))
 
 
-def _capped(
-    mobility: Inertia, needed: Spatial, max_torque: jax.Array, max_force: jax.Array
+def _capped_wrench(
+    mobility: Inertia, acceleration: Spatial, max_torque: jax.Array, max_force: jax.Array
 ) -> Spatial:
-    """The wrench for this acceleration. Where a cap binds, the other part does what it can."""
-    torque = mobility.factored().solve(needed).angular.within(max_torque)
-    left = needed.linear - mobility.coupling.transposed() @ torque
-    force = Factored3.of(mobility.linear).solve(left).within(max_force)
-    left = needed.angular - mobility.coupling @ force
-    return Spatial(Factored3.of(mobility.angular).solve(left).within(max_torque), force)
+    """Return the wrench for this acceleration. If one part is capped, the other makes up for it."""
+    torque = mobility.factored().solve(acceleration).angular.within(max_torque)
+    residual = acceleration.linear - mobility.coupling.transposed() @ torque
+    force = Factored3.of(mobility.linear).solve(residual).within(max_force)
+    residual = acceleration.angular - mobility.coupling @ force
+    return Spatial(Factored3.of(mobility.angular).solve(residual).within(max_torque), force)
 
 
-def _load(
-    tree: Topology, dt: float, state: State, body: Index, point: Vec3, drift: Vec3, wrench: Spatial
+def _body_loads(
+    tree: Topology,
+    dt: float,
+    state: State,
+    body: Index,
+    point: Vec3,
+    point_velocity: Vec3,
+    wrench: Spatial,
 ) -> Spatial:
-    """The wrenches on these bodies, summed at each one's centre of mass."""
-    center = alone(state, body).center
+    """Return the sum of the docks' wrenches on each body, about its centre of mass."""
+    center = lone_bodies(state, body).center
     arm = center - vectors(state.bodies.position, body)
-    velocity = twists(state.bodies, body).motion_at(arm).linear
-    lever = point - center + (drift - velocity) * (dt / 2)
+    velocity = state.bodies.twist(body).motion_at(arm).linear
+    # The lever is taken at the middle of the tick, which keeps the angular momentum.
+    lever = point - center + (point_velocity - velocity) * (dt / 2)
     return summed(wrench.force_from(lever), body, len(tree.bodies))

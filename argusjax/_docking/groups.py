@@ -1,6 +1,8 @@
-"""The pairs of each dock, judged together. Their arrays are `(pairs, docks, worlds)`.
+"""The quorum rule, by which the pairs of a dock are judged together.
 
-Each dock's primary pair comes first, and docks with fewer pairs are padded.
+A dock passes a test if all of its mandatory pairs pass, and at least `required` pairs in all. The
+arrays are `(pairs, docks)`. Each dock's primary pair comes first, and a dock with fewer pairs is
+padded with optional ones that never pass.
 """
 
 from typing import Any
@@ -13,16 +15,16 @@ from argusjax._data.sockets import DockInfo
 from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._docking import discovery
-from argusjax._docking.alignment import Ends, Pairing, Rules
-from argusjax._math.indexing import NONE, Index, per_world, pick, rows
-from argusjax._math.lists import total
+from argusjax._docking.alignment import LockLimits, SocketFrames, SocketPairs
+from argusjax._math.indexing import NONE, Index, pick, rows
 
 
 def pair_order(dock: DockInfo) -> list[int]:
+    """Return the dock's pairs in the order of the rows, which has the primary pair first."""
     return sorted(range(len(dock.males)), key=lambda pair: pair != dock.primary)
 
 
-def _table(tree: Topology, field: str, fill: Any) -> np.ndarray:
+def _pair_table(tree: Topology, field: str, fill: Any) -> np.ndarray:
     table = np.full((max(len(dock.males) for dock in tree.docks), len(tree.docks)), fill)
     for index, dock in enumerate(tree.docks):
         if values := getattr(dock, field):
@@ -31,63 +33,60 @@ def _table(tree: Topology, field: str, fill: Any) -> np.ndarray:
 
 
 class Groups:
-    """`found` has the female of each dock that discovers, or NONE."""
+    """The pairs of all docks. `discovered` has the female of each dock that discovers, or NONE."""
 
     def __init__(
-        self, tree: Topology, state: State, ends: Ends, rules: Rules, found: jax.Array | None
+        self,
+        tree: Topology,
+        state: State,
+        frames: SocketFrames,
+        limits: LockLimits,
+        discovered: jax.Array | None,
     ) -> None:
-        males, females = _table(tree, "males", NONE), _table(tree, "females", NONE)
-        chosen: Index = females.ravel()
+        males = _pair_table(tree, "males", NONE)
+        females: Index = _pair_table(tree, "females", NONE)
+        if discovered is not None:
+            females = jnp.asarray(females, jnp.int32).at[0, tree.discovering].set(discovered)
         self.female: Index = females[0]
-        if found is not None:
-            fixed = jnp.broadcast_to(per_world(chosen), (len(chosen), found.shape[1]))
-            declared, count = len(tree.docks) - len(found), len(tree.docks)
-            chosen = jnp.concatenate([fixed[:declared], found, fixed[count:]])
-            self.female = chosen[:count]
-
-        def table(index: Index) -> Ends:
-            return jax.tree.map(lambda part: part.reshape(*males.shape, -1), pick(ends, index))
-
-        self.pairs = Pairing(table(males.ravel()), table(chosen), rules)
-        self.mandatory = ~_table(tree, "optional", True)[..., None]
-        self._required = tree.of_docks("required")[:, None]
+        self.pairs = SocketPairs(pick(frames, males), pick(frames, females), limits)
         self.connected = rows(state.joints.alive, tree.of_docks("joint"))
-        self.spent = state.docks.spent
-        self._open = ~(self.connected | self.spent | state.diverged)
-
-    def enough(self, passing: jax.Array) -> jax.Array:
-        count = total(passing.astype(jnp.int32))
-        missing = total((self.mandatory & ~passing).astype(jnp.int32))
-        return (missing == 0) & (count >= self._required)
-
-    def ready(self) -> jax.Array:
-        """Nothing but their poses keeps them from docking."""
-        return self._open & self.enough(self.pairs.usable)
+        self._mandatory = ~_pair_table(tree, "optional", True)
+        self._required = tree.of_docks("required")
+        self._armed = ~(self.connected | state.docks.spent | state.diverged)
 
     def attracting(self) -> jax.Array:
-        return self.ready() & self.pairs.in_range()[0]
+        """Tell which docks are within range, and are kept from connecting only by their poses."""
+        return self._armed & self._quorum(self.pairs.usable) & self.pairs.in_attraction_range()[0]
 
     def aligned(self) -> jax.Array:
-        return self._open & self.enough(self.pairs.passes())
+        """Tell which docks may connect now."""
+        return self._armed & self._quorum(self.pairs.aligned())
 
-    def counted(self) -> Any:
-        """The pairs that attraction averages: as many as are required, the nearest first."""
-        spare = self._required - self.mandatory.sum(axis=0)
-        if not spare.any():
-            return self.mandatory
-        eligible, distance = self.pairs.usable & ~self.mandatory, self.pairs.distance
+    def attracted_pairs(self) -> Any:
+        """Tell which pairs attract: the mandatory ones, and the nearest others up to the quorum."""
+        wanted = self._required - self._mandatory.sum(axis=0)
+        if not wanted.any():
+            return self._mandatory
+        eligible, distance = self.pairs.usable & ~self._mandatory, self.pairs.distance
+        # A pair's rank is the number of eligible pairs that are nearer, or as near and earlier.
         order = np.arange(len(distance))
-        earlier = (order[:, None] < order)[..., None, None]
+        earlier = (order[:, None] < order)[..., None]
         ahead = jnp.where(earlier, distance[:, None] <= distance, distance[:, None] < distance)
-        rank = total((ahead & eligible[:, None]).astype(jnp.int32))
-        return self.mandatory | eligible & (rank < spare)
+        rank = (ahead & eligible[:, None]).sum(axis=0)
+        return self._mandatory | eligible & (rank < wanted)
+
+    def _quorum(self, passing: jax.Array) -> jax.Array:
+        return (passing | ~self._mandatory).all(axis=0) & (passing.sum(axis=0) >= self._required)
 
 
-def in_reach(tree: Topology, state: State, ends: Ends, rules: Rules) -> Groups:
-    """The groups, with each discovering male beside the female that it attracts."""
-    found = None
+def attraction_groups(
+    tree: Topology, state: State, frames: SocketFrames, limits: LockLimits
+) -> Groups:
+    """Return the groups, with each discovering male paired with the female that it attracts."""
+    discovered = None
     if tree.connection_slots:
-        pairs = discovery.all_pairs(tree, ends, rules)
-        eligible = discovery.available(tree, state) & pairs.usable & pairs.in_range()
-        found = discovery.matched(tree, pairs, eligible)
-    return Groups(tree, state, ends, rules, found)
+        pairs = discovery.all_pairs(tree, frames, limits)
+        in_range = pairs.usable & pairs.in_attraction_range()
+        eligible = discovery.available_pairs(tree, state) & in_range
+        discovered = discovery.matched_females(tree, pairs, eligible)
+    return Groups(tree, state, frames, limits, discovered)

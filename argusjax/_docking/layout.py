@@ -1,4 +1,9 @@
-"""Whether any pose can align a group, judged in NumPy from where its sockets sit."""
+"""Whether any pose can align a group, judged in NumPy from where its sockets sit.
+
+A rigid motion keeps the pose of one socket in the frame of another. So two pairs can only be
+aligned together if the relative pose of their males equals that of their females, within the
+tolerances. That condition is necessary but not sufficient, so a reported misfit is always real.
+"""
 
 import math
 from typing import NamedTuple
@@ -12,13 +17,13 @@ from argusjax._math.vector import Vec3
 class Layout(NamedTuple):
     positions: np.ndarray  # (2, pairs, 3): males, then females, each in their body's frame
     orientations: np.ndarray
-    distances: np.ndarray  # (pairs,): how far off each may be
+    distances: np.ndarray  # (pairs,): the position tolerance of each pair
     angles: np.ndarray
     optional: tuple[bool, ...]
     required: int
 
     def misfit(self) -> str | None:
-        """Why it cannot fit. It compares two pairs at a time, and never raises a false alarm."""
+        """Say why the group cannot fit, or return None if no two pairs contradict each other."""
         mandatory = [pair for pair, optional in enumerate(self.optional) if not optional]
         clashes = [
             next(filter(None, (self._clash(m, pair) for m in mandatory if m != pair)), None)
@@ -30,7 +35,8 @@ class Layout(NamedTuple):
         )
 
     def leaves_twist_open(self) -> bool:
-        # With two or fewer required, a pair that is optional cannot be counted on.
+        """Tell whether the group could dock at any angle about a line through its sockets."""
+        # If two or fewer pairs are required, an optional pair cannot be counted on.
         counts = ~np.array(self.optional) | (self.required > 2)
         if self.angles[counts].min() < math.pi:
             return False
@@ -40,7 +46,7 @@ class Layout(NamedTuple):
 
     def _clash(self, first: int, second: int) -> str | None:
         (male_way, male_turn), (female_way, female_turn) = (
-            self._seen(side, first, second) for side in range(2)
+            self._relative_pose(side, first, second) for side in range(2)
         )
         spans = math.hypot(*male_way), math.hypot(*female_way)
         both = f"pairs {min(first, second)} and {max(first, second)}"
@@ -58,8 +64,8 @@ class Layout(NamedTuple):
             return f"where one of {both} is aligned, the other is {miss:.4g} m off"
         return None
 
-    def _seen(self, side: int, first: int, second: int) -> tuple[tuple[float, ...], Quat]:
-        """The pose of one socket in the frame of another."""
+    def _relative_pose(self, side: int, first: int, second: int) -> tuple[tuple[float, ...], Quat]:
+        """Return the pose of the second socket in the frame of the first."""
         back = Quat.of(self.orientations[side, first]).inverse()
         way = back.rotate(Vec3.of(self.positions[side, second] - self.positions[side, first]))
         return way.parts(), back * Quat.of(self.orientations[side, second])

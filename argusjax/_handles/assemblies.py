@@ -9,36 +9,35 @@ from jax import lax
 
 from argusjax._data.state import Bodies, State
 from argusjax._data.topology import Topology
-from argusjax._dynamics.carrying import Flight
-from argusjax._dynamics.partners import connected_bodies
-from argusjax._math.indexing import NONE, Index, per_world, transposed
+from argusjax._dynamics.edits.teleport import FrameMotion
+from argusjax._dynamics.tree.twins import connected_bodies
+from argusjax._handles.single_world import without_world_axis
+from argusjax._math.indexing import NONE, Index
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import select_worlds
 from argusjax._math.vector import Vec3
 
 
 def far_ends(tree: Topology, state: State) -> Index:
-    """Each joint's `connected_to`, as an index in the step's layout."""
-    joints, docks = transposed((state.joints, state.docks))
-    return connected_bodies(tree, replace(state, joints=joints, docks=docks))
+    """Return each joint's `connected_to` in the one world that a write sees: `(joints,)`."""
+    return connected_bodies(tree, without_world_axis(state))
 
 
 def assemblies(tree: Topology, state: State) -> jax.Array:
     """`(worlds, bodies)`: a label shared by bodies that live joints join.
 
-    It is `NONE` for bodies that are not dynamic, and for all that is tied to one or to the world.
+    It is `NONE` for bodies that are not dynamic, and for all that is jointed to one or to the world.
     """
-    body, other = tree.of_joints("body"), per_world(far_ends(tree, state)).T
-    rows = jnp.arange(len(state.ticks))[:, None]
+    body, other = tree.of_joints("body"), far_ends(tree, state)
     count = len(tree.bodies)
     # The world takes the last column, which is where the index NONE points.
     own = np.append(np.where(tree.bodies_are("dynamic"), np.arange(count), NONE), NONE)
 
     def spread(search: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         labels = search[0]
-        least = jnp.minimum(labels[:, body], labels[rows, other])
+        least = jnp.minimum(labels[:, body], labels[:, other])
         least = jnp.where(state.joints.alive, least, count)
-        merged = labels.at[:, body].min(least).at[rows, other].min(least)
+        merged = labels.at[:, body].min(least).at[:, other].min(least)
         merged = jnp.take_along_axis(merged, merged % (count + 1), axis=1)
         return merged, (merged != labels).any()
 
@@ -59,7 +58,7 @@ def holders(tree: Topology, state: State) -> jax.Array:
 
 
 def carried_along(before: Bodies, after: Bodies, labels: jax.Array, rank: jax.Array) -> Bodies:
-    """Keep each assembly as it is in the moving frame of its leader, who went to `after`.
+    """Keep each assembly as it is in the moving frame of its leader, which moved to `after`.
 
     The leader is the body of highest `rank`; an assembly whose ranks are all -1 has none.
     """
@@ -70,16 +69,16 @@ def carried_along(before: Bodies, after: Bodies, labels: jax.Array, rank: jax.Ar
     leader = winner % count
     follows = (labels != NONE) & (winner >= 0) & (leader != jnp.arange(count))
 
-    def flight(bodies: Bodies, index: jax.Array) -> Flight:
-        return Flight(
+    def motion(bodies: Bodies, index: jax.Array) -> FrameMotion:
+        return FrameMotion(
             Vec3.of(bodies.position[rows, index]),
             Quat.of(bodies.orientation[rows, index]),
             Vec3.of(bodies.velocity[rows, index]),
             Vec3.of(bodies.angular_velocity[rows, index]),
         )
 
-    moved = flight(before, jnp.arange(count)).following(
-        flight(before, leader), flight(after, leader)
+    moved = motion(before, jnp.arange(count)).following(
+        motion(before, leader), motion(after, leader)
     )
     followers = replace(
         after,

@@ -6,11 +6,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from argusjax._data.topology import BodyInfo
-from argusjax._dynamics.carrying import Flight
+from argusjax._dynamics.edits.teleport import FrameMotion
 from argusjax._handles import contacts, descriptions
 from argusjax._handles import entity_writes as writes
 from argusjax._handles.cell import Reading, Value
-from argusjax._handles.frames import Framed, body_flight
+from argusjax._handles.frames import Framed, body_motion
 from argusjax._handles.handle import Several, Single
 from argusjax._handles.joint import Joint
 from argusjax._handles.tables import titled
@@ -156,8 +156,8 @@ class _EntityHandle(Touchable, Framed):
         values |= self._subjects.optional(4, orientation=orientation)
         self._subjects.write("spawn", writes.spawn, where, values)
 
-    def _flight(self) -> Flight:
-        return body_flight(self._subjects.state, self._subjects.index)
+    def _frame_motion(self) -> FrameMotion:
+        return body_motion(self._subjects.state, self._subjects.index)
 
     def _groups(self) -> contacts.Groups:
         return self._subjects.order[contacts.shape_bodies(self._subjects.tree)]

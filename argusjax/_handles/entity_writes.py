@@ -7,18 +7,21 @@ import jax.numpy as jnp
 
 from argusjax._data.removal import without
 from argusjax._data.state import State
-from argusjax._dynamics.instant import placed_by_joints, reconciled, struck
+from argusjax._dynamics.edits.impulses import apply_impulses
+from argusjax._dynamics.edits.teleport import placed_by_joints
 from argusjax._handles.assemblies import assemblies, carried_along, far_ends, holders
+from argusjax._handles.single_world import edited
 from argusjax._handles.write import Write, using
 from argusjax._math.indexing import NONE, rows
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import select_worlds
+from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
 Optional = jax.Array | None
 
 
-def _judged_motion(write: Write, motion: dict[str, Optional]) -> dict[str, Optional]:
+def _checked_motion(write: Write, motion: dict[str, Optional]) -> dict[str, Optional]:
     write.require_finite(**motion)
     for name in ("velocity", "angular_velocity"):
         if (value := motion.get(name)) is not None:
@@ -31,10 +34,11 @@ def _judged_motion(write: Write, motion: dict[str, Optional]) -> dict[str, Optio
 def move(write: Write, state: State, *, jointed: bool, bases: bool, **motion: Optional) -> State:
     """Write a pose or a velocity.
 
-    `jointed` says that a dynamic body among these has a joint, `bases` that another one has.
+    `jointed` says that one of the dynamic bodies among these has a joint. `bases` says the same of
+    the bodies that are not dynamic.
     """
     tree = write.tree
-    motion = _judged_motion(write, motion)
+    motion = _checked_motion(write, motion)
     if jointed:
         labels = assemblies(tree, state)
         if tree.of_joints("hidden").any():
@@ -48,14 +52,14 @@ def move(write: Write, state: State, *, jointed: bool, bases: bool, **motion: Op
     if not bases:
         return state
     if "position" in motion or "orientation" in motion:
-        return placed_by_joints(tree, state, write.mask.any(axis=1))
-    # What hangs on a kinematic body feels a change of its velocity as a jolt.
-    return reconciled(tree, state, write.mask.any(axis=1))
+        return edited(placed_by_joints, tree, state, write.mask)
+    # A change in the velocity of a kinematic body gives an impulse to all that is jointed to it.
+    return edited(apply_impulses, tree, state, write.mask, None)
 
 
 def spawn(write: Write, state: State, **motion: Optional) -> State:
     write.skip(state.bodies.alive)
-    motion = _judged_motion(write, motion)
+    motion = _checked_motion(write, motion)
     return replace(state, bodies=write.put(state.bodies, alive=True, **motion))
 
 
@@ -123,4 +127,5 @@ def apply_impulse(write: Write, state: State, *, impulse: jax.Array, at: Optiona
     if not write.tree.links:
         return state
     linear, angular = _about_center(write, state, impulse, at)
-    return struck(write.tree, state, write.mask.any(axis=1), linear, angular)
+    impulses = Spatial(Vec3.of(angular), Vec3.of(linear))
+    return edited(apply_impulses, write.tree, state, write.mask, impulses)

@@ -10,7 +10,9 @@ import numpy as np
 from argusjax._data.removal import whole_stacks, without
 from argusjax._data.state import NO_MOTOR, POSITION, TURN, UNLIMITED, VELOCITY, Balls, State
 from argusjax._data.topology import Topology
-from argusjax._dynamics.instant import placed_by_joints, reconciled
+from argusjax._dynamics.edits.impulses import apply_impulses
+from argusjax._dynamics.edits.teleport import placed_by_joints
+from argusjax._handles.single_world import edited
 from argusjax._handles.write import Write, using
 from argusjax._math.indexing import NONE, rows
 from argusjax._math.quaternion import IDENTITY, Quat
@@ -112,7 +114,10 @@ def set_limits(write: Write, state: State, *, low: Optional, high: Optional, qui
 
 
 def _mimics(tree: Topology) -> Iterator[tuple[int, int, float, jax.Array]]:
-    """A follower, its leader, and what each adds to a length of zero, highest power first."""
+    """Yield each mimic's follower, leader, offset and polynomial, with leaders before followers.
+
+    The follower's position is `-offset - polynomial(leader)`. The highest power comes first.
+    """
     waiting = [tendon for tendon in tree.tendons if tendon.is_mimic]
     while waiting:
         followers = {tendon.joints[0] for tendon in waiting}
@@ -144,7 +149,7 @@ def set_position(write: Write, state: State, *, position: jax.Array, quiet: bool
         state.joints, turns=turns.astype(jnp.int32), coordinate=position - turns * TURN
     )
     joints = select_worlds(mask, written, state.joints)
-    return placed_by_joints(write.tree, replace(state, joints=joints), write.mask.any(axis=1))
+    return edited(placed_by_joints, write.tree, replace(state, joints=joints), write.mask)
 
 
 def set_velocity(write: Write, state: State, *, velocity: jax.Array, quiet: bool) -> State:
@@ -156,7 +161,7 @@ def set_velocity(write: Write, state: State, *, velocity: jax.Array, quiet: bool
         value = -slope * jnp.broadcast_to(velocity, mask.shape)[:, leader]
         velocity, mask = _followed(state, velocity, mask, follower, leader, value)
     joints = replace(state.joints, velocity=jnp.where(mask, velocity, state.joints.velocity))
-    return placed_by_joints(write.tree, replace(state, joints=joints), write.mask.any(axis=1))
+    return edited(placed_by_joints, write.tree, replace(state, joints=joints), write.mask)
 
 
 @using("joints", "motors")
@@ -229,4 +234,4 @@ def with_built(tree: Topology, state: State, built: jax.Array) -> State:
         balls=select_worlds(built[:, tree.balls], balls, state.balls),
         motors=replace(motors, direct_force=jnp.where(built, 0, motors.direct_force)),
     )
-    return reconciled(tree, state, built.any(axis=1))
+    return edited(apply_impulses, tree, state, built, None)

@@ -10,7 +10,7 @@ from argusjax._data.topology import Topology
 from argusjax._docking.gaps import QUIET_TICKS
 from argusjax._docking.groups import pair_order
 from argusjax._docking.layout import Layout
-from argusjax._docking.survey import STATES
+from argusjax._docking.status import STATES
 from argusjax._math.indexing import NONE
 
 _UNITS = ("m", "rad", "m/s", "rad/s")
@@ -20,12 +20,12 @@ _LOCKS = ("lock_distance", "lock_angle", "max_relative_speed", "max_relative_spi
 
 
 class Reasons:
-    """`state` and `seen`, a survey, have no world axis."""
+    """The reasons of one dock. `state` and `status`, a `DockStatus`, have no world axis."""
 
-    def __init__(self, tree: Topology, index: int, state: Any, seen: Any) -> None:
-        self._tree, self._index, self._state, self._seen = tree, index, state, seen
+    def __init__(self, tree: Topology, index: int, state: Any, status: Any) -> None:
+        self._tree, self._index, self._state, self._status = tree, index, state, status
         self._dock: DockInfo = tree.docks[index]
-        self._females = self._dock.females or (int(seen.female[index]),)
+        self._females = self._dock.females or (int(status.female[index]),)
         self._attracts = state.sockets.attraction_range[self._dock.male] > 0
 
     def __str__(self) -> str:
@@ -42,7 +42,7 @@ class Reasons:
         return "; ".join(dict.fromkeys(reasons)) or "every check passes"
 
     def _is(self, word: str) -> bool:
-        return bool(STATES[self._seen.state[self._index]] == word)
+        return bool(STATES[self._status.state[self._index]] == word)
 
     def _of_pairs(self) -> Iterator[str]:
         dock, order = self._dock, pair_order(self._dock)
@@ -56,7 +56,7 @@ class Reasons:
                 yield from own
 
     def _faults(self, pair: int, row: int) -> Iterator[str]:
-        tree, sockets, place = self._tree, self._state.sockets, (self._index, row)
+        tree, sockets, place = self._tree, self._state.sockets, (row, self._index)
         ends = self._dock.males[pair], self._females[pair]
         both = " and ".join(repr(tree.sockets[end].name) for end in ends)
         gone = [tree.sockets[end].body for end in ends]
@@ -69,7 +69,7 @@ class Reasons:
         if tags.any() and not tags[0] & tags[1]:
             yield f"{both} are incompatible: they share no tag"
         for check, (fits, errors) in enumerate(
-            zip(self._seen.fits, self._seen.errors, strict=True)
+            zip(self._status.within_limits, self._status.errors, strict=True)
         ):
             if not fits[place]:
                 (limit, option), unit = self._limit(check, ends), _UNITS[check]
@@ -87,10 +87,10 @@ class Reasons:
 
     def _of_availability(self) -> Iterator[str]:
         tree, docks = self._tree, self._state.docks
-        spent = docks.spent[self._index]
+        disarmed = docks.spent[self._index]
         if not self._dock.females:
             female, place = self._females[0], self._index - tree.discovering[0]
-            spent = docks.spent_pairs[tree.free_females.index(female), place]
+            disarmed = docks.spent_pairs[tree.free_females.index(female), place]
             joints = tree.of_docks("joint")[tree.discovering]
             busy = tree.discovering[self._state.joints.alive[joints]]
             for other in busy[docks.female[busy] == female]:
@@ -98,15 +98,18 @@ class Reasons:
             if len(busy) == tree.connection_slots:
                 yield f"all {len(busy)} connection slots are in use"
             for other in tree.discovering:
-                wooing = STATES[self._seen.state[other]] == "attracting" and other != self._index
-                if wooing and self._seen.female[other] == female and self._is("blocked"):
+                rival = STATES[self._status.state[other]] == "attracting" and other != self._index
+                if rival and self._status.female[other] == female and self._is("blocked"):
                     yield f"{tree.docks[other].name!r} is nearer to {tree.sockets[female].name!r}"
-        if spent:
+        if disarmed:
             yield "it has docked before, and re-arms once it leaves the capture zone, or on rearm()"
 
     def _of_attraction(self) -> Iterator[str]:
         sockets, male = self._state.sockets, self._dock.male
-        distance, reach = self._seen.errors.distance[self._index, 0], sockets.attraction_range[male]
+        distance, reach = (
+            self._status.errors.distance[0, self._index],
+            sockets.attraction_range[male],
+        )
         if self._attracts and reach < distance < np.inf:
             yield f"it is {distance - reach:.3g} m beyond the attraction_range of {reach:.3g}"
         if not (self._is("attracting") and self._state.docks.attracting[self._index]):
@@ -116,7 +119,8 @@ class Reasons:
         )
         for name, size, unit in (("force", force, "N"), ("torque", torque, "N·m")):
             cap = getattr(sockets, f"attraction_{name}")[male]
-            if size >= 0.999 * cap and not self._seen.fits[name == "torque"][self._index].all():
+            within = self._status.within_limits[name == "torque"][:, self._index]
+            if size >= 0.999 * cap and not within.all():
                 yield f"the attraction is at its cap, an attraction_{name} of {cap:.3g} {unit}"
         yield from self._obstacles()
 

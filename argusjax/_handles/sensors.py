@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from argusjax._data.model import Sensor
-from argusjax._dynamics.carrying import Flight
+from argusjax._dynamics.edits.teleport import FrameMotion
 from argusjax._handles.cell import View
 from argusjax._handles.entity import Entities, Entity
-from argusjax._handles.frames import body_flight, fixed_in
+from argusjax._handles.frames import body_motion, fixed_in
 from argusjax._handles.joint import Joint
 from argusjax._handles.shape import ShapeHandle
 from argusjax._handles.site import Site
@@ -57,26 +57,26 @@ def _reading(view: View, sensor: Sensor) -> Any:
     frame, *reference = (_frame(view, *subject) for subject in sensor.subjects)
     if reference:
         nothing = Vec3(0.0, 0.0, 0.0)
-        frame = frame.following(reference[0], Flight(nothing, IDENTITY, nothing, nothing))
+        frame = frame.following(reference[0], FrameMotion(nothing, IDENTITY, nothing, nothing))
     return _OF_FRAMES[kind](frame).array()
 
 
-def _centers(view: View, body: Any) -> Flight:
+def _centers(view: View, body: Any) -> FrameMotion:
     state = view.cell.state
     upright: jax.Array = jnp.array([1, 0, 0, 0], state.bodies.position.dtype)
-    return fixed_in(body_flight(state, body), state.parameters.center_of_mass[:, body], upright)
+    return fixed_in(body_motion(state, body), state.parameters.center_of_mass[:, body], upright)
 
 
-def _frame(view: View, sort: str, name: str) -> Flight:
+def _frame(view: View, sort: str, name: str) -> FrameMotion:
     model, tree = view.cell.model, view.cell.model.topology
     if sort == "site":
-        return Site(view, tree.site_index(name))._flight()
+        return Site(view, tree.site_index(name))._frame_motion()
     if sort == "center":
         return _centers(view, tree.body_index(name))
     if sort == "body":
-        return body_flight(view.cell.state, tree.body_index(name))
+        return body_motion(view.cell.state, tree.body_index(name))
     shape = tree.shape_indices[name]
-    body = body_flight(view.cell.state, tree.shapes[shape].body)
+    body = body_motion(view.cell.state, tree.shapes[shape].body)
     return fixed_in(body, model.geometry.position[shape], model.geometry.orientation[shape])
 
 

@@ -3,10 +3,10 @@
 import jax.numpy as jnp
 
 from argusjax._data.topology import SiteInfo
-from argusjax._dynamics.carrying import Flight
+from argusjax._dynamics.edits.teleport import FrameMotion
 from argusjax._handles.cell import Reading
 from argusjax._handles.entity import Entity
-from argusjax._handles.frames import Framed, body_flight, fixed_in
+from argusjax._handles.frames import Framed, body_motion, fixed_in
 from argusjax._handles.handle import Several, Single
 from argusjax._math.indexing import NONE
 from argusjax._math.records import select_worlds
@@ -20,22 +20,22 @@ class _SiteHandle(Framed):
     @property
     def position(self) -> Reading:
         """Return the site's origin in the world, in metres: `(worlds, 3)`."""
-        return self._view.present(self._flight().position.array())
+        return self._view.present(self._frame_motion().position.array())
 
     @property
     def orientation(self) -> Reading:
         """Return the site's orientation in the world, as `(w, x, y, z)`: `(worlds, 4)`."""
-        return self._view.present(self._flight().orientation.array())
+        return self._view.present(self._frame_motion().orientation.array())
 
     @property
     def velocity(self) -> Reading:
         """Return the velocity of the site's origin in the world frame, in m/s: `(worlds, 3)`."""
-        return self._view.present(self._flight().velocity.array())
+        return self._view.present(self._frame_motion().velocity.array())
 
     @property
     def angular_velocity(self) -> Reading:
         """Return the angular velocity in the world frame, in rad/s: `(worlds, 3)`."""
-        return self._view.present(self._flight().spin.array())
+        return self._view.present(self._frame_motion().spin.array())
 
     @property
     def accelerometer(self) -> Reading:
@@ -44,11 +44,11 @@ class _SiteHandle(Framed):
         It is averaged over the last tick. Until the first tick, it reads as at rest.
         """
         subjects, state = self._subjects, self._subjects.state
-        resting = self._flight().orientation.inverse().rotate(-self._gravity()).array()
+        resting = self._frame_motion().orientation.inverse().rotate(-self._gravity()).array()
         measured = state.accelerometers[:, subjects.index] if resting.size else resting
         return subjects.view.present(select_worlds(state.ticks > 0, measured, resting))
 
-    def _flight(self) -> Flight:
+    def _frame_motion(self) -> FrameMotion:
         subjects, tree = self._subjects, self._subjects.tree
         dtype = subjects.state.bodies.position.dtype
         pose = (
@@ -56,7 +56,7 @@ class _SiteHandle(Framed):
             for field, size in (("position", 3), ("orientation", 4))
         )
         body = tree.of_sites("body").astype(int)[subjects.index]
-        return fixed_in(body_flight(subjects.state, body), *pose)
+        return fixed_in(body_motion(subjects.state, body), *pose)
 
 
 class Site(_SiteHandle, Single):

@@ -11,7 +11,7 @@ from argusjax._data.removal import without
 from argusjax._data.sockets import DockInfo
 from argusjax._data.state import State
 from argusjax._docking.groups import pair_order
-from argusjax._docking.survey import STATES, Survey, survey
+from argusjax._docking.status import STATES, DockStatus, status_of_worlds
 from argusjax._handles import descriptions
 from argusjax._handles.cell import Reading, Value
 from argusjax._handles.connection import Connection
@@ -38,7 +38,7 @@ class SocketGroup(Single):
 
         Over many worlds, a comparison such as `group.state == "idle"` gives a mask `(worlds,)`.
         """
-        return as_words(self._view, self._survey().state[:, self._index], STATES)
+        return as_words(self._view, self._status().state[:, self._index], STATES)
 
     @property
     def connected(self) -> Reading:
@@ -116,10 +116,10 @@ class SocketGroup(Single):
         world, tree = self._view.world, self._subjects.tree
         if world is None:
             raise ValueError(f"why() speaks of one world; get {self.name!r} from sim.world(i)")
-        self._view.present(self._subjects.state.bodies.position)  # refuses a traced state
-        values = self._subjects.state, self._survey()
-        state, seen = jax.tree.map(lambda array: np.asarray(array)[world], values)
-        return str(Reasons(tree, self._index, state, seen))
+        self._view.present(self._subjects.state.bodies.position)  # This refuses a traced state.
+        values = self._subjects.state, self._status()
+        state, status = jax.tree.map(lambda array: np.asarray(array)[world], values)
+        return str(Reasons(tree, self._index, state, status))
 
     def disconnect(self, *, where: Value = None) -> None:
         """End the connection. The bodies fly on as they were moving."""
@@ -132,15 +132,15 @@ class SocketGroup(Single):
     def _of_joint(self, field: str) -> Reading:
         return self._view.present(getattr(self._subjects.state.joints, field)[:, self._info.joint])
 
-    def _survey(self) -> Survey:
+    def _status(self) -> DockStatus:
         unused: dict[str, Any] = dict.fromkeys(("memory", "warm_start", "slots", "log"))
         state, target = replace(self._subjects.state, **unused), self._view.cell.model.target
-        seen: Survey = survey(target, self._subjects.tree, state)
-        return seen
+        status: DockStatus = status_of_worlds(target, self._subjects.tree, state)
+        return status
 
     def _errors(self, name: str) -> Reading:
-        errors = getattr(self._survey().errors, name)
-        return self._view.present(errors[:, self._index, np.argsort(pair_order(self._info))])
+        errors = getattr(self._status().errors, name)
+        return self._view.present(errors[:, np.argsort(pair_order(self._info)), self._index])
 
     def __repr__(self) -> str:
         count = len(self._info.males)

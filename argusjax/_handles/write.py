@@ -1,4 +1,4 @@
-"""How every write works: address, judge, then update, as one small kernel."""
+"""Every write selects its subjects, checks its values and updates the state, in one kernel."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -15,6 +15,7 @@ from argusjax._data.state import Log, State
 from argusjax._data.topology import Topology
 from argusjax._handles import refusals
 from argusjax._handles.cell import Reading, Value, View
+from argusjax._handles.single_world import as_batch
 from argusjax._math.records import Changes, changes, select_worlds, with_changes
 
 T = TypeVar("T")
@@ -34,7 +35,7 @@ class Write:
         self._faults: list[tuple[int, jax.Array, Any]] = []
 
     def skip(self, where: Any) -> None:
-        """Leave these subjects out, unjudged."""
+        """Leave these subjects out, without checking their values."""
         self._addressed &= ~where
 
     def ignore(self, where: Any) -> None:
@@ -79,7 +80,7 @@ class Write:
 
     @property
     def mask(self) -> jax.Array:
-        """What to change. Read it after all judging."""
+        """The subjects to change. Read this after all values have been checked."""
         return self._addressed & ~self.refused[:, None]
 
     def put(self, record: T, **values: Any) -> T:
@@ -126,7 +127,7 @@ def using(*parts: str) -> Callable[[Change], Change]:
 
 
 class _Call(NamedTuple):
-    """All that decides a write's code."""
+    """Everything that a write's compiled code depends on."""
 
     update: Change
     name: str
@@ -153,8 +154,15 @@ def _apply(
 
 
 def _in_one_world(call: _Call, order: jax.Array, world: Any) -> Any:
-    """The flag that says whether the world is addressed comes back as whether it refused."""
-    parts, addressed, given = world
+    return as_batch(partial(_written, call, order), world)
+
+
+def _written(call: _Call, order: jax.Array, batch: Any) -> Any:
+    """Run the write on a batch of one world.
+
+    The flag that says whether the world is addressed is replaced by whether it refused the write.
+    """
+    parts, addressed, given = batch
     absent: dict[str, Any] = dict.fromkeys(State.__annotations__)
     write = Write(call.name, call.tree, order, addressed[:, None] & (order >= 0))
     values = jax.tree.map(lambda a: a if a.shape[1] == 1 else a[:, jnp.maximum(order, 0)], given)

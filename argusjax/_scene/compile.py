@@ -15,9 +15,12 @@ from argusjax._data.geometry import Geometry
 from argusjax._data.model import Actuator, Behavior, Model
 from argusjax._data.state import State
 from argusjax._data.topology import Topology
-from argusjax._dynamics.instant import placed_by_joints, reconciled
+from argusjax._dynamics.edits.impulses import apply_impulses
+from argusjax._dynamics.edits.teleport import placed_by_joints
 from argusjax._handles.controls import with_controls
+from argusjax._handles.single_world import as_batch
 from argusjax._math.indexing import NONE
+from argusjax._math.records import select_worlds
 from argusjax._scene import poses
 from argusjax._scene.declarations import Declarations, Keyframe
 from argusjax._scene.docks import with_connections
@@ -83,10 +86,14 @@ def _consistent(
     """Reconcile declared velocities with the joints, place keyframes, and start the servos."""
     start, declared = row
     if moving:
-        start = reconciled(tree, start, declared)
+        start = select_worlds(declared, apply_impulses(tree, start, None), start)
     if keyframes and tree.links:
-        start = placed_by_joints(tree, start, ~declared)
-    return with_controls(tree, actuators, start, start.controls, jnp.ones_like(declared)), declared
+        start = select_worlds(declared, start, placed_by_joints(tree, start))
+
+    def controlled(batch: State) -> State:
+        return with_controls(tree, actuators, batch, batch.controls, jnp.ones(1, bool))
+
+    return as_batch(controlled, start), declared
 
 
 def _typed(array: np.ndarray) -> np.ndarray:

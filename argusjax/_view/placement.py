@@ -14,7 +14,7 @@ import numpy as np
 
 from argusjax._data.state import State
 from argusjax._data.topology import Topology
-from argusjax._docking.survey import STATES, surveyed
+from argusjax._docking.status import STATES, dock_status
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import select
 from argusjax._math.vector import Vec3
@@ -40,7 +40,7 @@ def slot_count(tree: Topology) -> int:
 
 
 def placement(tree: Topology, state: State, worlds: np.ndarray) -> Placement:
-    """Of these worlds, in NumPy."""
+    """Return the placement of these worlds, in NumPy."""
     unused: dict[str, Any] = dict.fromkeys(("memory", "warm_start", "slots", "contacts", "log"))
     state = jax.tree.map(lambda array: np.asarray(array)[worlds], replace(state, **unused))
     with jax.core.eval_context():
@@ -68,7 +68,7 @@ def _joints(tree: Topology, state: State) -> Placement:
     mounts, position = state.mounts, state.joints.position
     anchor, axis = Vec3.of(mounts.anchor), Vec3.of(mounts.axis)
     origin, turn = frame = _frames(state, tree.of_joints("body"))
-    # A joint that is not the last of its stack sits where undoing the later ones leads.
+    # The frame of an earlier joint in a stack is found by undoing the motion of the later ones.
     stack = tree.of_joints("stack")
     continued = np.append(stack[1:] == stack[:-1], False)
     own = Quat.of(mounts.orientation) * Quat.about(axis, position * tree.joints_are("revolute"))
@@ -102,10 +102,10 @@ def _sockets(tree: Topology, state: State) -> Placement:
     origin, turn = _frames(state, tree.socket_bodies)
     codes = jnp.zeros(sockets.enabled.shape, int)
     if tree.docks:
-        seen = surveyed(tree, state)
+        status = jax.vmap(partial(dock_status, tree))(state)
         members = np.array([np.isin(indices, dock.males + dock.females) for dock in tree.docks])
-        members = members | (seen.female[..., None] == indices)
-        codes = (members * seen.state[..., None]).max(axis=1)
+        members = members | (status.female[..., None] == indices)
+        codes = (members * status.state[..., None]).max(axis=1)
     off = ~sockets.enabled & (codes != STATES.index("connected"))
     return Placement(
         (origin + turn.rotate(Vec3.of(sockets.position))).array(),

@@ -146,7 +146,8 @@ def test_a_scene_without_movers_or_sockets_carries_and_runs_nothing_for_them():
     sim = aj.Simulation(scene)
     assert jax.tree.leaves((sim.state.movers, sim.state.sockets, sim.state.docks)) == []
     program = tick_program(sim).jaxpr().jaxpr.pretty_print(source_info=True)
-    assert "_dynamics/substep.py" in program
+    assert "_dynamics/step.py" in program
     assert not any(
-        name in program for name in ("attraction.py", "capture.py", "pulls.py", "thrust.py")
+        name in program
+        for name in ("attraction.py", "capture.py", "movers/pd.py", "movers/force.py")
     )
