@@ -50,7 +50,7 @@ def available_pairs(tree: Topology, state: State) -> jax.Array:
     """Tell which pairs are armed, have both sockets free, and would find a connection slot."""
     connected = connected_pairs(tree, state)
     taken = connected.any(axis=0) | connected.any(axis=1)[:, None]
-    return can_meet(tree) & ~taken & ~state.docks.spent_pairs & (free_slots(tree, state) > 0)
+    return ~taken & can_meet(tree) & ~state.docks.spent_pairs & (free_slots(tree, state) > 0)
 
 
 def matched_females(tree: Topology, pairs: SocketPairs, eligible: jax.Array) -> jax.Array:

@@ -40,7 +40,7 @@ def dock_status(tree: Topology, state: State) -> DockStatus:
         nearest = partial(discovery.nearest_females, tree, candidates)
         aligned = discovery.available_pairs(tree, state) & candidates.aligned()
         # A male reports its partner, or else a female that is aligned, attracted or just nearest.
-        likeliest = nearest(discovery.can_meet(tree) & candidates.present)
+        likeliest = nearest(candidates.present & discovery.can_meet(tree))
         for likelier in (
             rows(jnp.asarray(groups.female), tree.discovering),
             nearest(aligned),

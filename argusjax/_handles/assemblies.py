@@ -26,7 +26,7 @@ def far_ends(tree: Topology, state: State) -> Index:
 def assemblies(tree: Topology, state: State) -> jax.Array:
     """`(worlds, bodies)`: a label shared by bodies that live joints join.
 
-    It is `NONE` for bodies that are not dynamic, and for all that is jointed to one or to the world.
+    It is `NONE` for a body that is not dynamic, and for all that is jointed to one or to the world.
     """
     body, other = tree.of_joints("body"), far_ends(tree, state)
     count = len(tree.bodies)

@@ -7,7 +7,7 @@ import numpy as np
 
 from argusjax._data.state import State
 from argusjax._data.topology import Topology
-from argusjax._dynamics.joints.motor import motor_inertia
+from argusjax._dynamics.joints.motor_inertia import motor_inertia
 from argusjax._scene.checks import Array
 from argusjax._simulation import Simulation
 from argusjax.tune._inputs import Axes
