@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from argusjax._backend.update import Target, Update, updated
-from argusjax._collision.rays import Targets, nearest_hits
+from argusjax._collision.raycast import Targets, nearest_hit
 from argusjax._data.geometry import Geometry
 from argusjax._data.state import UNLIMITED
 from argusjax._data.topology import Topology
@@ -72,7 +72,7 @@ def cast(
 
     poses: Any = bodies.position, bodies.orientation, bodies.alive
     if view.world is not None:
-        view.present(view.cell.state.ticks)  # raises for a traced state
+        view.present(view.cell.state.ticks)  # This raises for a traced state.
         poses = [np.asarray(array)[view.world, None] for array in poses]
     target = model.target if view.world is None else model.target._replace(mesh=None)
     wanted = _wanted(tree, ignore, layers)
@@ -94,7 +94,7 @@ def _numbers(view: View, name: str, value: Value) -> Any:
 
 
 def _laid_out(view: View, name: str, array: Any) -> Any:
-    """As `(1 or worlds, rays, ...)`."""
+    """Reshape an argument to `(1 or worlds, rays, ...)`."""
     item = () if name == "max_distance" else (3,)
     lead = array.shape[: array.ndim - len(item)]
     if array.shape == (*lead, *item):
@@ -118,7 +118,7 @@ def _laid_out(view: View, name: str, array: Any) -> Any:
 
 
 def _usable(name: str, array: Any) -> Any:
-    """For NumPy's arrays and for JAX's. A NaN fails every comparison."""
+    """Whether each item of a NumPy or JAX array is valid. A NaN fails every comparison."""
     if name == "max_distance":
         return (array >= 0) & (array <= UNLIMITED)
     x, y, z = (abs(array[..., k]) for k in range(3))
@@ -203,9 +203,8 @@ def _cast(
 
 def _cast_bundle(tree: Topology, shared: tuple[Geometry, jax.Array], bundle: Any) -> Any:
     (geometry, wanted), (poses, rays, _) = shared, bundle
-    in_turn = jax.tree.map(lambda array: array[0, :, None, None], rays)
-    hits = jax.lax.map(lambda ray: _cast_ray(tree, geometry, poses, wanted != 0, **ray), in_turn)
-    return poses, rays, jax.tree.map(lambda array: array[None, :, 0, 0], hits)
+    hits = jax.lax.map(lambda ray: _cast_ray(tree, geometry, poses, wanted != 0, **ray), rays)
+    return poses, rays, hits
 
 
 def _cast_ray(
@@ -217,13 +216,12 @@ def _cast_ray(
     direction: jax.Array,
     max_distance: jax.Array,
 ) -> RayHits:
-    # The world axis goes last, as in the step.
-    position, orientation, alive = (array.swapaxes(0, 1) for array in poses)
+    position, orientation, alive = poses
     targets = Targets(geometry, Vec3.of(position), Quat.of(orientation), alive, wanted)
     placed, aimed = _usable("origin", origin), _usable("direction", direction)
     start = masked(placed, Vec3.of(origin))
-    heading = Vec3.of(jnp.where(aimed[..., None], direction, 1))
-    # Scaled first, as the square of a very short or long direction is out of range.
+    heading = Vec3.of(jnp.where(aimed, direction, 1))
+    # The direction is scaled first, because its square may be out of range.
     largest = jnp.maximum(jnp.maximum(abs(heading.x), abs(heading.y)), abs(heading.z))
     heading = heading * jax.lax.stop_gradient(1 / largest)
     heading = masked(aimed, heading * (1 / jnp.sqrt(heading.dot(heading))))
@@ -231,7 +229,7 @@ def _cast_ray(
     ranged = max_distance >= 0
     reach = jnp.where(ranged, jnp.minimum(max_distance, UNLIMITED), 0)
     limit = jnp.where(placed & aimed & ranged, reach, -1)
-    distance, normal, body = nearest_hits(tree, targets, start, heading, limit)
+    distance, normal, body = nearest_hit(tree, targets, start, heading, limit)
     distance = jnp.where(body != NONE, distance, reach)
     position = (start + heading * distance).array()
     return RayHits(body != NONE, distance, position, normal.array(), body)

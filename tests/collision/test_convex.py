@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from argusjax._collision.convex import TESTS
-from argusjax._collision.solids import FAR, MAX_POINTS, Solid
+from argusjax._collision.shapes import FAR, MAX_POINTS, Solid
 from argusjax._math.vector import Mat3, Vec3
 
 WORLDS = 256
@@ -91,9 +91,13 @@ def by_components(shapes):
     return solid(*shapes.arrays())
 
 
+def batched(kinds):
+    return jax.vmap(TESTS[kinds], out_axes=1)
+
+
 @cache
 def compiled(kinds):
-    return jax.jit(TESTS[kinds], compiler_options=QUICKLY)
+    return jax.jit(batched(kinds), compiler_options=QUICKLY)
 
 
 def collide(first, second):
@@ -278,7 +282,7 @@ def test_gradients_are_finite_and_match_differences(kinds):
     weights = rng.normal(size=(7, MAX_POINTS, 1)).astype(np.float32)
 
     def measure(first, second):
-        found = TESTS[kinds](first, second)
+        found = batched(kinds)(first, second)
         parts = zip(weights[:, : len(found.gap)], jax.tree.leaves(found), strict=True)
         mixed = jnp.where(found.gap < FAR, sum(weight * leaf for weight, leaf in parts), 0)
         return mixed.sum(), mixed.sum(0)
@@ -471,7 +475,7 @@ def test_the_extension_of_a_face_touches_nothing():
 @each(TESTS)
 def test_float64_goes_in_and_comes_out(kinds, float64):
     pair = [solid(*shapes[1:]) for shapes in random_pair(kinds)]
-    found = jax.eval_shape(TESTS[kinds], *pair)
+    found = jax.eval_shape(batched(kinds), *pair)
     points = len(found.gap)
     assert points <= MAX_POINTS
     assert {(a.shape, a.dtype.name) for a in jax.tree.leaves(found)} == {

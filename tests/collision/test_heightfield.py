@@ -5,14 +5,13 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 import jax
-import jax.numpy as jnp
 import mujoco
 import numpy as np
 import pytest
 
 from argusjax._collision import heightfield
-from argusjax._collision.heightfield_search import search
-from argusjax._collision.solids import FAR, Solid, Terrain
+from argusjax._collision.heightfield.search import search_cells
+from argusjax._collision.shapes import FAR, Solid, Terrain
 from argusjax._math.vector import Mat3, Vec3
 from tests.support import rotations, spaced
 
@@ -46,31 +45,41 @@ def manifold(kind, field, shape, terrain, reach):
         )
 
     found = heightfield.TESTS["heightfield", kind](solid(*field), solid(*shape), terrain, reach)
-    arrays = found.gap, found.normal.array(), found.position.array()
-    return tuple(jnp.swapaxes(array, 0, 1) for array in arrays)
+    return found.gap, found.normal.array(), found.position.array()
+
+
+# The axis of the worlds in the field, the shape, the terrain and the reach. They share the heights.
+AXES = (0, 0, Terrain(None, 0, 0, 0), 0)
 
 
 @partial(jax.jit, static_argnums=0, compiler_options=QUICK)
 def searched(kind, *given):
     """The points, and what the search found."""
-    found = []
 
-    def spy(*given):
-        found.append(search(*given))
-        return found[0]
+    def one_world(*given):
+        found = []
 
-    with patch.multiple(heightfield, search=spy, _points=heightfield._points.fun):
-        return manifold(kind, *given), found[0]
+        def spy(*given):
+            found.append(search_cells(*given))
+            return found[0]
+
+        with patch.multiple(heightfield, search_cells=spy, _points=heightfield._points.fun):
+            return manifold(kind, *given), found[0]
+
+    return jax.vmap(one_world, AXES)(*given)
 
 
 @partial(jax.jit, static_argnums=0, compiler_options=QUICK)
-def pulled_back(kind, found, field, shape, terrain, reach, weights):
-    def points(*pose):
-        return manifold(kind, field, (*pose, shape[2]), terrain, reach)
+def pulled_back(kind, *given):
+    def one_world(found, field, shape, terrain, reach, weights):
+        def points(*pose):
+            return manifold(kind, field, (*pose, shape[2]), terrain, reach)
 
-    with patch.object(heightfield, "search", lambda *_: found):
-        result, back = jax.vjp(points, *shape[:2])
-    return result, back(weights)
+        with patch.object(heightfield, "search_cells", lambda *_: found):
+            result, back = jax.vjp(points, *shape[:2])
+        return result, back(weights)
+
+    return jax.vmap(one_world, (0, *AXES, 0))(*given)
 
 
 def with_gradient(kind, given, weights):

@@ -1,10 +1,14 @@
-"""The flat part of a shape that looks along a direction."""
+"""The support face of a shape, which is the face whose normal is closest to a direction.
+
+A box offers a rectangle. A cylinder offers a cap, or a strip of its side that is flat to within
+rounding: a circle of radius r falls short of its tangent by w² / 2r at the distance w.
+"""
 
 import jax.numpy as jnp
 from jax import lax
 
-from argusjax._collision.points import larger, root, signed
-from argusjax._collision.solids import Solid
+from argusjax._collision.convex.common import larger, safe_sqrt, signed
+from argusjax._collision.shapes import Solid
 from argusjax._math.records import Scalar, record, select
 from argusjax._math.vector import Vec3
 
@@ -23,14 +27,14 @@ class Face:
     def at(self, x: Scalar, y: Scalar) -> Vec3:
         return self.center + self.u * x + self.v * y
 
-    def facing(self, way: Vec3) -> Scalar:
-        """The cosine to a direction. The floor is only reached by a face that is not used."""
-        return larger(self.outward.dot(way), 0.25)
+    def facing(self, direction: Vec3) -> Scalar:
+        """The cosine between the normal and a direction. Only an unused face reaches the floor."""
+        return larger(self.outward.dot(direction), 0.25)
 
-    def shadows(self, way: Vec3, *vectors: Vec3) -> list[tuple[Scalar, Scalar]]:
+    def project(self, direction: Vec3, *vectors: Vec3) -> list[tuple[Scalar, Scalar]]:
         """Vectors projected along a direction onto the face's plane, in terms of `u` and `v`."""
-        facing = self.facing(way)
-        slant_u, slant_v = self.u.dot(way) / facing, self.v.dot(way) / facing
+        facing = self.facing(direction)
+        slant_u, slant_v = self.u.dot(direction) / facing, self.v.dot(direction) / facing
         heights = [self.outward.dot(vector) for vector in vectors]
         return [
             (self.u.dot(vector) - height * slant_u, self.v.dot(vector) - height * slant_v)
@@ -46,8 +50,8 @@ def leading_axis(local: Vec3) -> tuple[Scalar, Scalar]:
     return ~on_z & (y >= x), on_z
 
 
-def box_face(box: Solid, way: Vec3) -> Face:
-    local = box.axes @ way
+def box_face(box: Solid, direction: Vec3) -> Face:
+    local = box.axes @ direction
     on_y, on_z = leading_axis(local)
     x, y, z = (box.axes.x, box.size.x), (box.axes.y, box.size.y), (box.axes.z, box.size.z)
     (u, half_u), (v, half_v), (axis, depth), cosine = select(
@@ -58,26 +62,26 @@ def box_face(box: Solid, way: Vec3) -> Face:
     return Face(center, u, v, outward, half_u, half_v)
 
 
-def shows_cap(cylinder: Solid, way: Vec3) -> Scalar:
-    return jnp.abs(cylinder.axes.z.dot(way)) > 0.66
+def cap_faces(cylinder: Solid, direction: Vec3) -> Scalar:
+    return jnp.abs(cylinder.axes.z.dot(direction)) > 0.66
 
 
-def cap(cylinder: Solid, way: Vec3) -> Face:
+def cap(cylinder: Solid, direction: Vec3) -> Face:
     axes, size = cylinder.axes, cylinder.size
-    outward = axes.z * signed(axes.z.dot(way) >= 0, jnp.ones_like(size.z))
+    outward = axes.z * signed(axes.z.dot(direction) >= 0, jnp.ones_like(size.z))
     return Face(cylinder.center + outward * size.z, axes.x, axes.y, outward, size.x, size.x)
 
 
-def flat_width(radius: Scalar, slack: Scalar) -> Scalar:
+def flat_width(radius: Scalar, tolerance: Scalar) -> Scalar:
     """How far to each side a curved surface is flat, to within rounding."""
-    return 2 * root(lax.stop_gradient(radius) * slack)
+    return 2 * safe_sqrt(lax.stop_gradient(radius) * tolerance)
 
 
-def side(cylinder: Solid, way: Vec3, slack: Scalar) -> Face:
-    """The strip of the curved surface that leads."""
+def side(cylinder: Solid, direction: Vec3, tolerance: Scalar) -> Face:
+    """The strip of the curved surface that lies furthest along a direction."""
     axis, size = cylinder.axes.z, cylinder.size
-    radial = way - axis * axis.dot(way)
+    radial = direction - axis * axis.dot(direction)
     outward = radial * (1 / jnp.sqrt(larger(radial.dot(radial), 0.25)))
     center = cylinder.center + outward * size.x
-    width = flat_width(size.x, slack)
+    width = flat_width(size.x, tolerance)
     return Face(center, axis, outward.cross(axis), outward, size.z, width)

@@ -1,7 +1,8 @@
-"""The nearest shape along each ray.
+"""Ray casting, which finds the nearest shape along one ray.
 
-The shapes are gone through one by one without derivatives, so that memory does not grow with their
-number. Only the shape that was hit is then differentiated.
+The shapes are tested one by one without derivatives, and only the hit is then differentiated. The
+hit point o + t d stays on a surface with the normal n, so n · (δo + t δd + d δt) = 0 in the shape's
+frame, which gives the derivative δt of the distance.
 """
 
 from functools import partial
@@ -11,17 +12,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from argusjax._collision.rays_convex import ENTRIES, NORMALS
-from argusjax._collision.rays_heightfield import enter_heightfield
-from argusjax._collision.solids import Terrain
+from argusjax._collision.raycast.convex import ENTRIES, NORMALS
+from argusjax._collision.raycast.heightfield import enter_heightfield
+from argusjax._collision.shapes import Terrain
 from argusjax._data.geometry import Geometry, ShapeKind
 from argusjax._data.topology import Topology
-from argusjax._math.indexing import NONE
+from argusjax._math.indexing import NONE, take
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record, select
 from argusjax._math.vector import Vec3
 
-_GRAZING = 1e-4  # the least cosine that a distance's derivative is divided by
+_GRAZING = 1e-4  # The derivative of a distance is never divided by a smaller cosine than this.
 
 
 @record
@@ -29,40 +30,37 @@ class Targets:
     """What rays can hit."""
 
     geometry: Geometry
-    position: Vec3  # (bodies, worlds)
+    position: Vec3  # The poses and `alive` are `(bodies,)`.
     orientation: Quat
     alive: jax.Array
-    wanted: jax.Array  # (shapes,)
+    wanted: jax.Array  # This `(shapes,)` mask selects the shapes to test.
 
 
 @record
 class _Nearest:
     distance: jax.Array
     shape: jax.Array
-    ground_normal: Vec3  # of a heightfield, in its own frame
+    ground_normal: Vec3  # This is the normal of a hit on a heightfield, in its own frame.
 
 
-def nearest_hits(
+def nearest_hit(
     tree: Topology, targets: Targets, origin: Vec3, direction: Vec3, limit: jax.Array
 ) -> tuple[jax.Array, Vec3, jax.Array]:
-    """The distance, the normal and the body: `limit`, zeros and NONE for a miss.
+    """The distance, the normal and the body. A miss gives `limit`, zeros and NONE.
 
-    `limit` is `(rays, worlds)`, and the origins and unit directions broadcast to that.
+    `direction` has length one.
     """
     zero = jnp.zeros_like(limit)
-    nothing = _Nearest(limit, jnp.full(limit.shape, NONE, jnp.int32), Vec3(zero, zero, zero + 1))
+    nothing = _Nearest(limit, jnp.int32(NONE), Vec3(zero, zero, zero + 1))
     kinds = {shape.kind for shape in tree.shapes if shape.solid}
-    if not kinds or not limit.size:
+    if not kinds:
         return limit, Vec3(zero, zero, zero), nothing.shape
 
     found = _search(tree, *lax.stop_gradient((targets, origin, direction, nothing)))
     hit, shape = found.shape != NONE, jnp.maximum(found.shape, 0)
     body = _bodies(tree)[shape]
-    pose = jax.tree.map(
-        lambda array: jnp.take_along_axis(array, body, 0, mode="promise_in_bounds"),
-        (targets.position, targets.orientation),
-    )
-    # Where a ray misses, the pose is of an unrelated body, which may have blown up.
+    pose = take((targets.position, targets.orientation), body)
+    # If the ray misses, the pose is that of an unrelated body, which may have diverged.
     center, turn = _pose(targets.geometry, shape, *masked(hit, pose))
     start, heading = turn.inverse().rotate(origin - center), turn.inverse().rotate(direction)
     size = Vec3.of(targets.geometry.size[shape])
@@ -111,9 +109,7 @@ def _search(
 
     def visit(kind: ShapeKind, nearest: _Nearest, shape: jax.Array) -> tuple[_Nearest, None]:
         body = _bodies(tree)[shape]
-        position, turn, alive = jax.tree.map(
-            lambda array: array[body], (targets.position, targets.orientation, targets.alive)
-        )
+        position, turn, alive = take((targets.position, targets.orientation, targets.alive), body)
         center, turn = _pose(geometry, shape, position, turn)
         axes, present = turn.inverse().matrix(), alive & targets.wanted[shape]
         start, heading = axes @ (origin - center), axes @ direction
@@ -132,7 +128,7 @@ def _search(
             present & (distance >= 0) & nearer, _Nearest(distance, shape, normal), nearest
         ), None
 
-    # Heightfields come last, so that other hits cut their walks short.
+    # Heightfields come last, so that other hits cut their traversal short.
     order: list[ShapeKind] = [*ENTRIES, "heightfield"]
     for kind in order:
         shapes = np.flatnonzero((tree.of_shapes("kind") == kind) & tree.of_shapes("solid"))

@@ -1,22 +1,36 @@
-"""A half-space against each convex shape."""
+"""A half-space against each convex shape, by support points.
+
+The deepest point of a convex shape is its support point against the plane's normal, and its gap is
+its height above the plane. The manifold adds the other points of the face or the edge on which the
+shape would come to rest.
+"""
 
 import jax.numpy as jnp
 
-from argusjax._collision.faces import leading_axis
-from argusjax._collision.points import along, clamp, listed, manifold, places, root, signed
-from argusjax._collision.solids import Manifold, Solid
+from argusjax._collision.convex.common import (
+    along,
+    clamp,
+    manifold,
+    safe_sqrt,
+    signed,
+    slots,
+    stacked,
+)
+from argusjax._collision.convex.faces import leading_axis
+from argusjax._collision.shapes import Manifold, Solid
 from argusjax._math.records import Scalar, select
 from argusjax._math.vector import Vec3
 
-# Sines of a cylinder's tilt. Below the first its points are fixed on the cap, since "downhill" is
-# noise there. By the second they have turned so that one is the lowest point of the rim.
+# These are sines of a cylinder's tilt. Below the first, its points are fixed on the cap, because
+# the downhill direction is noise there. By the second, they have turned so that one is the lowest
+# point of the rim.
 UPRIGHT, TILTED = 0.005, 0.025
 
 
 def plane_capsule(plane: Solid, capsule: Solid) -> Manifold:
     """The lowest point of the ball at each end."""
     up, radius, half = plane.axes.z, capsule.size.x, capsule.size.z
-    first = places(2) == 0
+    first = slots(2) == 0
     end = capsule.center + capsule.axes.z * signed(first, -half)
     gap = (end - plane.center).dot(up) - radius
     return manifold(first | (half > 0), gap, up, end - up * (radius + gap / 2))
@@ -28,8 +42,8 @@ def plane_box(plane: Solid, box: Solid) -> Manifold:
     rise = box.axes @ up
     on_y, on_z = leading_axis(rise)
     on_x = ~on_z & ~on_y
-    place = places(4)
-    odd, late = place % 2 == 1, place >= 2
+    slot = slots(4)
+    odd, late = slot % 2 == 1, slot >= 2
     corner = Vec3(
         signed((on_x & (rise.x < 0)) | (~on_x & odd), size.x),
         signed((on_y & (rise.y < 0)) | (on_x & odd) | (on_z & late), size.y),
@@ -42,20 +56,20 @@ def plane_cylinder(plane: Solid, cylinder: Solid) -> Manifold:
     """A square on the lower cap or, nearer to lying, the lowest point of each rim."""
     radius, half = cylinder.size.x, cylinder.size.z
     rise = cylinder.axes @ plane.axes.z
-    tilt = root(rise.x**2 + rise.y**2)
+    tilt = safe_sqrt(rise.x**2 + rise.y**2)
     x, y = _first_corner(-rise.x / tilt, -rise.y / tilt, tilt)
     # While no corner is the rim's lowest point, the gaps make up the difference.
     reach = jnp.maximum(jnp.abs(x * rise.x + y * rise.y), jnp.abs(x * rise.y - y * rise.x))
     missed = radius * (tilt - reach)
     lying = tilt > 0.75
-    place = places(4)
+    slot = slots(4)
     x, y, z = select(
         lying,
-        (x, y, signed(place == 0, half)),
-        (*listed([(x, y), (-y, x), (-x, -y), (y, -x)]), signed(rise.z < 0, half)),
+        (x, y, signed(slot == 0, half)),
+        (*stacked([(x, y), (-y, x), (-x, -y), (y, -x)]), signed(rise.z < 0, half)),
     )
     point = Vec3(x * radius, y * radius, z)
-    return _touching(plane, cylinder, rise, point, ~lying | (place % 2 == 0), missed)
+    return _touching(plane, cylinder, rise, point, ~lying | (slot % 2 == 0), missed)
 
 
 def _first_corner(x: Scalar, y: Scalar, tilt: Scalar) -> tuple[Scalar, Scalar]:
@@ -68,7 +82,7 @@ def _first_corner(x: Scalar, y: Scalar, tilt: Scalar) -> tuple[Scalar, Scalar]:
     )
     share = clamp((tilt - UPRIGHT) / (TILTED - UPRIGHT), 0, 1)
     u, v = 1 + share * (near[0] - 1), share * near[1]
-    length = root(u * u + v * v)
+    length = safe_sqrt(u * u + v * v)
     return select(tilt < TILTED, (u / length, v / length), (x, y))
 
 

@@ -1,43 +1,49 @@
-"""Where a ray enters a heightfield, found by walking the cells under it."""
+"""Where a ray enters a heightfield, by a DDA traversal of the cells under it.
+
+The ray is clipped to the field's bounding box, and then steps into whichever neighbouring cell it
+reaches first (Amanatides and Woo 1987, A Fast Voxel Traversal Algorithm for Ray Tracing). Over each
+of a cell's two triangles, the ray's height above the surface is linear in the distance. The first
+change of sign is the hit.
+"""
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from argusjax._collision.heightfield_grid import CORNERS, samples
-from argusjax._collision.rays_convex import MISS, slab
-from argusjax._collision.solids import Terrain
+from argusjax._collision.heightfield.grid import CORNERS, samples
+from argusjax._collision.raycast.convex import MISS, slab
+from argusjax._collision.shapes import Terrain
 from argusjax._math.records import record, select
 from argusjax._math.vector import Vec3
 
 
 @record
-class _Walk:
-    """The rays, each where it comes into a cell."""
+class _Traversal:
+    """The state of the traversal as the ray enters cell `(i, j)`."""
 
     i: jax.Array
     j: jax.Array
     travelled: jax.Array
     walking: jax.Array
-    found: jax.Array  # the distance of a hit
-    slope_x: jax.Array  # of the face that was hit, per cell
+    found: jax.Array  # This is the distance of the hit, or MISS.
+    slope_x: jax.Array  # The slopes are those of the face that was hit, per cell.
     slope_y: jax.Array
 
 
 def enter_heightfield(
     origin: Vec3, direction: Vec3, size: Vec3, terrain: Terrain, limit: jax.Array
 ) -> tuple[jax.Array, Vec3]:
-    """The distance, negative without a hit within `limit`, and the normal. No derivative.
+    """The distance, which is negative without a hit within `limit`, and the normal.
 
-    The size and the terrain are those of one field; the rest has the shape of `limit`.
+    Neither has a derivative.
     """
     x_in, x_out = slab(origin.x, direction.x, size.x)
     y_in, y_out = slab(origin.y, direction.y, size.y)
-    # With some room, so that rounding cannot end the walk just above a level field.
+    # The slab is widened, so that rounding cannot end the traversal just above a level field.
     z_in, z_out = slab(origin.z, direction.z, 1.01 * size.z + 1e-3 + 1e-5 * jnp.abs(origin.z))
     border = jnp.maximum(x_in, y_in)
     first = jnp.maximum(border, 0)
-    # Above the highest sample there is nothing to walk over. Below the lowest, all is solid.
+    # Above the highest sample there is nothing to hit. Below the lowest, everything is solid.
     descent = (origin.z > 0) & (z_in > first)
     first = jnp.where(descent, z_in, first)
     last = jnp.minimum(jnp.minimum(x_out, y_out), limit)
@@ -59,16 +65,16 @@ def enter_heightfield(
         lower, upper = a * (h10 - h00) + b * (h11 - h10), a * (h11 - h01) + b * (h01 - h00)
         return (z - h00) + direction.z * at - jnp.where(a >= b, lower, upper)
 
-    def reaching(offset: jax.Array, rate: jax.Array) -> jax.Array:
+    def distance_to(offset: jax.Array, rate: jax.Array) -> jax.Array:
         moves = jnp.abs(rate) > 1e-15
         return jnp.where(moves, offset / jnp.where(moves, rate, 1), 1e30)
 
-    def cross_cell(walk: _Walk) -> _Walk:
+    def cross_cell(walk: _Traversal) -> _Traversal:
         i, j, begin = walk.i, walk.j, walk.travelled
         around = h00, h01, h10, h11 = samples(terrain, i, j, CORNERS)
-        to_x, to_y = reaching(i + (du > 0) - u, du), reaching(j + (dv > 0) - v, dv)
+        to_x, to_y = distance_to(i + (du > 0) - u, du), distance_to(j + (dv > 0) - v, dv)
         end = jnp.clip(jnp.minimum(to_x, to_y), begin, length)
-        diagonal = jnp.clip(reaching((v - j) - (u - i), du - dv), begin, end)
+        diagonal = jnp.clip(distance_to((v - j) - (u - i), du - dv), begin, end)
         before, between, after = [clearance(i, j, around, at) for at in (begin, diagonal, end)]
 
         # The clearance is linear on either side of the diagonal.
@@ -77,7 +83,7 @@ def enter_heightfield(
             early, (begin, diagonal, before, between), (diagonal, end, between, after)
         )
         above = jnp.maximum(above, 0)
-        hit = walk.walking & (early | (after < 0))
+        hit = early | (after < 0)
         found = low + (high - low) * (above / jnp.maximum(above - below, 1e-30))
         lower = (u - i) - (v - j) + (du - dv) * (low + high) / 2 >= 0
         slopes = select(lower, (h10 - h00, h11 - h10), (h11 - h01, h01 - h00))
@@ -87,12 +93,12 @@ def enter_heightfield(
         i = i + jnp.where(along_x, jnp.where(du > 0, 1, -1), 0).astype(i.dtype)
         j = j + jnp.where(along_x, 0, jnp.where(dv > 0, 1, -1)).astype(j.dtype)
         inside = (i >= 0) & (i < terrain.nx - 1) & (j >= 0) & (j < terrain.ny - 1)
-        return _Walk(i, j, end, walk.walking & ~hit & (end < length) & inside, *result)
+        return _Traversal(i, j, end, ~hit & (end < length) & inside, *result)
 
     zero = jnp.zeros_like(limit)
     buried = clearance(i, j, samples(terrain, i, j, CORNERS), zero) < 0
-    walk = _Walk(i, j, zero, reaches & ~buried, zero + MISS, zero, zero)
-    walk = lax.while_loop(lambda walk: walk.walking.any(), cross_cell, walk)
+    walk = _Traversal(i, j, zero, reaches & ~buried, zero + MISS, zero, zero)
+    walk = lax.while_loop(lambda walk: walk.walking, cross_cell, walk)
 
     normal = Vec3(-walk.slope_x * per_x, -walk.slope_y * per_y, zero + 1)
     wall = select(x_in >= y_in, Vec3(-jnp.sign(du), zero, zero), Vec3(zero, -jnp.sign(dv), zero))

@@ -1,5 +1,9 @@
 """Where a ray enters a plane or a convex shape, and the normal there, in the shape's frame.
 
+A box is the intersection of three slabs, and a cylinder that of a slab and an infinite cylinder.
+The ray is inside each for an interval, and enters the shape at the latest entry if that is before
+the earliest exit. This is the slab test (Ericson 2005, Real-Time Collision Detection, section 5.3).
+
 Directions have length one. A ray that starts inside enters at a negative distance.
 """
 
@@ -13,7 +17,7 @@ from argusjax._math.records import select
 from argusjax._math.vector import Vec3
 
 MISS = -1.0
-_LEVEL = 1e-15  # the least rate at which a ray nears a surface, so that nothing divides by zero
+_LEVEL = 1e-15  # A ray nears a surface at least at this rate, so that nothing divides by zero.
 
 
 def slab(start: jax.Array, rate: jax.Array, half: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -26,7 +30,7 @@ def slab(start: jax.Array, rate: jax.Array, half: jax.Array) -> tuple[jax.Array,
 
 
 def _tube(origin: Vec3, direction: Vec3, radius: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """The same for the distance from the z axis. The second is the smaller for a miss."""
+    """The distances between which a ray is within `radius` of the z axis, reversed for a miss."""
     square = direction.x * direction.x + direction.y * direction.y
     inverse = 1 / jnp.maximum(square, _LEVEL**2)
     middle = -(origin.x * direction.x + origin.y * direction.y) * inverse
@@ -105,14 +109,14 @@ def _cylinder_normal(point: Vec3, direction: Vec3, size: Vec3) -> Vec3:
     return select(on_side, _unit(radial), Vec3(0.0, 0.0, z))
 
 
-# From the origin, the direction and the size. These need no derivative.
+# Each takes the origin, the direction and the size, and needs no derivative.
 ENTRIES: dict[ShapeKind, Callable[[Vec3, Vec3, Vec3], jax.Array]] = {
     "plane": _enter_plane,
     "capsule": _enter_capsule,
     "box": _enter_box,
     "cylinder": _enter_cylinder,
 }
-# From the point of entry, the direction and the size.
+# Each takes the point of entry, the direction and the size.
 NORMALS: dict[ShapeKind, Callable[[Vec3, Vec3, Vec3], Vec3]] = {
     "plane": _plane_normal,
     "capsule": _capsule_normal,

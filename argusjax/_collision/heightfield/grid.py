@@ -1,4 +1,4 @@
-"""A heightfield's faces, edges and vertices, along its own axes and from a shape's centre.
+"""A heightfield's faces, edges and vertices, in its own axes and relative to a shape's centre.
 
 Cell `(i, j)` is split from sample `(i, j)` to `(i + 1, j + 1)`. It owns its two faces, the vertex
 `(i, j)`, and the three edges that leave that vertex along x, the diagonal and y.
@@ -11,12 +11,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from argusjax._collision.solids import Terrain
+from argusjax._collision.shapes import Terrain
+from argusjax._math.indexing import take
 from argusjax._math.records import Scalar, record
 from argusjax._math.vector import Vec3
 
-# The height of a sample beyond the border. It makes the border a cliff, and so a convex edge.
-_ABYSS = -1e6
+# A sample beyond the border has this height, which makes the border a convex edge.
+_BEYOND_BORDER = -1e6
 # Heights may have been rounded to float32, so a bend below this share of the largest is no bend.
 _ROUNDING = 4 * float(np.finfo(np.float32).eps)
 
@@ -24,26 +25,26 @@ _ROUNDING = 4 * float(np.finfo(np.float32).eps)
 @record
 class Grid:
     terrain: Terrain
-    dx: jax.Array  # the size of a cell
+    dx: jax.Array  # `dx` and `dy` are the size of a cell.
     dy: jax.Array
-    u: jax.Array  # the shape's centre, in cells from sample (0, 0)
+    u: jax.Array  # `u` and `v` locate the shape's centre, in cells from sample (0, 0).
     v: jax.Array
     z: jax.Array
-    top: jax.Array  # no sample is higher, nor lower than its negative
+    top: jax.Array  # No sample is further from zero than this.
 
     @property
     def cell(self) -> jax.Array:
         return jnp.minimum(self.dx, self.dy)
 
     @property
-    def noise(self) -> jax.Array:
+    def height_tolerance(self) -> jax.Array:
         """How far rounding can move a sum of a few heights."""
         return _ROUNDING * self.top
 
     @property
-    def blur(self) -> jax.Array:
+    def angle_tolerance(self) -> jax.Array:
         """The angle within which two normals count as one."""
-        return 1e-3 + 2 * self.noise / self.cell
+        return 1e-3 + 2 * self.height_tolerance / self.cell
 
 
 CORNERS = ((0, 0), (0, 1), (1, 0), (1, 1))
@@ -52,15 +53,12 @@ CORNERS = ((0, 0), (0, 1), (1, 0), (1, 1))
 def samples(
     terrain: Terrain, i: jax.Array, j: jax.Array, offsets: Sequence[tuple[int, int]]
 ) -> list[jax.Array]:
-    """The heights at these offsets from a sample; far below beyond the border."""
+    """The heights at these offsets from a sample. Beyond the border they are far below."""
     steps = np.array(offsets, np.int32).reshape(-1, 2, *(1,) * i.ndim)
     i, j = i + steps[:, 0], j + steps[:, 1]
     exists = (i >= 0) & (i < terrain.nx) & (j >= 0) & (j < terrain.ny)
-    # The look-up is scalar code, and so is any arithmetic that XLA fuses with it. Having two uses
-    # keeps the index out of it.
-    index = jnp.where(exists, terrain.start + i * terrain.ny + j, -1)
-    found = terrain.heights.at[index].get(mode="clip", wrap_negative_indices=False)
-    return list(jnp.where(index >= 0, found, _ABYSS))
+    heights = take(terrain.heights, terrain.start + i * terrain.ny + j)
+    return list(jnp.where(exists, heights, _BEYOND_BORDER))
 
 
 def is_solid(grid: Grid, point: Vec3) -> jax.Array:
@@ -73,7 +71,7 @@ def is_solid(grid: Grid, point: Vec3) -> jax.Array:
     middle = jnp.where(u - i >= v - j, h10, h01)
     height = (h00 - grid.z) + far * (middle - h00) + near * (h11 - middle)
     within = (u >= 0) & (u <= terrain.nx - 1) & (v >= 0) & (v <= terrain.ny - 1)
-    return within & (point.z <= height + grid.noise)
+    return within & (point.z <= height + grid.height_tolerance)
 
 
 class Patch(NamedTuple):
@@ -87,8 +85,8 @@ class Patch(NamedTuple):
         return Vec3(di * self.grid.dx, dj * self.grid.dy, self.rise[di, dj])
 
 
-_RING = ((0, -1), (1, 0), (1, 1), (0, 1), (-1, 0), (-1, -1))
-_AROUND = (*_RING, (2, 1), (1, 2))
+_NEIGHBOURS = ((0, -1), (1, 0), (1, 1), (0, 1), (-1, 0), (-1, -1))
+_AROUND = (*_NEIGHBOURS, (2, 1), (1, 2))
 
 
 def patch_at(grid: Grid, i: jax.Array, j: jax.Array) -> Patch:
@@ -100,12 +98,12 @@ def patch_at(grid: Grid, i: jax.Array, j: jax.Array) -> Patch:
 
 class Face(NamedTuple):
     patch: Patch
-    upper: Scalar  # it is the half on the side of larger y
+    upper: Scalar  # This is true for the triangle on the side of larger y.
     normal: Vec3
 
     @property
     def exists(self) -> jax.Array:
-        return self.patch.rise[1, 1] > _ABYSS / 2
+        return self.patch.rise[1, 1] > _BEYOND_BORDER / 2
 
     def margins(self, point: Vec3) -> list[jax.Array]:
         """How far within each of the three edges a point is, seen from above, in cells."""
@@ -114,8 +112,8 @@ class Face(NamedTuple):
         far, near = jnp.where(self.upper, v, u), jnp.where(self.upper, u, v)
         return [near, 1 - far, far - near]
 
-    def hollows(self) -> list[jax.Array]:
-        """Whether the surface bends upwards at each of those edges."""
+    def concave_edges(self) -> list[jax.Array]:
+        """Whether the surface is concave at each of the three edges."""
         rise = self.patch.rise
 
         def at(di: int, dj: int) -> jax.Array:
@@ -126,7 +124,7 @@ class Face(NamedTuple):
             at(2, 1) - at(1, 0) - rise[1, 1],
             rise[1, 0] + rise[0, 1] - rise[1, 1],
         ]
-        return [bend > self.patch.grid.noise for bend in bends]
+        return [bend > self.patch.grid.height_tolerance for bend in bends]
 
 
 def face_of(patch: Patch, which: Scalar) -> Face:
@@ -134,39 +132,41 @@ def face_of(patch: Patch, which: Scalar) -> Face:
     x = jnp.where(upper, rise[0, 1] - rise[1, 1], -rise[1, 0]) * (1 / patch.grid.dx)
     y = jnp.where(upper, -rise[0, 1], rise[1, 0] - rise[1, 1]) * (1 / patch.grid.dy)
     z = 1 / jnp.sqrt(x * x + y * y + 1)
-    return Face(patch, upper, Vec3(*(x * z, y * z), z))
+    return Face(patch, upper, Vec3(x * z, y * z, z))
 
 
-class Crest(NamedTuple):
-    """An edge or a vertex. Only one that sticks out can touch before the faces around it do."""
+class EdgeOrVertex(NamedTuple):
+    """An edge or a vertex. Only a convex one can touch before the faces around it do."""
 
     start: Vec3
-    span: Vec3  # zero for a vertex
-    flanks: list[Vec3]  # from the start to the neighbouring samples
+    span: Vec3  # The span is zero for a vertex.
+    neighbours: list[Vec3]  # These run from the start to the neighbouring samples.
     convex: jax.Array
 
     def supports(self, normal: Vec3, allowance: Scalar) -> jax.Array:
-        """Whether it is convex, and no flank rises above the plane with this normal."""
+        """Whether the feature is convex, and no neighbour is above the plane with this normal."""
         result = self.convex & (normal.z > 0)
-        for flank in self.flanks:
-            result &= normal.dot(flank) <= allowance
+        for neighbour in self.neighbours:
+            result &= normal.dot(neighbour) <= allowance
         return result
 
 
-def edge_of(patch: Patch, which: Scalar) -> Crest:
+def edge_of(patch: Patch, which: Scalar) -> EdgeOrVertex:
     def spoke(first: int) -> Vec3:
         def choose(a: Scalar, b: Scalar, c: Scalar) -> jax.Array:
             return jnp.where(which == 0, a, jnp.where(which == 1, b, c))
 
-        return jax.tree.map(choose, *(patch.towards(*_RING[first + k]) for k in range(3)))
+        return jax.tree.map(choose, *(patch.towards(*_NEIGHBOURS[first + k]) for k in range(3)))
 
     right, span, left = spoke(0), spoke(1), spoke(2)
-    convex = (span.z > _ABYSS / 2) & (span.z - left.z - right.z > patch.grid.noise)
-    return Crest(patch.vertex, span, [left, right], convex)
+    convex = (span.z > _BEYOND_BORDER / 2) & (
+        span.z - left.z - right.z > patch.grid.height_tolerance
+    )
+    return EdgeOrVertex(patch.vertex, span, [left, right], convex)
 
 
-def vertex_of(patch: Patch, which: Scalar) -> Crest:
-    a, b, c = (patch.rise[di, dj] + patch.rise[-di, -dj] for di, dj in _RING[:3])
-    convex = jnp.maximum(jnp.maximum(a, b), c) < -patch.grid.noise
-    flanks = [patch.towards(*offset) for offset in _RING]
-    return Crest(patch.vertex, Vec3(0.0, 0.0, 0.0), flanks, convex)
+def vertex_of(patch: Patch, which: Scalar) -> EdgeOrVertex:
+    a, b, c = (patch.rise[di, dj] + patch.rise[-di, -dj] for di, dj in _NEIGHBOURS[:3])
+    convex = jnp.maximum(jnp.maximum(a, b), c) < -patch.grid.height_tolerance
+    neighbours = [patch.towards(*offset) for offset in _NEIGHBOURS]
+    return EdgeOrVertex(patch.vertex, Vec3(0.0, 0.0, 0.0), neighbours, convex)

@@ -1,69 +1,73 @@
-"""The ways in which a cylinder can meet a heightfield."""
+"""A cylinder against the features of a heightfield.
+
+Support points on the rims are tested against each face, the side and the rims against each convex
+edge, and the closest point of the surface against each convex vertex.
+"""
 
 from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
 
-from argusjax._collision.heightfield_features import (
+from argusjax._collision.heightfield.features import (
     PARALLEL,
     RAISED,
     TILT,
     TINY,
     UP,
-    Body,
-    Meetings,
-    Probes,
-    Shape,
-    Touch,
+    Candidate,
+    FaceTests,
+    FeatureTests,
+    LocalShape,
+    ShapeTests,
     axis_nearest,
     crossing,
     inverse_root,
     on_edge,
-    signed,
+    sign_of,
     upward_normal,
 )
-from argusjax._collision.heightfield_grid import Crest
+from argusjax._collision.heightfield.grid import EdgeOrVertex
 from argusjax._math.records import Scalar, select
 from argusjax._math.vector import Vec3
 
 
-def _cylinder_extent(body: Body, direction: Vec3) -> jax.Array:
+def _cylinder_support(body: LocalShape, direction: Vec3) -> jax.Array:
     local = body.axes @ direction
     radial = jnp.sqrt(local.x * local.x + local.y * local.y)
     return jnp.abs(local.z) * body.size.z + radial * body.size.x
 
 
-def _cylinder_nearest(body: Body, point: Vec3) -> Vec3:
+def _cylinder_nearest(body: LocalShape, point: Vec3) -> Vec3:
     radial = point - body.axes.z * body.axes.z.dot(point)
     scale = body.size.x * inverse_root(radial.dot(radial), body.size.x * body.size.x)
     return axis_nearest(body, point) + radial * scale
 
 
-def _cylinder_point(body: Body, normal: Vec3, number: Scalar) -> tuple[Vec3, Scalar]:
+def _cylinder_point(body: LocalShape, normal: Vec3, number: Scalar) -> tuple[Vec3, Scalar]:
     """The lowest point of each rim, then four fixed ones for the end on which it stands."""
     facing = body.axes @ normal
     square = facing.x * facing.x + facing.y * facing.y
     # On a level end, the lowest point would wander with the rounding.
     level = 2e-3**2
-    lowest, turn = number < 2, signed((number & 1) == 0, square)
+    lowest, turn = number < 2, sign_of((number & 1) == 0, square)
     inverse = inverse_root(square, level)
     local = Vec3(
         body.size.x * jnp.where(lowest, -facing.x * inverse, jnp.where(number < 4, turn, 0)),
         body.size.x * jnp.where(lowest, -facing.y * inverse, jnp.where(number < 4, 0, turn)),
-        body.size.z * jnp.where(lowest, turn, signed(facing.z < 0, square)),
+        body.size.z * jnp.where(lowest, turn, sign_of(facing.z < 0, square)),
     )
     used = jnp.where(lowest, (square > level) & (turn * facing.z < RAISED), square < RAISED**2)
     return body.axes.transposed() @ local, used
 
 
-def _cylinder_side_on_edge(body: Body, edge: Crest, _: Scalar) -> Touch:
+def _cylinder_side_on_edge(body: LocalShape, edge: EdgeOrVertex, _: Scalar) -> Candidate:
     normal, sine = upward_normal(edge.span, body.axes.z)
-    touch = crossing(edge, normal * -body.size.x, body.axes.z, body.size.z)[0]
-    return replace(touch, tilt=TILT * sine)
+    contact = crossing(edge, normal * -body.size.x, body.axes.z, body.size.z)[0]
+    return replace(contact, tilt=TILT * sine)
 
 
-def _cylinder_rim_on_edge(body: Body, edge: Crest, number: Scalar) -> Touch:
+def _cylinder_rim_on_edge(body: LocalShape, edge: EdgeOrVertex, number: Scalar) -> Candidate:
     """The two points at which a plane through the edge cuts each rim.
 
     The nearest points of a line and a circle need a quartic. Any plane is exact once they touch.
@@ -71,14 +75,14 @@ def _cylinder_rim_on_edge(body: Body, edge: Crest, number: Scalar) -> Touch:
     axis, radius = body.axes.z, body.size.x
     center = axis * jnp.where(number < 2, body.size.z, -body.size.z)
 
-    def cut(view: Vec3) -> Touch:
+    def cut(view: Vec3) -> Candidate:
         plane = edge.span.cross(view)
         x, y = plane.dot(body.axes.x), plane.dot(body.axes.y)
         square = x * x + y * y
         offset = plane.dot(edge.start - center) / radius
         chord = square - offset * offset
         meets = (chord > PARALLEL * square) & (square > 1e-10 * plane.dot(plane) + TINY)
-        half = jnp.sqrt(jnp.where(meets, chord, 1)) * signed((number & 1) == 0, radius)
+        half = jnp.sqrt(jnp.where(meets, chord, 1)) * sign_of((number & 1) == 0, radius)
         square = jnp.where(meets, square, 1)
         cosine = jnp.where(meets, x * offset - y * half, 1) / square
         sine = jnp.where(meets, y * offset + x * half, 0) / square
@@ -86,11 +90,12 @@ def _cylinder_rim_on_edge(body: Body, edge: Crest, number: Scalar) -> Touch:
         normal, apart = upward_normal(edge.span, body.axes.y * cosine - body.axes.x * sine)
         away = point - edge.start
         share = away.cross(view).dot(plane) / jnp.maximum(plane.dot(plane), TINY)
-        hidden = normal.dot(point - center) > radius / 2  # on the far side of the rim
+        # Such a point is on the far side of the rim.
+        hidden = normal.dot(point - center) > radius / 2
         valid = meets & (apart > PARALLEL) & on_edge(share) & ~hidden
-        return Touch(normal.dot(away), normal, point, valid)
+        return Candidate(normal.dot(away), normal, point, valid)
 
-    # The vertical plane makes a steep part of the rim seem too near. One through the centre of
+    # The vertical plane makes a steep part of the rim seem too near. A plane through the centre of
     # curvature does not.
     first = cut(UP)
     bend = radius * (1 - first.normal.dot(axis) ** 2)
@@ -100,10 +105,10 @@ def _cylinder_rim_on_edge(body: Body, edge: Crest, number: Scalar) -> Touch:
         better, (second.gap, second.normal, second.core), (first.gap, first.normal, first.core)
     )
     standing = normal.dot(axis) ** 2 > 1 - TILT**2
-    return Touch(gap, normal, core, first.valid, standing * TILT)
+    return Candidate(gap, normal, core, first.valid, standing * TILT)
 
 
-def _cylinder_near_vertex(body: Body, vertex: Crest, _: Scalar) -> Touch:
+def _cylinder_near_vertex(body: LocalShape, vertex: EdgeOrVertex, _: Scalar) -> Candidate:
     local = body.axes @ vertex.start
     square = local.x * local.x + local.y * local.y
     inverse = inverse_root(square)
@@ -113,17 +118,17 @@ def _cylinder_near_vertex(body: Body, vertex: Crest, _: Scalar) -> Touch:
     on_side = side > end
     radial, axial = jnp.where(rim, side * scale, on_side), jnp.where(rim, end * scale, ~on_side)
     outward = Vec3(
-        local.x * inverse * radial, local.y * inverse * radial, axial * signed(local.z > 0, end)
+        local.x * inverse * radial, local.y * inverse * radial, axial * sign_of(local.z > 0, end)
     )
     normal, gap = -(body.axes.transposed() @ outward), radial * side + axial * end
     valid = (radial == 0) | (square > TINY)
-    return Touch(gap, normal, vertex.start + normal * gap, valid, (radial == 0) * TILT)
+    return Candidate(gap, normal, vertex.start + normal * gap, valid, (radial == 0) * TILT)
 
 
-def _cylinder_below_vertex(body: Body, vertex: Crest, _: Scalar) -> Touch:
-    """Where the vertical under a vertex leaves the cylinder."""
+def _cylinder_below_vertex(body: LocalShape, vertex: EdgeOrVertex, _: Scalar) -> Candidate:
+    """The contact at the point where the vertical under a vertex leaves the cylinder."""
     local, up = body.axes @ vertex.start, body.axes.transposed().z
-    radius, half, sign = body.size.x, body.size.z, signed(up.z >= 0, up.z)
+    radius, half, sign = body.size.x, body.size.z, sign_of(up.z >= 0, up.z)
     to_end = (sign * local.z + half) / jnp.maximum(jnp.abs(up.z), 1e-6)
     lean = up.x * up.x + up.y * up.y
     aside = local.x * up.y - local.y * up.x
@@ -140,18 +145,18 @@ def _cylinder_below_vertex(body: Body, vertex: Crest, _: Scalar) -> Touch:
     through_side = (chord > 0) & (jnp.abs(way_out.z) <= half)
     through_end = (radial <= radius * radius) & (jnp.abs(up.z) > 1e-6)
     valid = (drop > 0) & jnp.where(by_side, through_side, through_end)
-    return Touch(gap, normal, vertex.start + normal * gap, valid, TILT)
+    return Candidate(gap, normal, vertex.start + normal * gap, valid, TILT)
 
 
-CYLINDER = Shape(
+CYLINDER = ShapeTests(
     False,
-    _cylinder_extent,
+    _cylinder_support,
     _cylinder_nearest,
     (
-        Probes(6, _cylinder_point),
-        Meetings("edge", 1, _cylinder_side_on_edge),
-        Meetings("edge", 4, _cylinder_rim_on_edge),
-        Meetings("vertex", 1, _cylinder_near_vertex),
-        Meetings("vertex", 1, _cylinder_below_vertex),
+        FaceTests(6, _cylinder_point),
+        FeatureTests("edge", 1, _cylinder_side_on_edge),
+        FeatureTests("edge", 4, _cylinder_rim_on_edge),
+        FeatureTests("vertex", 1, _cylinder_near_vertex),
+        FeatureTests("vertex", 1, _cylinder_below_vertex),
     ),
 )

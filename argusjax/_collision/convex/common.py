@@ -2,34 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from argusjax._collision.solids import FAR, Manifold, Solid
+from argusjax._collision.shapes import FAR, Manifold, Solid
 from argusjax._math.records import Scalar, select
 from argusjax._math.vector import Mat3, Vec3
 
 T = TypeVar("T")
 
-TINY = 1e-16  # the least divisor: a derivative divides by its square, which float32 still holds
+TINY = 1e-16  # A derivative divides by the square of this least divisor, which float32 still holds.
 
 
-def places(count: int) -> jax.Array:
-    """`(count, 1)`: the numbers of a manifold's points."""
-    return lax.broadcasted_iota(jnp.int32, (count, 1), 0)
+def slots(count: int) -> jax.Array:
+    """The indices of a manifold's points, or of a list of candidates."""
+    return jnp.arange(count, dtype=jnp.int32)
 
 
-def listed(values: Sequence[T]) -> T:
-    """Values along a new first axis. Unlike a stack, this vectorises inside a larger loop."""
-    place = places(len(values))
-    result = values[-1]
-    for k in reversed(range(len(values) - 1)):
-        result = select(place == k, values[k], result)
-    return result
+def stacked(values: Sequence[T]) -> T:
+    """Stack records of scalars into one record of arrays."""
+    return jax.tree.map(lambda *scalars: jnp.stack(scalars), *values)
 
 
 def signed(positive: Scalar, value: Scalar) -> Scalar:
@@ -37,16 +32,16 @@ def signed(positive: Scalar, value: Scalar) -> Scalar:
 
 
 def clamp(value: Scalar, low: Scalar, high: Scalar) -> Scalar:
-    """`jnp.clip`, but cheaper, and with the whole derivative when the value is on a bound."""
+    """Clip a value. Unlike `jnp.clip`, this keeps the whole derivative on a bound."""
     return jnp.where(value < low, low, jnp.where(value > high, high, value))
 
 
-def ratio(above: Scalar, below: Scalar) -> Scalar:
+def safe_divide(above: Scalar, below: Scalar) -> Scalar:
     """The quotient, or just `above` where `below` vanishes."""
     return above / jnp.where(jnp.abs(below) > TINY, below, 1)
 
 
-def root(square: Scalar) -> Scalar:
+def safe_sqrt(square: Scalar) -> Scalar:
     """The square root, but never less than that of `TINY`, so that it can divide."""
     return jnp.sqrt(jnp.where(square > TINY, square, TINY))
 
@@ -57,7 +52,7 @@ def along(axes: Mat3, local: Vec3) -> Vec3:
 
 
 def larger(a: Scalar, b: Scalar) -> Scalar:
-    """`jnp.maximum`, but cheaper, and with the whole derivative of `a` in a tie."""
+    """The maximum. Unlike `jnp.maximum`, this keeps the whole derivative of `a` in a tie."""
     return jnp.where(b > a, b, a)
 
 
@@ -69,14 +64,14 @@ def total(size: Vec3) -> Scalar:
     return size.x + size.y + size.z
 
 
-def rounding(first: Solid, second: Solid) -> Scalar:
+def rounding_error(first: Solid, second: Solid) -> Scalar:
     """The length that rounding may add to a distance between the two."""
     scale = lax.stop_gradient(total(first.size) + total(second.size))
     return jnp.finfo(scale.dtype).eps * scale
 
 
-def joined(groups: Sequence[T]) -> T:
-    """Records of `(rows, worlds)` arrays, one after another."""
+def concatenated(groups: Sequence[T]) -> T:
+    """Concatenate records of arrays."""
     return jax.tree.map(lambda *arrays: jnp.concatenate(arrays), *groups)
 
 
@@ -101,12 +96,13 @@ def reversed_where(condition: Scalar, points: Manifold) -> Manifold:
     return replace(points, normal=select(condition, -points.normal, points.normal))
 
 
-def reaching(distance: Scalar, slack: Scalar, points: Manifold) -> Manifold:
-    """The points, with gaps corrected so that the least is the shapes' distance, within `slack`.
+def with_least_gap(distance: Scalar, tolerance: Scalar, points: Manifold) -> Manifold:
+    """Correct the gaps so that the least equals the shapes' distance, to within `tolerance`.
 
-    Otherwise it is too wide if the deepest point was left out, and too narrow just off a face.
+    Clipping alone gives too wide a gap if it left out the deepest point, and too narrow a gap just
+    beyond the edge of a face.
     """
     gap = points.gap
-    excess = larger(reduce(smaller, list(gap)) - distance - slack, 0)
-    change = lax.stop_gradient(larger(-excess, distance - slack - gap))
+    excess = larger(gap.min() - distance - tolerance, 0)
+    change = lax.stop_gradient(larger(-excess, distance - tolerance - gap))
     return replace(points, gap=jnp.where(gap < FAR, gap + change, FAR))

@@ -1,0 +1,105 @@
+"""The broad phase, which tests swept axis-aligned bounding boxes (AABBs) for overlap.
+
+The scene fixes the pairs that may collide, and each of them is tested in every substep. The AABB of
+a box with half sizes e and rotation R has the half sizes |R| e (Ericson 2005, Real-Time Collision
+Detection, section 4.2). It is widened by how far the shape can turn. Two moving AABBs can only meet
+if, along each axis, their distance at mid-path less half their relative travel is below the sum of
+their half sizes. A plane or a heightfield is bounded by a half-space instead.
+"""
+
+from functools import cache
+from itertools import groupby
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from argusjax._collision.shapes import Solid
+from argusjax._data.geometry import ShapeKind
+from argusjax._data.topology import Topology
+from argusjax._math.indexing import pick, rows
+from argusjax._math.lists import running_count
+from argusjax._math.records import record
+from argusjax._math.spatial import Spatial
+from argusjax._math.vector import Vec3
+
+# The solver may speed shapes up, so they are taken to approach this much faster, in m/s.
+SPARE_SPEED = 0.3
+
+
+class Family(NamedTuple):
+    """A run of pairs with the same two kinds of shape."""
+
+    kinds: tuple[ShapeKind, ShapeKind]
+    pairs: slice
+
+
+@record
+class PlacedShapes:
+    """`(shapes,)`: the pose and the velocity of each shape in the world."""
+
+    solids: Solid
+    motion: Spatial  # The velocity is taken at the shape's centre.
+
+
+@cache
+def families(tree: Topology) -> tuple[Family, ...]:
+    kinds = [shape.kind for shape in tree.shapes]
+    ends = zip(tree.pairs.first.tolist(), tree.pairs.second.tolist(), strict=True)
+    found: list[Family] = []
+    for both, run in groupby((kinds[first], kinds[second]) for first, second in ends):
+        start = found[-1].pairs.stop if found else 0
+        found.append(Family(both, slice(start, start + len(list(run)))))
+    return tuple(found)
+
+
+def enabled_pairs(tree: Topology, bodies_alive: jax.Array, joints_alive: jax.Array) -> jax.Array:
+    """`(pairs,)`: a pair is enabled if both bodies are alive and no collision filter holds."""
+    body, pairs, filters = tree.of_shapes("body"), tree.pairs, tree.collision_filters
+    enabled = rows(bodies_alive, body[pairs.first]) & rows(bodies_alive, body[pairs.second])
+    if not filters:
+        return enabled
+    # A filter holds while all the joints of one of its paths are alive. Repeating a joint or a path
+    # does not change that, so repeats pad the table.
+    paths = max(map(len, filters))
+    joints = max(len(path) for each in filters for path in each)
+    table = np.array(
+        [[np.resize(each[k % len(each)], joints) for k in range(paths)] for each in filters]
+    )
+    holds = rows(joints_alive, table).all(axis=2).any(axis=1)
+    return enabled & ~rows(holds, pairs.filter, False)
+
+
+def near_pairs(
+    tree: Topology, h: float, shapes: PlacedShapes, enabled: jax.Array, reach: jax.Array
+) -> tuple[jax.Array, ...]:
+    """For each family, the running count of its pairs whose AABBs may meet.
+
+    `reach` is a further distance within which a pair counts as near.
+    """
+    solids, size, spin = shapes.solids, shapes.solids.size, shapes.motion.angular
+    # A capsule is a segment with a radius, which turning does not move.
+    radius = jnp.where(tree.of_shapes("kind") == "capsule", size.x, 0)
+    core = Vec3(size.x - radius, size.y - radius, size.z)
+    spare = radius + h * spin.norm() * core.norm() + (h * SPARE_SPEED + reach) / 2
+    extent = jax.tree.map(jnp.abs, solids.axes).transposed() @ core + Vec3(*[spare] * 3)
+
+    # The swept path lasts 1.25 substeps, and is held as its midpoint and half of its length.
+    half_stride = shapes.motion.linear * (0.625 * h)
+    halfway = solids.center + half_stride
+
+    def near(family: Family) -> jax.Array:
+        first, second = tree.pairs.first[family.pairs], tree.pairs.second[family.pairs]
+        apart = pick(halfway, second) - pick(halfway, first)
+        closing = pick(half_stride, second) - pick(half_stride, first)
+        margin = tree.pairs.margin[family.pairs].astype(spare.dtype)
+        if family.kinds[0] in ("plane", "heightfield"):
+            up, top = pick((solids.axes.z, size.z + spare), first)
+            lowest = up.dot(apart) - jax.tree.map(jnp.abs, up).dot(pick(extent, second))
+            return lowest - jnp.abs(up.dot(closing)) < top + margin
+        gaps = jax.tree.map(lambda a, b: jnp.abs(a) - jnp.abs(b), apart, closing)
+        gaps = gaps - pick(extent, first) - pick(extent, second)
+        return (gaps.x < margin) & (gaps.y < margin) & (gaps.z < margin)
+
+    return tuple(running_count(near(each) & enabled[each.pairs]) for each in families(tree))

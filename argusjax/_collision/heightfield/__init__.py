@@ -1,0 +1,73 @@
+"""A heightfield against a capsule, a box or a cylinder, by tests between pairs of features.
+
+The surface is a mesh of triangles (`grid`). `search` goes through the cells under the shape, and
+`candidates` tests the shape against each cell's faces, convex edges and convex vertices. `capsule`,
+`box` and `cylinder` hold those tests for each kind of shape.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from argusjax._collision.heightfield.box import BOX
+from argusjax._collision.heightfield.candidates import candidate
+from argusjax._collision.heightfield.capsule import CAPSULE
+from argusjax._collision.heightfield.cylinder import CYLINDER
+from argusjax._collision.heightfield.features import LocalShape, ShapeTests
+from argusjax._collision.heightfield.grid import Grid, patch_at
+from argusjax._collision.heightfield.search import search_cells
+from argusjax._collision.shapes import FAR, Manifold, Solid, Terrain
+from argusjax._data.geometry import ShapeKind
+from argusjax._math.records import select
+from argusjax._math.vector import Vec3
+
+_Points = tuple[
+    jax.Array, Vec3, Vec3
+]  # These are the gap, the normal and the core of a `Candidate`.
+
+
+def _collide(
+    shape: ShapeTests, field: Solid, solid: Solid, terrain: Terrain, reach: jax.Array
+) -> Manifold:
+    center = field.axes @ (solid.center - field.center)
+    dx, dy = 2 * field.size.x / (terrain.nx - 1), 2 * field.size.y / (terrain.ny - 1)
+    u, v = (center.x + field.size.x) / dx, (center.y + field.size.y) / dy
+    grid = Grid(terrain, dx, dy, u, v, center.z, field.size.z)
+    body = LocalShape(solid.axes.times_transposed(field.axes), solid.size)
+
+    gap, normal, core = _points(shape, body, grid, reach)
+    depth = jnp.where(gap < FAR, gap / 2 + (solid.size.x if shape.rounded else 0), 0)
+    to_world = field.axes.transposed()
+    return Manifold(gap, to_world @ normal, solid.center + to_world @ (core - normal * depth))
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _points(shape: ShapeTests, body: LocalShape, grid: Grid, reach: jax.Array) -> _Points:
+    kept = search_cells(shape, body, grid, reach)
+    return kept.gap, kept.normal, kept.core
+
+
+@_points.defjvp
+def _(shape: ShapeTests, primals: Any, tangents: Any) -> tuple[_Points, _Points]:
+    """The search has no derivative, so the contacts that it chose are computed again for one."""
+    kept = search_cells(shape, *lax.stop_gradient(primals))
+
+    def chosen(body: LocalShape, grid: Grid, reach: jax.Array) -> _Points:
+        patch = patch_at(grid, *jnp.divmod(kept.source >> 5, grid.terrain.ny))
+        contact = candidate(shape, body, patch, reach, kept.source & 31)
+        again = contact.gap, contact.normal, contact.core
+        return select(kept.score < FAR, again, (kept.gap, kept.normal, kept.core))
+
+    return jax.jvp(chosen, primals, tangents)
+
+
+# The last argument is the reach: contacts with a wider gap are left out.
+TESTS: dict[tuple[ShapeKind, ShapeKind], Callable[[Solid, Solid, Terrain, jax.Array], Manifold]] = {
+    ("heightfield", "capsule"): partial(_collide, CAPSULE),
+    ("heightfield", "box"): partial(_collide, BOX),
+    ("heightfield", "cylinder"): partial(_collide, CYLINDER),
+}

@@ -1,0 +1,138 @@
+"""The narrow phase, which turns the near pairs into speculative contact points.
+
+Each pair's test gives a manifold. A point of it becomes a contact if its gap, less the distance
+that the shapes would close in this substep, is within reach. The solver then limits the approach to
+that gap, so shapes stop before they penetrate (Catto 2013, Continuous Collision).
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
+
+import jax
+import jax.numpy as jnp
+
+from argusjax._collision import convex, heightfield
+from argusjax._collision.broad_phase import SPARE_SPEED, Family, PlacedShapes, families
+from argusjax._collision.shapes import MAX_POINTS, Manifold, Terrain
+from argusjax._data.geometry import Geometry
+from argusjax._data.topology import Topology
+from argusjax._math.indexing import take
+from argusjax._math.lists import first_reaching, running_count, scan_used
+from argusjax._math.records import if_needed, record
+from argusjax._math.spatial import Spatial
+from argusjax._math.vector import Vec3
+
+# A family has room for this many near pairs per unit of the contact budget, and at least so many.
+_PAIRS_PER_CONTACT, _LEAST_PAIRS = 2, 32
+
+
+@record
+class ContactPoint:
+    """One point of a manifold, with what the solver needs to know about it."""
+
+    key: jax.Array  # The key is the pair times MAX_POINTS, plus the slot in its manifold.
+    gap: jax.Array  # The pair's margin has been subtracted.
+    normal: Vec3
+    lever: Vec3  # The lever runs from the second shape's centre to the point.
+    velocity: Vec3  # This is the unconstrained velocity of the second shape relative to the first.
+    # This is the normal velocity before the substep, or None if no shape has restitution.
+    arrival: jax.Array | None
+
+
+@record
+class Contacts:
+    """The manifolds of all near pairs, in a list for each family."""
+
+    points: tuple[ContactPoint, ...]
+    ranks: tuple[jax.Array, ...]  # These count the contacts among the points, through all lists.
+    crowded: jax.Array  # This is true if some near pairs had no room.
+
+    @property
+    def count(self) -> jax.Array:
+        return self.ranks[-1][-1]
+
+    def nth(self, index: jax.Array) -> ContactPoint:
+        """The contact with this index, or zeros if there are not that many."""
+        point, before = None, jnp.zeros_like(self.count)
+        for points, rank in zip(self.points, self.ranks, strict=True):
+            here = (before <= index) & (index < rank[-1])
+            point = if_needed(here, partial(_nth, points, rank, index), point)
+            before = rank[-1]
+        return cast(ContactPoint, point)
+
+
+def _nth(points: ContactPoint, rank: jax.Array, index: jax.Array) -> ContactPoint:
+    return take(points, first_reaching(rank, index + 1))
+
+
+def find_contacts(
+    tree: Topology,
+    h: float,
+    geometry: Geometry,
+    shapes: PlacedShapes,
+    free: Spatial,
+    near: tuple[jax.Array, ...],
+    reach: jax.Array,
+) -> Contacts:
+    """Test the near pairs. `free` is each shape's unconstrained velocity after this substep."""
+    room = max(_PAIRS_PER_CONTACT * tree.contact_budget, _LEAST_PAIRS)
+    count, crowded = jnp.int32(0), jnp.array(False)
+    parts = []
+    tested: tuple[ContactPoint, jax.Array]
+    for family, ranks in zip(families(tree), near, strict=True):
+        indices = jnp.arange(min(len(ranks), room), dtype=jnp.int32)
+        used = jnp.minimum(ranks[-1], len(indices))
+        shared = geometry, shapes, free, ranks, reach
+        count, tested = scan_used(
+            partial(_test_pair, tree, h, family), shared, count, indices, used
+        )
+        parts.append((tested[0], jnp.where(indices[:, None] < used, tested[1], count)))
+        crowded |= ranks[-1] > room
+    points, counts = zip(*jax.tree.map(jnp.ravel, parts), strict=True)
+    return Contacts(points, counts, crowded)
+
+
+def _test_pair(
+    tree: Topology, h: float, family: Family, shared: Any, count: jax.Array, index: jax.Array
+) -> tuple[jax.Array, tuple[ContactPoint, jax.Array]]:
+    """Test the family's near pair with this index, and add its contacts to the count."""
+    geometry, shapes, free, ranks, reach = shared
+    pair = first_reaching(ranks, index + 1) + family.pairs.start
+    ends = take(tree.pairs.first, pair), take(tree.pairs.second, pair)
+    first, second = (take(shapes.solids, end) for end in ends)
+    # The origin moves to the second shape, which keeps the precision far from the world's origin.
+    apart = second.center - first.center
+    first, second = replace(first, center=-apart), replace(second, center=apart * 0)
+    margin = take(tree.pairs.margin.astype(reach.dtype), pair) if tree.pairs.margin.any() else 0
+
+    def relative(motion: Spatial) -> Spatial:
+        return take(motion, ends[1]) - take(motion, ends[0]).motion_at(apart)
+
+    motion, reach = relative(free), reach + h * SPARE_SPEED
+    manifold: Manifold
+    if family.kinds[0] == "heightfield":
+        terrain = Terrain(geometry.heights, *take(geometry.grid, ends[0]))
+        speed = motion.linear.norm() + motion.angular.norm() * second.size.norm()
+        farthest = reach + margin + 1.5 * h * speed
+        manifold = heightfield.TESTS[family.kinds](first, second, terrain, farthest)
+    else:
+        manifold = convex.TESTS[family.kinds](first, second)
+
+    gap, normal = manifold.gap - margin, manifold.normal
+    velocity = motion.motion_at(manifold.position).linear
+    predicted_gap = gap + h * jnp.minimum(velocity.dot(normal), 0)
+    is_contact = predicted_gap < reach + 0.25 * h * velocity.norm()
+    triggers = tree.of_shapes("trigger")
+    reports = triggers[tree.pairs.first] | triggers[tree.pairs.second]
+    if reports[family.pairs].any():
+        # One point is enough to report an overlap.
+        inside = (predicted_gap < 0).any() & (jnp.arange(len(gap)) == 0)
+        is_contact = jnp.where(take(reports, pair), inside, is_contact)
+
+    rank = count + running_count(is_contact)
+    arrival = None
+    if tree.bouncy:
+        arrival = relative(shapes.motion).motion_at(manifold.position).linear.dot(normal)
+    key = pair * MAX_POINTS + jnp.arange(len(gap), dtype=jnp.int32)
+    return rank[-1], (ContactPoint(key, gap, normal, manifold.position, velocity, arrival), rank)
