@@ -9,14 +9,11 @@ import jax
 
 from argusjax._backend.checkpoints import long_repeat
 from argusjax._backend.update import Update, updated
-from argusjax._data.geometry import Geometry
 from argusjax._data.model import Model
 from argusjax._data.state import State
-from argusjax._data.topology import Topology
 from argusjax._docking.tick import tick
-from argusjax._dynamics.coupling import is_coupled
+from argusjax._dynamics.constraints.system import has_constraints
 from argusjax._handles.behavior import run_behaviors
-from argusjax._math.indexing import in_step_layout
 from argusjax._math.records import Changes, changes, with_changes
 
 # A stretch is this many substeps of a link, which take a few hundredths of a microsecond each.
@@ -41,14 +38,16 @@ def stretches(model: Model, state: State, count: int) -> Iterator[int]:
     if count <= 1:
         return iter([count])
     tree, worlds = model.topology, max(len(state.ticks), _FEWEST)
-    work = worlds * (len(tree.links) + 1) * (model.substeps + 1) * (3 if is_coupled(tree) else 1)
+    work = (
+        worlds * (len(tree.links) + 1) * (model.substeps + 1) * (3 if has_constraints(tree) else 1)
+    )
     most = max(1, _STRETCH // work)
     return (min(most, count - done) for done in range(0, count, most))
 
 
 def _physics(model: Model, state: State, count: int | jax.Array) -> State:
     tree = model.topology
-    update = Update(_tick_of_one_world, (tree, model.dt, model.substeps), _diverged)
+    update = Update(tick, (tree, model.dt, model.substeps), _diverged)
     geometry = model.geometry if len(tree.pairs) else None
     # The physics never reads these, so behaviours and actuators are no part of its kernel.
     unseen = {name: getattr(state, name) for name in ("memory", "controls", "log")}
@@ -56,12 +55,6 @@ def _physics(model: Model, state: State, count: int | jax.Array) -> State:
     with jax.named_scope("physics"):
         after = updated(model.target, update, geometry, replace(state, **blank), count)
     return replace(after, **unseen)
-
-
-def _tick_of_one_world(
-    tree: Topology, dt: float, substeps: int, geometry: Geometry, state: State
-) -> State:
-    return in_step_layout(partial(tick, tree, dt, substeps, geometry), state)
 
 
 def _diverged(state: State) -> jax.Array:

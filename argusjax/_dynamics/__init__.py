@@ -1,1 +1,1 @@
-"""The physics of one tick. Arrays here are `(links, worlds)`, or `(worlds,)` inside a sweep."""
+"""The physics of one world. `step` names its stages in order."""

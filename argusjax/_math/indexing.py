@@ -90,3 +90,9 @@ def quaternions(array: jax.Array, index: Index) -> Quat:
 def symmetric(array: jax.Array, index: Index) -> Sym3:
     """Rows of an `(items, 6)` array."""
     return pick(Sym3.of(array), index)
+
+
+def with_vectors(array: jax.Array, index: NDArray[np.integer], value: Vec3) -> jax.Array:
+    """An `(items, 3)` array with new rows at these distinct places."""
+    chosen = np.isin(np.arange(len(array)), index)[:, None]
+    return jnp.where(chosen, scattered(value, index, len(array)).array(), array)

@@ -1,0 +1,150 @@
+"""What every kind of constraint has in common, and the stages that it goes through.
+
+A constraint is a number of *blocks*, each of one or three rows. A block has a Jacobian, and a
+*model* that says which impulses it may give. `system.solve_constraints` calls the stages.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import field
+from typing import Any, ClassVar, Protocol
+
+import jax
+import jax.numpy as jnp
+
+from argusjax._data.geometry import Geometry
+from argusjax._data.state import State
+from argusjax._data.topology import Topology
+from argusjax._dynamics.joints.active_set import TreeProblem, TreeSolution
+from argusjax._dynamics.tree.jacobians import Jacobian, MassFactor, PerRow
+from argusjax._dynamics.tree.links import Links
+from argusjax._math.records import record, zeros_like
+from argusjax._math.spatial import Spatial
+
+
+@record
+class ConstraintInputs:
+    """The start of a tick."""
+
+    tree: Topology = field(metadata={"static": True})
+    dt: float = field(metadata={"static": True})
+    h: float = field(metadata={"static": True})
+    geometry: Geometry
+    state: State
+    links: Links
+
+
+@record
+class MidstepState:
+    """The middle of a substep, before its impulses."""
+
+    problem: TreeProblem
+    twist: Spatial  # This is each link's velocity.
+    travel: jax.Array  # Each joint has moved this far since the start of the tick.
+    time: jax.Array  # This is counted from the start of the tick.
+
+
+@record
+class FreeMotion:
+    """The substep as it would go with nothing but the joints' passive terms."""
+
+    joint: jax.Array  # This and the next are changes of velocity.
+    link: Spatial
+    factor: MassFactor
+    joint_jacobian: Jacobian | None  # This has a block for each of the `moving_links`.
+
+
+class ConstraintModel(Protocol):
+    @property
+    def diagonal(self) -> PerRow:
+        """Each row's velocity per unit of its own impulse."""
+
+    def projected(self, impulses: PerRow, velocities: PerRow) -> PerRow:
+        """Return the allowed impulses, given the present ones and the velocities that all cause."""
+
+
+@record
+class Blocks:
+    """All blocks of one kind, stacked."""
+
+    jacobian: Jacobian
+    model: ConstraintModel
+    warm_start: PerRow
+    used: jax.Array | int  # Only this many of the blocks are in use.
+
+
+@record
+class Built:
+    blocks: Blocks
+    acts: jax.Array | bool  # These blocks are by themselves a reason to solve.
+    is_slow: jax.Array | bool = True  # They may pass loads between trees, which takes many sweeps.
+    details: Any = None  # This is kept for `Constraint.apply`.
+
+
+@record
+class Solved:
+    impulses: PerRow
+    velocities: PerRow  # All impulses together add this much along each row.
+
+
+@record
+class Accumulated:
+    """The memory of a constraint whose load users read."""
+
+    last: Any  # These are the last substep's impulses.
+    total: Any  # These are their sums over the tick.
+
+    def after(self, impulses: Any) -> "Accumulated":
+        return Accumulated(impulses, jax.tree.map(jnp.add, self.total, impulses))
+
+    def idle(self) -> "Accumulated":
+        return Accumulated(zeros_like(self.last), self.total)
+
+
+class Constraint(ABC):
+    """One kind of constraint, through one tick.
+
+    An instance holds what stays the same through the tick. What changes from one substep to the
+    next is its `memory`, a record that the stages take and return.
+    """
+
+    # The loads of an internal constraint act within joints, and count towards their reactions.
+    is_internal: ClassVar[bool] = False
+
+    def __init__(self, inputs: ConstraintInputs) -> None:
+        self.tree, self.dt, self.h = inputs.tree, inputs.dt, inputs.h
+        self.links = inputs.links
+
+    @staticmethod
+    @abstractmethod
+    def exists(tree: Topology) -> bool:
+        """Tell whether the scene has any constraint of this kind."""
+
+    @abstractmethod
+    def start(self, state: State) -> Any:
+        """Return the memory with which the tick begins."""
+
+    def detect(self, now: MidstepState, memory: Any) -> tuple[jax.Array | bool, Any]:
+        """Tell cheaply whether there may be anything to solve, and pass findings on to `build`."""
+        return False, None
+
+    @abstractmethod
+    def build(self, now: MidstepState, free: FreeMotion, memory: Any, detected: Any) -> Built:
+        """Return the Jacobians, the models and the warm start."""
+
+    def apply(
+        self, now: MidstepState, built: Built, solved: Solved, memory: Any
+    ) -> tuple[Spatial | None, Any]:
+        """Return the impulse on each link, about its pivot, and the new memory."""
+        return None, memory
+
+    def idle(self, memory: Any) -> Any:
+        """Return the memory after a substep in which there was nothing to solve."""
+        return memory
+
+    def remember(self, problem: TreeProblem, solution: TreeSolution, memory: Any) -> Any:
+        """Return the memory after the exact solve of the tree."""
+        return memory
+
+    @abstractmethod
+    def store(self, state: State, memory: Any) -> State:
+        """Write what users read, and what the next tick starts from."""

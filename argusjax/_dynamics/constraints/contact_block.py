@@ -1,0 +1,194 @@
+"""Turning one contact point into a block: its Jacobian, its target velocity and its warm start.
+
+A contact is *speculative* (Catto 2013): shapes that are still apart may close their gap by the
+middle of the next substep, and no more. So nothing is too fast or too thin to be stopped. An
+overlap is pushed out by Baumgarte's stabilisation, at a bounded speed.
+"""
+
+from operator import itemgetter
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from argusjax._collision.narrow_phase import ContactPoint, Contacts
+from argusjax._collision.shapes import MAX_POINTS
+from argusjax._data.geometry import FIRST, GEOMETRIC_MEAN, GIVEN, LARGER, SECOND
+from argusjax._data.state import Slots
+from argusjax._data.topology import Topology
+from argusjax._dynamics.constraints.friction import ContactModel
+from argusjax._dynamics.tree.colliders import Colliders, shape_links
+from argusjax._dynamics.tree.jacobians import Jacobian, MassFactor, Side, wrench_jacobian
+from argusjax._math.indexing import NONE, take
+from argusjax._math.lists import first_reaching
+from argusjax._math.records import masked, record, select
+from argusjax._math.solve import TINY, square_root
+from argusjax._math.spatial import Spatial
+from argusjax._math.vector import Mat3, Vec3
+
+# Overlap is pushed out at this rate (1/s), up to this speed (m/s). Gravity stops a body as soon as
+# that rate does, so nothing is thrown.
+_PUSH_RATE, PUSH_SPEED = 20.0, 0.5
+# The rate halves under a load that would give the bodies this acceleration (m/s²). The iteration
+# passes such loads slowly, and the full rate would shake a heavy body on a light one.
+_HEAVY_LOAD = 100.0
+# A contact that bears a load is left where it is within this gap or overlap (m). Correcting every
+# error of the iteration would feed it back, and rock a tall stack.
+_SLOP = 2e-4
+# A gap below this (m) may be rounding.
+_ROUNDING = 2e-5
+# A contact gives way by a share of the speed that its impulse would give the bodies. That share
+# grows between these depths (m), which bounds the force on what is crushed.
+_SOFTNESS, _CRUSHED_SOFTNESS, _CRUSH_DEPTHS = 1e-6, 1e-2, (0.005, 0.03)
+# Slower impacts (m/s) do not bounce, so that a bouncing body comes to rest.
+BOUNCE_SPEED = 0.2
+# Shapes closer than this (m) touch, with or without a force.
+TOUCH_GAP = 1e-4
+# A contact whose normal is this much harder to move than its tangents is left to the joints.
+_IMMOVABLE = 1e-6
+
+
+@record
+class ContactInputs:
+    """What all contacts of a substep share."""
+
+    colliders: Colliders
+    centers: Vec3  # These are the shapes' centres.
+    arms: Vec3  # These lead from the links' pivots to those centres.
+    factor: MassFactor
+    contacts: Contacts
+    last: Slots
+
+
+@record
+class ContactFrame:
+    """Where a contact is, and what else must be known of it after the solve."""
+
+    key: jax.Array
+    shapes: jax.Array  # (2,)
+    levers: Vec3  # (2,): These lead from the pivots of the shapes' links to the point.
+    axes: Mat3  # Its rows are the normal and two tangents.
+    is_close: jax.Array  # The shapes touch even without an impulse.
+    bridges: jax.Array  # The contact joins two trees that forces move.
+    rebound: jax.Array
+
+
+def contact_block(tree: Topology, h: float, inputs: ContactInputs, _: None, slot: jax.Array) -> Any:
+    """Return the Jacobian, the model, the warm start and the frame of the contact in this slot."""
+    point, last = inputs.contacts.nth(slot), inputs.last
+    pair = point.key // MAX_POINTS
+    shapes = jnp.stack([take(end, pair) for end in (tree.pairs.first, tree.pairs.second)])
+    to_second = jax.tree.map(lambda part: part[1] - part, take(inputs.centers, shapes))
+    levers = take(inputs.arms, shapes) + to_second + point.lever
+    axes = Mat3(point.normal, *_tangents(point.normal))
+
+    solid = ~take(tree.of_shapes("trigger"), shapes).any()
+    jacobian = _jacobian(tree, inputs.factor, shapes, levers, axes)
+    mobility = jacobian.mobilities()
+    live = solid & (mobility.xx > _IMMOVABLE * mobility.trace() + TINY)
+
+    place = first_reaching(last.key, point.key)
+    known = live & (take(last.key, place) == point.key)
+    start = masked(known, axes @ take(Vec3.of(last.impulse), place)).parts()
+    target, rebound = _least_speed(point.gap, start[0] * mobility.xx, h), jnp.zeros_like(point.gap)
+    if tree.bouncy:
+        restitution = jnp.maximum(*take(inputs.colliders.geometry.restitution, shapes))
+        begun = masked(known, take(last.rebound, place))
+        target, rebound = _bounce(point, restitution, begun, target, h)
+
+    along, *across = (axes @ point.velocity).parts()
+    friction = _friction(tree, inputs.colliders, pair, shapes)
+    crushed = jnp.clip((-point.gap - _CRUSH_DEPTHS[0]) / np.ptp(_CRUSH_DEPTHS).item(), 0, 1)
+    softness = _SOFTNESS + _CRUSHED_SOFTNESS * crushed**2
+    model = ContactModel.of(mobility, Vec3(along - target, *across), friction, softness, live)
+
+    tops, roots = take(_tops(tree), shapes), jacobian.root_links
+    bridges = live & ((tops[0] != tops[1]) | (roots[0] != roots[-1])) & (tops != NONE).all()
+    is_close = ~solid | (point.gap < TOUCH_GAP)
+    frame = ContactFrame(point.key, shapes, levers, axes, is_close, bridges, rebound)
+    return None, (jacobian, model, start, frame)
+
+
+def _tops(tree: Topology) -> np.ndarray:
+    """Return, for each shape, the first link of its tree as declared, or NONE."""
+    tops: list[int] = []
+    for index, link in enumerate(tree.links):
+        tops.append(index if link.parent == NONE else tops[link.parent])
+    return np.array([*tops, NONE], np.int32)[shape_links(tree)]
+
+
+def _tangents(n: Vec3) -> tuple[Vec3, Vec3]:
+    """Return the x and y axes after the least turn from ±z to the normal (Duff and others 2017)."""
+    sign = jnp.where(n.z < 0, -1, jnp.ones_like(n.z))
+    scale = 1 / (1 + jnp.abs(n.z))
+    shear = -n.x * n.y * scale
+    return (
+        Vec3(1 - n.x * n.x * scale, shear, -sign * n.x),
+        Vec3(shear, 1 - n.y * n.y * scale, -sign * n.y),
+    )
+
+
+def _jacobian(
+    tree: Topology, factor: MassFactor, shapes: jax.Array, levers: Vec3, axes: Mat3
+) -> Jacobian:
+    own = shape_links(tree)
+    links = take(own, shapes)
+    ends = [
+        (links[k], jnp.full_like(axes.x.x, sign), jax.tree.map(itemgetter(k), levers))
+        for k, sign in enumerate((-1, 1))
+    ]
+    if not ((own[tree.pairs.first] != NONE) & (own[tree.pairs.second] != NONE)).any():
+        ends = [select(links[0] != NONE, *ends)]
+    sides = []
+    for link, sign, lever in ends:
+        forces = [axis * sign for axis in (axes.x, axes.y, axes.z)]
+        sides.append(Side(link, [Spatial(lever.cross(force), force) for force in forces]))
+    return wrench_jacobian(tree, factor, sides)
+
+
+def _friction(
+    tree: Topology, colliders: Colliders, pair: jax.Array, shapes: jax.Array
+) -> jax.Array:
+    first, second = take(colliders.friction, shapes)
+    by_rule = {
+        GEOMETRIC_MEAN: lambda: square_root(first * second),
+        LARGER: lambda: jnp.maximum(first, second),
+        FIRST: lambda: first,
+        SECOND: lambda: second,
+        GIVEN: lambda: take(tree.pairs.friction.astype(first.dtype), pair),
+    }
+    usual, *others = np.unique(tree.pairs.rule).tolist()
+    friction = by_rule[usual]()
+    for rule in others:
+        friction = jnp.where(take(tree.pairs.rule, pair) == rule, by_rule[rule](), friction)
+    return friction
+
+
+def _least_speed(gap: jax.Array, load: jax.Array, h: float) -> jax.Array:
+    """Return the least velocity along the normal. The last impulse was worth the speed `load`."""
+    excess = gap - jnp.clip(gap, -_SLOP, _SLOP)
+    rate = _PUSH_RATE / (1 + _PUSH_RATE * h + jnp.maximum(load, 0) * (1 / (h * _HEAVY_LOAD)))
+    settling = jnp.minimum(-excess * rate, PUSH_SPEED)
+    return jnp.where((load > 0) | (gap < _ROUNDING), settling, -gap / h)
+
+
+def _bounce(
+    point: ContactPoint, restitution: jax.Array, begun: jax.Array, target: jax.Array, h: float
+) -> tuple[jax.Array, jax.Array]:
+    """Return the least velocity in this substep, and that in the next if a bounce begins now.
+
+    The impact falls somewhere within the coming move. So that move takes the mean of the way in
+    and the way out, which ends it in the right place, and the next one takes the way out.
+    """
+    assert point.arrival is not None
+    closing = -point.velocity.dot(point.normal)
+    gain, gap = closing + point.arrival, jnp.maximum(point.gap, 0)
+    fast = -point.arrival > jnp.maximum(BOUNCE_SPEED, 2 * jnp.abs(gain))
+    hits = fast & (gap < closing * h) & (restitution > 0) & (begun == 0)
+    share = gap / (jnp.where(hits, closing, 1) * h)
+    out = restitution * (closing + gain * (share - 0.5))
+    mean = (1 - share) * (out - gain * (1 - share) / 2) - gap / h
+    target = jnp.where(hits, jnp.maximum(target, mean), target)
+    target = jnp.where(begun > 0, jnp.maximum(target, begun), target)
+    return target, masked(hits, jnp.maximum(out - gain * (1.5 - share), 0))

@@ -1,0 +1,81 @@
+"""The constraint model of a contact: no pull, no approach, and Coulomb's cone of friction.
+
+The normal row and the two rows of friction are solved together, as by Daviet, Bertails-Descoubes
+and Boissieux (2011). While the contact is closed, a friction impulse `t` fixes the normal one,
+`n₀ - c · t`, and leaves the slip `b + S t`. Friction opposes that slip, so `t = -(S + γ)⁻¹ b`: with
+γ = 0 if that is within the cone, and else with the γ that projects it onto the cone.
+"""
+
+from __future__ import annotations
+
+import jax
+import jax.numpy as jnp
+
+from argusjax._dynamics.constraints.weld import REGULARISATION
+from argusjax._dynamics.tree.jacobians import PerRow
+from argusjax._math.records import Scalar, masked, record, select
+from argusjax._math.solve import TINY, UNIT, square_root
+from argusjax._math.vector import Sym3, Vec3
+
+# Friction below this share of what would stick no longer turns the slip.
+_SLIPPERY = 1e-3
+# A slip slower than this (m/s) may be an error of the iteration.
+_SLIP_SPEED = 2e-3
+
+
+@record
+class ContactModel:
+    """The first row is along the normal."""
+
+    offset: Vec3  # This is the velocity without any constraint, less the target.
+    friction: jax.Array
+    compliance: jax.Array
+    diagonal: PerRow
+    normal_mass: jax.Array  # This is the effective mass along the normal.
+    coupling: PerRow  # This is `c`.
+    sliding: PerRow  # This is `S`: its two diagonal entries, and then the other.
+
+    @staticmethod
+    def of(
+        mobility: Sym3, offset: Vec3, friction: jax.Array, softness: jax.Array, live: jax.Array
+    ) -> ContactModel:
+        """Where it is not `live`, the model gives no impulse."""
+        compliance = softness * mobility.xx
+        m = select(live, mobility + Sym3(compliance, 0.0, 0.0, 0.0, 0.0, 0.0), UNIT)
+        offset, friction, compliance = masked(live, (offset, friction, compliance))
+        mass, extra = masked(live, 1 / m.xx), REGULARISATION * m.trace()
+        y, z = m.xy * mass, m.xz * mass
+        sliding = (m.yy - m.xy * y + extra, m.zz - m.xz * z + extra, m.yz - m.xy * z)
+        return ContactModel(offset, friction, compliance, (m.xx, m.yy, m.zz), mass, (y, z), sliding)
+
+    def projected(self, impulses: PerRow, velocities: PerRow) -> PerRow:
+        (normal, y, z), (cy, cz), (yy, zz, yz) = impulses, self.coupling, self.sliding
+        along, slip_y, slip_z = (Vec3(*velocities) + self.offset).parts()
+        along = along + self.compliance * normal
+        frictionless = normal + cy * y + cz * z - along * self.normal_mass
+        by, bz = slip_y - cy * along - yy * y - yz * z, slip_z - cz * along - yz * y - zz * z
+        y, z = self._project_friction(by, bz, self.friction * jnp.maximum(frictionless, 0))
+        return masked(frictionless > 0, (frictionless - cy * y - cz * z, y, z))
+
+    def _project_friction(self, by: jax.Array, bz: jax.Array, limit: jax.Array) -> PerRow:
+        """Return `t` for the slip `b`. It is within the cone if `|t| + μ c · t ≤ μ n₀`, the limit."""
+        (cy, cz), (yy, zz, yz) = self.coupling, self.sliding
+
+        def attempt(gamma: Scalar) -> tuple[jax.Array, jax.Array, jax.Array]:
+            determinant = (yy + gamma) * (zz + gamma) - yz * yz
+            y = (yz * bz - (zz + gamma) * by) / determinant
+            z = (yz * by - (yy + gamma) * bz) / determinant
+            return y, z, square_root(y * y + z * z) + self.friction * (cy * y + cz * z)
+
+        y, z, load = attempt(0.0)
+        slides = load > limit
+        # The load is nearly inverse to γ plus S along `t`, which gives γ in one step.
+        stiffness = -(y * by + z * bz) / (y * y + z * z + TINY)
+        excess = load / (jnp.maximum(limit, load * _SLIPPERY) + TINY) - 1
+        y, z, load = attempt(masked(slides, excess * stiffness))
+        scale = jnp.where(slides, limit / (jnp.maximum(load, limit / 2) + TINY), 1)
+        return y * scale, z * scale
+
+    def slides(self, impulses: PerRow, velocities: PerRow) -> jax.Array:
+        slip = Vec3(*velocities) + self.offset
+        return (impulses[0] * self.friction > 0) & (slip.y**2 + slip.z**2 > _SLIP_SPEED**2)

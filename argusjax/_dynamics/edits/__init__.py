@@ -1,0 +1,1 @@
+"""Changes between ticks, which take no time: impulses and teleports."""

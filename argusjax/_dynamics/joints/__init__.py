@@ -1,0 +1,1 @@
+"""What acts along a joint: motors, limits, springs, dampers and friction, and their exact solve."""

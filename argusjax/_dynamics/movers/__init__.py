@@ -1,0 +1,1 @@
+"""Body movers: constant forces, and controllers of position, velocity and orientation."""

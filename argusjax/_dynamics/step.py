@@ -1,0 +1,118 @@
+"""One tick of one world, stage by stage."""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from argusjax._data.geometry import Geometry
+from argusjax._data.state import State
+from argusjax._data.topology import Topology
+from argusjax._dynamics.constraints.base import MidstepState
+from argusjax._dynamics.constraints.kinematic import aim_kinematic_targets
+from argusjax._dynamics.constraints.system import remember_solution, solve_constraints
+from argusjax._dynamics.context import StepContext, SubstepState, read_state, write_state
+from argusjax._dynamics.joints.active_set import TreeProblem, solve_tree
+from argusjax._dynamics.joints.breaking import break_overloaded
+from argusjax._dynamics.joints.servo import advance_servos
+from argusjax._dynamics.movers.arrival import continue_approach, report_arrivals, start_approach
+from argusjax._dynamics.movers.force import mover_forces, on_links
+from argusjax._dynamics.readout.accelerometers import accelerometers
+from argusjax._dynamics.readout.divergence import unless_diverged
+from argusjax._dynamics.readout.loads import write_loads
+from argusjax._dynamics.tree import integration
+from argusjax._dynamics.tree.bias_forces import bias_forces
+from argusjax._dynamics.tree.kinematics import forward_kinematics, link_velocities
+from argusjax._dynamics.tree.loops import weld_targets
+from argusjax._math.derivatives import recomputed
+from argusjax._math.records import zeros_like
+from argusjax._math.spatial import Spatial
+from argusjax._math.vector import Vec3
+
+
+def physics(tree: Topology, dt: float, substeps: int, geometry: Geometry, before: State) -> State:
+    """Advance one world by `dt` seconds."""
+    h, approach = dt / substeps, start_approach(tree, before)
+    bodies = integration.move_kinematic_bodies(
+        tree, aim_kinematic_targets(tree, dt, before), h, substeps
+    )
+    state = replace(before, ticks=before.ticks + 1, bodies=bodies)
+    if tree.links:
+        context, start = read_state(tree, dt, h, geometry, before)
+        times = (jnp.arange(substeps, dtype=bodies.position.dtype) + 0.5) * h
+        end = lax.scan(
+            recomputed(lambda now, time: (substep(context, now, time), None)), start, times
+        )[0]
+        state, approach = write_loads(context, write_state(context, state, end), end), end.approach
+    if tree.joints:
+        state = replace(state, joints=break_overloaded(tree, state))
+    if approach is not None:
+        state = replace(state, movers=report_arrivals(tree, state, approach))
+    if tree.servos:
+        state = replace(state, servos=advance_servos(tree, dt, before, state.joints))
+    if tree.sites:
+        state = replace(state, accelerometers=accelerometers(tree, dt, before, state.bodies))
+    state = unless_diverged(before, state)
+    # The forces that the user applied last for one tick.
+    force, torque = zeros_like((bodies.force, bodies.torque))
+    return replace(state, bodies=replace(state.bodies, force=force, torque=torque))
+
+
+def substep(context: StepContext, now: SubstepState, time: jax.Array) -> SubstepState:
+    """Advance by `h` seconds with the leapfrog rule. `time` is the midpoint, within the tick."""
+    tree, h, state, links, velocity = (
+        context.tree,
+        context.h,
+        context.state,
+        context.links,
+        now.velocity,
+    )
+
+    # Move half way, and place the links there.
+    middle = integration.integrate_positions(tree, links, now.placement, velocity, h / 2)
+    frames = forward_kinematics(tree, links, middle)
+    twist = link_velocities(tree, links, frames, velocity)
+    if now.approach is not None:
+        now = replace(
+            now, approach=continue_approach(tree, state.movers, now.approach, links, frames)
+        )
+
+    # Gather the forces that need no solve, and the model of each joint and loop.
+    if now.mover_impulses is not None:
+        forces = mover_forces(tree, state, frames)
+        links = replace(links, load=links.load + on_links(tree, forces))
+        now = replace(now, mover_impulses=now.mover_impulses + forces * h)
+    midstep = integration.midstep_velocity(velocity, now.history, h)
+    bias = bias_forces(tree, links, frames, midstep, Vec3.of(state.parameters.gravity))
+    gyroscopic = integration.gyroscopic_change(links, frames, velocity.root.angular, h)
+    guess, targets = context.drives.estimate(now.effective), None
+    joints = context.drives.model(h, middle, frames, velocity.joint, guess, now.tension)
+    if tree.weld_count:
+        targets = weld_targets(tree, links, frames, twist, bias.acceleration, joints.returning(), h)
+    problem, memory = TreeProblem(links, frames, joints, bias.force * h, targets), now.constraints
+
+    # Find the contacts, and solve them and the other constraints by iteration.
+    if context.constraints:
+        here = MidstepState(
+            problem, Spatial(twist.angular + gyroscopic, twist.linear), middle.travel, time
+        )
+        impulses, guess, memory = solve_constraints(tree, context.constraints, here, guess, memory)
+        problem = replace(problem, impulses=problem.impulses + impulses)
+
+    # Solve the tree exactly, with its motors, limits and loops, and move on with the new velocity.
+    solution, modes = solve_tree(tree, problem, guess)
+    velocity = integration.integrate_velocities(velocity, gyroscopic, solution.change)
+    motor_impulses = joints.motor_impulse(modes, solution.effective, solution.change.joint)
+    welds = None if solution.welds is None else solution.welds.impulses
+    return replace(
+        now,
+        placement=integration.integrate_positions(tree, links, middle, velocity, h / 2),
+        velocity=velocity,
+        history=now.history.after(solution.change),
+        effective=solution.effective,
+        tension=solution.tension,
+        constraints=remember_solution(context.constraints, problem, solution, memory),
+        motor_impulses=now.motor_impulses + motor_impulses,
+        weld_impulses=jax.tree.map(jnp.add, now.weld_impulses, welds),
+    )

@@ -1,0 +1,83 @@
+"""The outward and inward passes of recursive algorithms over the tree of links.
+
+They are scans, so compile time does not grow with the number of links. Links are in depth-first
+order, so only the values of the forks above the current link are still needed, and those live in a
+few slots. A link's last child takes over its slot, so a chain needs only one.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from numpy.typing import NDArray
+
+from argusjax._data.topology import Topology
+from argusjax._math.indexing import NONE
+from argusjax._math.lists import row_at, with_row
+from argusjax._math.records import masked
+
+Value = TypeVar("Value")
+Result = TypeVar("Result")
+Visit = Callable[[Value, Any], tuple[Value, Result]]
+
+
+def outward_pass(tree: Topology, visit: Visit[Value, Result], zero: Value, inputs: Any) -> Result:
+    """Visit parents first. `visit(the parent's value, inputs)` gives a link's value and result.
+
+    A link without a parent receives an arbitrary value, which `visit` must ignore.
+    """
+    own, above = _slots(tree)
+    if not own.any():
+        return lax.scan(visit, zero, inputs)[1]
+
+    def step(slots: Value, link: Any) -> tuple[Value, Result]:
+        own, above, inputs = link
+        value, result = visit(_read(slots, above), inputs)
+        return _write(slots, own, value), result
+
+    return lax.scan(step, _empty(zero, own), (own, above, inputs))[1]
+
+
+def inward_pass(tree: Topology, visit: Visit[Value, Result], zero: Value, inputs: Any) -> Result:
+    """Visit children first. `visit(the sum of their values, inputs)` gives value and result.
+
+    A link without a parent must give a value of zero.
+    """
+    own, above = _slots(tree)
+    if not own.any():
+        return lax.scan(visit, zero, inputs, reverse=True)[1]
+    has_children = np.isin(np.arange(len(own)), tree.of_links("parent"))
+
+    def step(slots: Value, link: Any) -> tuple[Value, Result]:
+        own, above, has_children, inputs = link
+        value, result = visit(masked(has_children, _read(slots, own)), inputs)
+        siblings = masked(own != above, _read(slots, above))
+        return _write(slots, above, jax.tree.map(jnp.add, value, siblings)), result
+
+    return lax.scan(step, _empty(zero, own), (own, above, has_children, inputs), reverse=True)[1]
+
+
+def _slots(tree: Topology) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """Return each link's slot, and its parent's."""
+    last_child = {link.parent: index for index, link in enumerate(tree.links)}
+    own, above = np.zeros((2, len(tree.links)), np.int32)
+    for index, link in enumerate(tree.links):
+        if link.parent != NONE:
+            above[index] = own[link.parent]
+            own[index] = above[index] + (last_child[link.parent] != index)
+    return own, above
+
+
+def _empty(zero: Value, slots: NDArray[np.int32]) -> Value:
+    return jax.tree.map(lambda a: jnp.broadcast_to(a, (slots.max() + 1, *a.shape)), zero)
+
+
+def _read(slots: Value, index: jax.Array) -> Value:
+    return jax.tree.map(lambda slot: row_at(slot, index), slots)
+
+
+def _write(slots: Value, index: jax.Array, value: Value) -> Value:
+    return jax.tree.map(lambda slot, row: with_row(slot, index, row), slots, value)
