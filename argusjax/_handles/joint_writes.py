@@ -1,6 +1,6 @@
 """What each write to a joint does to the state. Values are `(1 or worlds, 1 or joints)`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import jax
@@ -17,6 +17,7 @@ from argusjax._handles.write import Write, using
 from argusjax._math.indexing import NONE, rows
 from argusjax._math.quaternion import IDENTITY, Quat
 from argusjax._math.records import select, select_worlds, zeros_like
+from argusjax._math.solve import horner
 from argusjax._math.vector import Vec3
 
 Optional = jax.Array | None
@@ -113,10 +114,10 @@ def set_limits(write: Write, state: State, *, low: Optional, high: Optional, qui
     return replace(state, limits=limits)
 
 
-def _mimics(tree: Topology) -> Iterator[tuple[int, int, float, jax.Array]]:
+def _mimics(tree: Topology) -> Iterator[tuple[int, int, float, Sequence[float]]]:
     """Yield each mimic's follower, leader, offset and polynomial, with leaders before followers.
 
-    The follower's position is `-offset - polynomial(leader)`. The highest power comes first.
+    The follower's position is `-offset - polynomial(leader)`. The lowest power comes first.
     """
     waiting = [tendon for tendon in tree.tendons if tendon.is_mimic]
     while waiting:
@@ -124,7 +125,7 @@ def _mimics(tree: Topology) -> Iterator[tuple[int, int, float, jax.Array]]:
         tendon = next((each for each in waiting if each.joints[1] not in followers), waiting[0])
         waiting.remove(tendon)
         (follower, leader), (own, other) = tendon.joints, tendon.polynomials
-        yield follower, leader, own[0], jnp.array(other[::-1])
+        yield follower, leader, own[0], other
 
 
 def _followed(
@@ -142,7 +143,7 @@ def set_position(write: Write, state: State, *, position: jax.Array, quiet: bool
     write.refuse(jnp.abs(position) > 1e9, "countable", "position", position)
     mask = write.mask
     for follower, leader, offset, polynomial in _mimics(write.tree):
-        value = -offset - jnp.polyval(polynomial, jnp.broadcast_to(position, mask.shape)[:, leader])
+        value = -offset - horner(polynomial, jnp.broadcast_to(position, mask.shape)[:, leader])[0]
         position, mask = _followed(state, position, mask, follower, leader, value)
     turns = 2 * jnp.round(position * (0.5 / TURN)) * write.tree.joints_are("revolute")
     written = replace(
@@ -157,7 +158,7 @@ def set_velocity(write: Write, state: State, *, velocity: jax.Array, quiet: bool
     write.require_finite(velocity=velocity)
     mask = write.mask
     for follower, leader, _, polynomial in _mimics(write.tree):
-        slope = jnp.polyval(jnp.polyder(polynomial), state.joints.position[:, leader])
+        slope = horner(polynomial, state.joints.position[:, leader])[1]
         value = -slope * jnp.broadcast_to(velocity, mask.shape)[:, leader]
         velocity, mask = _followed(state, velocity, mask, follower, leader, value)
     joints = replace(state.joints, velocity=jnp.where(mask, velocity, state.joints.velocity))

@@ -113,3 +113,11 @@ class FactoredDense:
 
         scaled = lax.scan(forwards, right, self)[1]
         return lax.scan(backwards, jnp.zeros_like(right), (self, scaled), reverse=True)[0]
+
+
+def horner(coefficients: Any, x: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """A polynomial's value and its derivative. The lowest power comes first."""
+    value = derivative = jnp.zeros_like(x)
+    for coefficient in coefficients[::-1]:
+        value, derivative = value * x + coefficient, derivative * x + value
+    return value, derivative

@@ -185,3 +185,11 @@ def test_xlas_compile_shows_itself_only_for_a_function_that_steps(monkeypatch):
     assert len(shown) == 1
     jax.jit(lambda ticks: ticks + 18)(sim.state.ticks)
     assert len(shown) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it relies on how Linux places mappings")
+def test_a_kernel_loads_in_a_process_whose_free_pages_lie_gigabytes_apart():
+    command = [sys.executable, "-m", "tests.backend.fragmented"]
+    root = Path(__file__).parents[2]
+    printed = subprocess.run(command, cwd=root, capture_output=True, text=True, check=True).stdout
+    assert float(printed) == pytest.approx(3)

@@ -43,7 +43,11 @@ def ptxas():
     package = util.find_spec("nvidia")
     folders = package.submodule_search_locations if package else []
     found = [path for folder in folders for path in Path(folder).glob("*/bin/ptxas")]
-    return next(iter(found), None) or shutil.which("ptxas") or pytest.skip("needs the cuda-tests extra")
+    return (
+        next(iter(found), None)
+        or shutil.which("ptxas")
+        or pytest.skip("needs the cuda-tests extra")
+    )
 
 
 @pytest.mark.slow

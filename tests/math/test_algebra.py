@@ -77,14 +77,17 @@ def test_a_factored_inertia_solves_its_six_equations(rng):
     assert_allclose(flat(motion), np.linalg.solve(dense, impulse), atol=1e-5)
 
 
-def test_the_dense_solve_handles_each_world_by_itself():
+@jax.vmap
+def dense_solve(matrix, floor, right):
+    return FactoredDense.of(matrix, floor).solve(right)
+
+
+def test_the_dense_solve_matches_numpy():
     rng = np.random.default_rng(0)
     roots, right = rng.normal(size=(5, 12, 12)), rng.normal(size=(5, 12))
     matrices = roots @ roots.swapaxes(1, 2) + np.eye(12)
-    solved = FactoredDense.of(jnp.asarray(matrices.T), jnp.full((12, 5), 1e-6)).solve(
-        jnp.asarray(right.T)
-    )
-    assert_allclose(solved.T, np.linalg.solve(matrices, right[..., None])[..., 0], atol=1e-4)
+    solved = dense_solve(jnp.asarray(matrices), jnp.full((5, 12), 1e-6), jnp.asarray(right))
+    assert_allclose(solved, np.linalg.solve(matrices, right[..., None])[..., 0], atol=1e-4)
 
 
 def test_the_dense_solve_leaves_out_redundant_rows_even_if_they_cannot_be_met():
@@ -92,11 +95,10 @@ def test_the_dense_solve_leaves_out_redundant_rows_even_if_they_cannot_be_met():
     roots = rng.normal(size=(64, 12, 5)) * 10 ** rng.uniform(-1, 1, (64, 12, 1))
     matrices = roots @ roots.swapaxes(1, 2)
     diagonals = np.einsum("wii->wi", matrices)
-    factored = FactoredDense.of(jnp.asarray(matrices.T), jnp.asarray(1e-5 * diagonals.T))
     possible = np.einsum("wij,wj->wi", roots, rng.normal(size=(64, 5)))
     for noise in (0, 0.01):
         wanted = possible + noise * np.sqrt(diagonals) * rng.normal(size=(64, 12))
-        impulses = np.asarray(factored.solve(jnp.asarray(wanted.T))).T
+        impulses = np.asarray(dense_solve(*map(jnp.asarray, (matrices, 1e-5 * diagonals, wanted))))
         assert ((impulses != 0).sum(axis=1) == 5).all()
         miss = np.einsum("wij,wj->wi", matrices, impulses) - wanted
         assert np.abs(miss / np.sqrt(diagonals)).max() < 1e-4 + 10 * noise

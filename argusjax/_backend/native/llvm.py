@@ -12,6 +12,9 @@ from argusjax._backend.native.transfers import transfer_functions
 
 _loaded: list[Any] = []  # XLA may call a handler until the process ends.
 _one_at_a_time = threading.Lock()  # All modules share LLVM's global context.
+# The loader reserves all memory at once, and does not count the table through which code calls the
+# C library. One writable byte makes it reserve a page, which has room for that table.
+_WRITABLE_PAGE = "\n@writable_page = global i8 1\n"
 
 
 class Processor(NamedTuple):
@@ -57,6 +60,7 @@ def preamble(emitter: Emitter, layout: Layout) -> str:
 def compiled(text: str, processor: Processor, *, assembly: bool = False) -> bytes:
     """The full pipelines of LLVM take several times as long as these passes, for no faster code."""
     with _one_at_a_time:
+        text += "" if assembly else _WRITABLE_PAGE
         machine, module = processor.machine(), binding.parse_assembly(text)
         module.triple, module.data_layout = processor.triple, str(machine.target_data)
         module.verify()
@@ -73,7 +77,9 @@ def compiled(text: str, processor: Processor, *, assembly: bool = False) -> byte
 def load(code: bytes, function: str) -> Any:
     """Put an object file into this process, and return one of its functions."""
     with _one_at_a_time:
-        engine = binding.create_mcjit_compiler(binding.parse_assembly(""), host().machine())
+        # Code reaches its constants by 32-bit offsets. Only `use_lmm` keeps them that close.
+        empty = binding.parse_assembly("")
+        engine = binding.create_mcjit_compiler(empty, host().machine(), use_lmm=True)
         engine.add_object_file(binding.ObjectFileRef.from_data(code))
         engine.finalize_object()
         _loaded.append(engine)

@@ -33,7 +33,7 @@ from argusjax._dynamics.tree.jacobians import Jacobian, PerRow, moving_links
 from argusjax._math.indexing import NONE, pick, rows, summed
 from argusjax._math.lists import dot
 from argusjax._math.records import masked, record
-from argusjax._math.solve import TINY
+from argusjax._math.solve import TINY, horner
 from argusjax._math.spatial import Spatial
 
 
@@ -117,11 +117,9 @@ class TendonConstraint(Constraint):
         return replace(state, tendons=replace(state.tendons, last_impulse=memory))
 
     def _lengths(self, travel: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """Return each tendon's length, and its derivative by each term's joint, by Horner's rule."""
+        """Return each tendon's length, and its derivative by each term's joint."""
         position = self._start + rows(travel, self._link)
-        length = derivative = jnp.zeros_like(position)
-        for coefficient in self._polynomials[::-1].astype(position.dtype):
-            length, derivative = length * position + coefficient, derivative * position + length
+        length, derivative = horner(self._polynomials.astype(position.dtype), position)
         return length.sum(axis=0), derivative
 
     def _as_joints(self, movable: jax.Array, length: jax.Array) -> JointTerms:

@@ -95,7 +95,7 @@ class WeldConstraint(Constraint):
 
 def weld_jacobian(tree: Topology, free: FreeMotion, sides: list[Any]) -> tuple[Jacobian, Sym3]:
     """Return the blocks and their mobilities. Each side is links, and levers from their pivots."""
-    links, levers = jax.tree.map(lambda *parts: jnp.tile(jnp.stack(parts, axis=1), (2, 1)), *sides)
+    links, levers = jax.tree.map(lambda *ends: jnp.concatenate([jnp.stack(ends, 1)] * 2), *sides)
     is_force = np.arange(len(links)) >= len(links) // 2
     return force_jacobian(tree, free.factor, links, levers, is_force)
 

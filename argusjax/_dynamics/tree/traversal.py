@@ -15,6 +15,7 @@ from jax import lax
 from numpy.typing import NDArray
 
 from argusjax._data.topology import Topology
+from argusjax._dynamics.tree.twins import Twins
 from argusjax._math.indexing import NONE
 from argusjax._math.lists import row_at, with_row
 from argusjax._math.records import masked
@@ -29,7 +30,7 @@ def outward_pass(tree: Topology, visit: Visit[Value, Result], zero: Value, input
 
     A link without a parent receives an arbitrary value, which `visit` must ignore.
     """
-    own, above = _slots(tree)
+    (own, above), inputs = _slots(tree), _per_link(inputs)
     if not own.any():
         return lax.scan(visit, zero, inputs)[1]
 
@@ -46,7 +47,7 @@ def inward_pass(tree: Topology, visit: Visit[Value, Result], zero: Value, inputs
 
     A link without a parent must give a value of zero.
     """
-    own, above = _slots(tree)
+    (own, above), inputs = _slots(tree), _per_link(inputs)
     if not own.any():
         return lax.scan(visit, zero, inputs, reverse=True)[1]
     has_children = np.isin(np.arange(len(own)), tree.of_links("parent"))
@@ -58,6 +59,15 @@ def inward_pass(tree: Topology, visit: Visit[Value, Result], zero: Value, inputs
         return _write(slots, above, jax.tree.map(jnp.add, value, siblings)), result
 
     return lax.scan(step, _empty(zero, own), (own, above, has_children, inputs), reverse=True)[1]
+
+
+def _per_link(inputs: Any) -> Any:
+    """Leave out the twins, which have a row for each weld and not for each link."""
+
+    def is_twins(value: Any) -> bool:
+        return isinstance(value, Twins)
+
+    return jax.tree.map(lambda value: None if is_twins(value) else value, inputs, is_leaf=is_twins)
 
 
 def _slots(tree: Topology) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
