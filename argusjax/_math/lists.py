@@ -77,7 +77,7 @@ def scan_used(
     shared: Any,
     carry: Carry,
     inputs: Any,
-    used: jax.Array,
+    used: jax.Array | int,
 ) -> tuple[Carry, T]:
     """`lax.scan` of `visit(shared, carry, input)` over the first `used` rows.
 

@@ -88,9 +88,11 @@ class ContactConstraint(Constraint):
         )
         slots = jnp.arange(tree.contact_budget, dtype=jnp.int32)
         used = jnp.minimum(found.count, tree.contact_budget)
-        *blocks, frames = scan_used(partial(contact_block, tree, h), inputs, None, slots, used)[1]
+        build = partial(contact_block, tree, h)
+        jacobian, model, start, frames = scan_used(build, inputs, None, slots, used)[1]
+        blocks = Blocks(jacobian, model, start, used)
         overflowed = found.crowded | (found.count > used)
-        return Built(Blocks(*blocks, used), used > 0, frames.bridges.any(), (frames, overflowed))
+        return Built(blocks, used > 0, frames.bridges.any(), (frames, overflowed))
 
     def apply(
         self, now: MidstepState, built: Built, solved: Solved, memory: ContactMemory

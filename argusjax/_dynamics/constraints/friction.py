@@ -58,7 +58,7 @@ class ContactModel:
         return masked(frictionless > 0, (frictionless - cy * y - cz * z, y, z))
 
     def _project_friction(self, by: jax.Array, bz: jax.Array, limit: jax.Array) -> PerRow:
-        """Return `t` for the slip `b`. It is within the cone if `|t| + μ c · t ≤ μ n₀`, the limit."""
+        """Return `t` for the slip `b`. The cone is `|t| + μ c · t ≤ limit`, which is `μ n₀`."""
         (cy, cz), (yy, zz, yz) = self.coupling, self.sliding
 
         def attempt(gamma: Scalar) -> tuple[jax.Array, jax.Array, jax.Array]:

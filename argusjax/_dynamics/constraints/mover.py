@@ -85,8 +85,8 @@ class MoverConstraint(Constraint):
         frames, link, is_gyro = now.problem.frames, self._link, self._is_gyro
         orientation = pick(frames.orientation, link)
         levers = orientation.rotate(self._center)
-        one_side = jax.tree.map(lambda part: part[:, None], (link, levers))
-        jacobian, mobility = force_jacobian(self.tree, free.factor, *one_side, ~is_gyro)
+        links, arms = jax.tree.map(lambda part: part[:, None], (link, levers))
+        jacobian, mobility = force_jacobian(self.tree, free.factor, links, arms, ~is_gyro)
 
         error = self._position - pick(frames.position, link) - orientation.rotate(self._origin)
         inverse_inertia = self._inverse_inertia

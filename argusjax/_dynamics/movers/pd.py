@@ -1,8 +1,8 @@
 """The constraint model of `BodyPosition`, `BodyVelocity` and `BodyGyro`.
 
 Each is an implicit spring and damper on every world axis, as in `joints.spring_damper`, with a cap
-on each axis. With `x` the change of velocity and `L` the inverse mass or inertia of the body's rigid
-cluster, its impulse `λ` below the caps obeys `L λ = constant - slope x`.
+on each axis. With `x` the change of velocity and `L` the inverse mass or inertia of the body's
+rigid cluster, its impulse `λ` below the caps obeys `L λ = constant - slope x`.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ _REGULARISATION = 1e-6
 
 @record
 class PDModel:
-    """`compliance λ + gain u = target` for the rows' velocities `u`, with each `λ` within bounds."""
+    """`compliance λ + gain u = target` for the rows' velocities `u`, with `λ` within bounds."""
 
     target: Vec3
     gain: jax.Array
