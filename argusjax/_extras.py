@@ -1,20 +1,21 @@
-"""Importing what only an extra installs."""
+"""Imports of the packages that only an extra installs."""
 
 import importlib
 from typing import Any
 
-# The packages of each extra in `pyproject.toml`. Naming them works however argusjax was installed.
+# These are the packages of each extra in `pyproject.toml`. An error names the packages rather than
+# the extra, because that command works however argusjax was installed.
 EXTRAS = {
     "mjcf": ("mujoco",),
     "urdf": ("pycollada", "trimesh", "yourdfpy"),
     "tune": ("optax", "tqdm"),
     "gym": ("gymnasium",),
-    "view": ("imageio-ffmpeg", "k3d", "matplotlib", "pillow"),
+    "view": ("imageio-ffmpeg", "matplotlib", "pillow"),
 }
 
 
 def need(module: str, extra: str, purpose: str) -> Any:
-    """The module, or an error with the command that installs it."""
+    """Import a module, or raise an error that gives the command to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

@@ -5,7 +5,6 @@ import pytest
 from PIL import Image
 
 from argusjax._cli import main
-from argusjax._view import page
 from tests.support import GYMNASIUM
 from tests.view.scenes import contents
 
@@ -69,12 +68,11 @@ def test_run_saves_a_video(capsys, tmp_path):
         assert video.n_frames == 3 and f"saved {path}" in capsys.readouterr().out
 
 
-def test_a_missing_viewer_is_reported_before_anything_compiles(capsys, monkeypatch, tmp_path):
-    page.library.cache_clear()
-    monkeypatch.setitem(sys.modules, "k3d", None)
-    assert main(["demo", "door", "--html", str(tmp_path / "door.html")]) == 1
+def test_a_missing_video_encoder_is_reported_before_anything_compiles(capsys, monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "imageio_ffmpeg", None)
+    assert main(["demo", "door", "--video", str(tmp_path / "door.mp4")]) == 1
     err = capsys.readouterr().err
-    assert "pip install" in err and "k3d" in err and "compiling" not in err
+    assert "pip install" in err and "imageio-ffmpeg" in err and "compiling" not in err
 
 
 @pytest.mark.parametrize(

@@ -1,39 +1,31 @@
-"""The player as one HTML page: three.js, `player.js`, and the recording.
+"""The player as one HTML page, which holds its scripts and the recording.
 
-The k3d package supplies three.js, with its orbit controls. Geometry is stored once, and poses for
-each frame. Users' names travel inside the packed data, and the player sets them only as text.
+Geometry is stored once, and poses are stored for each frame. Users' names travel inside the packed
+data, and the player sets them only as text.
 """
 
 import base64
 import gzip
 import json
-import re
-from functools import cache
 from importlib import resources
 from string import Template
 from typing import Any
 
 import numpy as np
 
-from argusjax._extras import need
 from argusjax._view import layout
 from argusjax._view.camera import EYE, SUN, followed_bounds
 from argusjax._view.recording import Recording
 from argusjax._view.scenery import BACKGROUND, LEGEND, Part, widened
 
 
-@cache
 def library() -> str:
-    folder = resources.files(need("k3d", "view", "3-D playback")) / "static"
-    names = "standalone.js.LICENSE.txt", "standalone.js"
-    source = b"\n".join((folder / name).read_bytes() for name in names)
-    # It would load fonts for formulas, which are a third of its size.
-    source = re.sub(rb"data:font/woff2;base64,[\w+/=]+", b"data:,", source)
-    return _packed(source.replace(b"@font-face", b"@no-font"))
+    """Return the scripts that the player draws with: its camera and its WebGL renderer."""
+    return _source("camera.js") + "\n" + _source("renderer.js")
 
 
 def page(recording: Recording, column: int | None, follow: int | None, markers: bool) -> str:
-    three, scenery, placed = library(), recording._scenery, recording._placed
+    scenery, placed = recording._scenery, recording._placed
     blocks: dict[bytes, int] = {}
 
     def block(array: np.ndarray, dtype: str) -> int:
@@ -55,7 +47,8 @@ def page(recording: Recording, column: int | None, follow: int | None, markers: 
         for view, (floor, detail) in list(views.items())[: len(recording.worlds)]
         for part in scenery.parts + scenery.ground(start, floor)
     ]
-    # Whole steps, as changes from frame to frame, with like bytes together: that packs well.
+    # Poses compress well once they are rounded to whole steps, stored as changes from frame to
+    # frame, and ordered so that bytes of equal significance lie together.
     step = scenery.size / 4096
     steps = np.concatenate([placed.position / step, placed.orientation * 2**14], axis=3)
     steps = np.nan_to_num(steps).clip(-(2**29), 2**29).round()
@@ -84,11 +77,12 @@ def page(recording: Recording, column: int | None, follow: int | None, markers: 
     }
     header["blocks"] = list(map(len, blocks))
     data = _packed(b"".join([json.dumps(header).encode(), b"\n", *blocks]))
-    frame, player = (
-        (resources.files("argusjax._view") / name).read_text("utf-8")
-        for name in ("page.html", "player.js")
-    )
-    return Template(frame).substitute(library=three, recording=data, player=player)
+    template = Template(_source("page.html"))
+    return template.substitute(library=library(), player=_source("player.js"), recording=data)
+
+
+def _source(name: str) -> str:
+    return (resources.files("argusjax._view") / name).read_text("utf-8")
 
 
 def _packed(data: bytes) -> str:

@@ -1,4 +1,4 @@
-// The player of page.html. page.py writes what it reads.
+// The player reads the recording that page.py packs, and draws it with camera.js and renderer.js.
 
 const element = (id) => document.getElementById(id);
 const [canvas, note, slider] = [
@@ -14,14 +14,6 @@ async function unpacked(id) {
   return new Response(stream).arrayBuffer();
 }
 
-async function loadThree() {
-  let THREE;
-  const source = new TextDecoder().decode(await unpacked("library"));
-  new Function("define", source)((name, needs, make) => (THREE = make().ThreeJsProvider.THREE));
-  THREE.ColorManagement.enabled = true;
-  return THREE;
-}
-
 async function loadRecording() {
   const buffer = await unpacked("recording");
   let end = new Uint8Array(buffer).indexOf(10) + 1;
@@ -30,7 +22,7 @@ async function loadRecording() {
   data.looks = new Uint8Array(data.blocks[data.looks]);
   const bytes = new Uint8Array(data.blocks[data.moves]);
   const [count, frames] = [bytes.length / 4, data.times.length];
-  data.poses = new Int32Array(count); // by world, slot, component and frame
+  data.poses = new Int32Array(count); // The axes are world, slot, component and frame.
   for (let i = 0; i < count; i++) {
     let move = 0;
     for (let k = 0; k < 4; k++) move |= bytes[k * count + i] << (8 * k);
@@ -39,173 +31,98 @@ async function loadRecording() {
   return data;
 }
 
-const isMarker = (data, part) => part.layer in data.legend;
-
-// The 3-D scene: one instanced mesh for each part, with an instance for each world on show.
-function createStage(THREE, data) {
-  const vector = (numbers = [0, 0, 0]) => new THREE.Vector3(...numbers);
-  const color = ([r, g, b]) => new THREE.Color().setRGB(r, g, b, THREE.SRGBColorSpace);
-  const renderer = new THREE.WebGLRenderer({ canvas, antialias: true });
-  renderer.setPixelRatio(Math.min(devicePixelRatio, 2));
-  renderer.setClearColor(color(data.background));
-  renderer.shadowMap.enabled = true;
-  renderer.autoClear = false;
-
-  const [scene, overlay] = [new THREE.Scene(), new THREE.Scene()];
-  const camera = new THREE.PerspectiveCamera(30);
-  camera.up.set(0, 0, 1);
-  const controls = new THREE.OrbitControls(camera, canvas, { parameters: { cameraUpAxis: "z" } });
-  const [sun, sky] = [
-    new THREE.DirectionalLight(0xffffff, 1.7),
-    new THREE.HemisphereLight(0xffffff, 0x909090, 1.8),
-  ];
-  sky.position.set(0.3, -0.3, 1);
-  sun.castShadow = true;
-  sun.shadow.mapSize.set(2048, 2048);
-  scene.add(sun, sun.target, sky);
-  scene.fog = new THREE.Fog(color(data.background));
-  overlay.add(sky.clone());
-  overlay.children[0].intensity = 3;
-
-  const meshes = data.parts.map((part) => {
-    const geometry = new THREE.BufferGeometry();
-    geometry.setAttribute(
-      "position",
-      new THREE.BufferAttribute(new Float32Array(data.blocks[part.vertices]), 3),
-    );
-    geometry.setIndex(new THREE.BufferAttribute(new Uint32Array(data.blocks[part.faces]), 1));
-    geometry.computeVertexNormals();
-    const opacity = part.colors[0][3];
-    const material = new THREE.MeshLambertMaterial({
-      opacity,
-      transparent: opacity < 1,
-      depthWrite: opacity === 1,
-      flatShading: part.faceted,
-      side: part.faceted ? THREE.DoubleSide : THREE.FrontSide,
-    });
-    const mesh = new THREE.InstancedMesh(geometry, material, data.worlds.length);
-    mesh.userData = { ...part, colors: part.colors.map(color), shown: [] };
-    mesh.setColorAt(0, mesh.userData.colors[0]);
-    mesh.castShadow = part.layer === "bodies" && opacity === 1;
-    mesh.receiveShadow = true;
-    mesh.frustumCulled = false;
-    (isMarker(data, part) ? overlay : scene).add(mesh);
-    return mesh;
+// The stage has one mesh for each part, with an instance for each world on show.
+function createStage(data) {
+  const meshes = data.parts.map((part) => ({
+    part,
+    vertices: new Float32Array(data.blocks[part.vertices]),
+    faces: new Uint32Array(data.blocks[part.faces]),
+    faceted: part.faceted,
+    marker: part.layer in data.legend,
+    opaque: part.colors[0][3] === 1,
+    castsShadow: part.layer === "bodies" && part.colors[0][3] === 1,
+  }));
+  const camera = new OrbitCamera();
+  let renderer = createRenderer(canvas, meshes, data.background);
+  // The browser restores a lost context only if the event's default action is prevented.
+  canvas.addEventListener("webglcontextlost", (event) => event.preventDefault());
+  canvas.addEventListener("webglcontextrestored", () => {
+    renderer = createRenderer(canvas, meshes, data.background);
   });
+  let radius; // This is the radius of what the camera was last aimed at.
+  let lead; // This is how far the camera has moved to follow a body.
 
-  const pose = new THREE.Object3D();
-  function place(frame, column, slot) {
+  function pose(frame, column, slot) {
     const first = (column * data.slots + slot) * 7;
     const read = (k) => data.poses[(first + k) * data.times.length + frame];
-    pose.position.set(read(0), read(1), read(2)).multiplyScalar(data.step);
-    pose.quaternion.set(read(4), read(5), read(6), read(3)).normalize();
-    return pose.position;
+    const position = scaled([0, 1, 2].map(read), data.step);
+    return { position, orientation: [4, 5, 6, 3].map(read) };
   }
 
-  let radius; // of what the camera was last aimed at
-  const lead = vector(); // how far the camera has gone after a body
-
   function aim({ column, body }) {
-    const box = new THREE.Box3(...(body ? body.room : data.bounds).map(vector));
-    const one = box.clone();
-    if (column === null)
-      for (const offset of data.offsets) box.union(one.clone().translate(vector(offset)));
-    radius = box.getSize(vector()).length() / 2;
-    box.getCenter(controls.target);
-    camera.aspect = canvas.clientWidth / canvas.clientHeight || 2;
-    camera.position.copy(controls.target).add(vector(data.eye));
-    camera.lookAt(controls.target);
-    // Back off until every corner is in view.
-    const [slope, unturn] = [
-      Math.tan((camera.fov * Math.PI) / 360),
-      camera.quaternion.clone().invert(),
-    ];
-    let distance = 0;
-    for (let k = 0; k < 8; k++) {
-      const corner = vector(
-        ["x", "y", "z"].map((axis, bit) => box[(k >> bit) & 1 ? "max" : "min"][axis]),
-      );
-      const { x, y, z } = corner.sub(controls.target).applyQuaternion(unturn);
-      distance = Math.max(distance, z + Math.max(Math.abs(x) / camera.aspect, Math.abs(y)) / slope);
-    }
-    camera.position
-      .copy(controls.target)
-      .addScaledVector(vector(data.eye), distance * (body ? 0.85 : 1.02));
-    lead.set(0, 0, 0);
-    controls.update();
+    const offsets = [[0, 0, 0], ...(column === null ? data.offsets : [])];
+    const box = [Math.min, Math.max].map((extreme, side) =>
+      (body ? body.room : data.bounds)[side].map(
+        (value, k) => value + extreme(...offsets.map((offset) => offset[k])),
+      ),
+    );
+    radius = Math.hypot(...minus(...box)) / 2;
+    camera.frame(box, data.eye, canvas.clientWidth / canvas.clientHeight || 2);
+    camera.distance *= body ? 0.85 : 1.02;
+    lead = [0, 0, 0];
   }
 
   function follow({ frame, column, body }) {
-    const start = place(0, 0, body.slot).clone();
-    const moved = place(frame, column, body.slot).clone().sub(start);
-    const slack = (body.room[1][2] - body.room[0][2]) / 4; // so as not to bob with its steps
-    moved.z -= Math.max(-slack, Math.min(slack, moved.z));
-    for (const point of [camera.position, controls.target]) point.add(moved).sub(lead);
-    lead.copy(moved);
+    const moved = minus(pose(frame, column, body.slot).position, pose(0, 0, body.slot).position);
+    // The camera ignores small changes of height, so that it does not bob with the body's steps.
+    moved[2] -= clamp(moved[2], (body.room[1][2] - body.room[0][2]) / 4);
+    camera.target = plus(camera.target, minus(moved, lead));
+    lead = moved;
   }
 
-  function fill(mesh, { frame, column }) {
-    const part = mesh.userData;
-    part.shown = [];
-    if (part.view !== (column === null ? "grid" : "one")) return;
+  function fill(mesh, { frame, column, markers }) {
+    const { part } = mesh;
+    mesh.instances = [];
+    mesh.shown = [];
+    if (part.view !== (column === null ? "grid" : "one") || (mesh.marker && !markers)) return;
     for (const own of column === null ? data.worlds.keys() : [column]) {
       const look = data.looks[(frame * data.worlds.length + own) * data.slots + part.slot];
       if (!look) continue;
-      place(frame, own, part.slot).add(vector(data.offsets[column === null ? own : 0]));
-      pose.updateMatrix();
-      mesh.setMatrixAt(part.shown.length, pose.matrix);
-      mesh.setColorAt(part.shown.length, part.colors[look - 1]);
-      part.shown.push({ column: own, look });
+      const { position, orientation } = pose(frame, own, part.slot);
+      const offset = data.offsets[column === null ? own : 0];
+      mesh.instances.push(...plus(position, offset), ...orientation, ...part.colors[look - 1]);
+      mesh.shown.push({ part, column: own, look });
     }
   }
 
   function draw(view) {
     if (view.body) follow(view);
-    for (const mesh of meshes) {
-      fill(mesh, view);
-      mesh.count = mesh.userData.shown.length;
-      mesh.visible = mesh.count > 0 && (view.markers || !isMarker(data, mesh.userData));
-      mesh.instanceMatrix.needsUpdate = mesh.instanceColor.needsUpdate = true;
-      mesh.boundingSphere = null;
-    }
-    const distance = controls.getDistance();
-    const reach = Math.min(1.5 * radius, 1.2 * distance);
-    sun.target.position.copy(controls.target);
-    sun.position.copy(controls.target).addScaledVector(vector(data.sun), 2 * radius);
-    Object.assign(sun.shadow.camera, {
-      left: -reach,
-      right: reach,
-      bottom: -reach,
-      top: reach,
-      near: 0,
-      far: 6 * radius,
+    for (const mesh of meshes) fill(mesh, view);
+    const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((length) =>
+      Math.floor(length * Math.min(devicePixelRatio, 2)),
+    );
+    if (canvas.width !== width || canvas.height !== height)
+      Object.assign(canvas, { width, height });
+    const { distance, target, eye } = camera;
+    const fog = [distance + radius, distance + 7 * radius];
+    const shadowReach = Math.min(1.5 * radius, 1.2 * distance);
+    const shadowCenter = plus(target, data.sun, -radius);
+    renderer.draw({
+      projection: camera.projection(width / height, distance / 50, fog[1]),
+      eye,
+      fog,
+      sun: data.sun,
+      sunProjection: orthographic(shadowCenter, data.sun, shadowReach, 3 * radius),
+      shadowBias: shadowReach / 400,
     });
-    sun.shadow.camera.updateProjectionMatrix();
-    sun.shadow.normalBias = reach / 400;
-    Object.assign(scene.fog, { near: distance + radius, far: distance + 7 * radius });
-    const { clientWidth: width, clientHeight: height } = canvas;
-    Object.assign(camera, { aspect: width / height, near: distance / 50, far: scene.fog.far });
-    camera.updateProjectionMatrix();
-    if (!renderer.getSize(new THREE.Vector2()).equals({ x: width, y: height }))
-      renderer.setSize(width, height, false);
-    renderer.clear();
-    renderer.render(scene, camera);
-    renderer.clearDepth(); // markers show through bodies
-    renderer.render(overlay, camera);
   }
 
   function pick({ offsetX, offsetY }) {
-    const rays = new THREE.Raycaster();
-    rays.setFromCamera(
-      { x: (2 * offsetX) / canvas.clientWidth - 1, y: 1 - (2 * offsetY) / canvas.clientHeight },
-      camera,
-    );
-    const hits = rays.intersectObjects(meshes.filter((mesh) => mesh.visible));
-    const hit = hits.find(({ object }) => object.parent === overlay) ?? hits[0];
-    return hit && { part: hit.object.userData, ...hit.object.userData.shown[hit.instanceId] };
+    const hit = renderer.pick(offsetX / canvas.clientWidth, offsetY / canvas.clientHeight);
+    return hit?.mesh.shown[hit.instance];
   }
 
-  return { aim, draw, pick, controls };
+  return { aim, draw, pick, camera };
 }
 
 function fillMenus(data) {
@@ -224,9 +141,9 @@ function fillMenus(data) {
     row.append(`${layer}:`);
     for (const [word, color] of Object.entries(entries)) {
       if (!used.includes(String(color))) continue;
-      const dot = document.createElement("i");
-      dot.style.background = `color(srgb ${color.slice(0, 3).join(" ")})`;
-      row.append(dot, word);
+      const swatch = document.createElement("i");
+      swatch.style.background = `color(srgb ${color.slice(0, 3).join(" ")})`;
+      row.append(swatch, word);
     }
   }
   element("world").value = data.start.column ?? "";
@@ -278,7 +195,8 @@ function run(stage, data) {
   function choose(column) {
     element("world").value = column ?? "";
     if (column === null) element("follow").value = "";
-    unaimed ||= inGrid !== (column === null); // from world to world the camera stays, to compare
+    // The camera stays in place from one world to the next, so that they can be compared.
+    unaimed ||= inGrid !== (column === null);
     inGrid = column === null;
     redraw();
   }
@@ -305,7 +223,7 @@ function run(stage, data) {
   };
   canvas.ondblclick = (event) => choose(stage.pick(event)?.column ?? chosen("world"));
   canvas.addEventListener("webglcontextrestored", redraw);
-  stage.controls.addEventListener("change", redraw);
+  attachGestures(canvas, stage.camera, redraw);
   new ResizeObserver(redraw).observe(canvas);
   new IntersectionObserver((entries) => (onScreen = entries.at(-1).isIntersecting)).observe(canvas);
   play(!matchMedia("(prefers-reduced-motion: reduce)").matches);
@@ -313,9 +231,9 @@ function run(stage, data) {
 }
 
 try {
-  const [THREE, data] = await Promise.all([loadThree(), loadRecording()]);
+  const data = await loadRecording();
   fillMenus(data);
-  run(createStage(THREE, data), data);
+  run(createStage(data), data);
   note.textContent = "";
 } catch (error) {
   note.textContent = `The player, which needs WebGL 2, could not start: ${error.message}`;

@@ -81,3 +81,58 @@ def test_the_notebook_output_runs_in_its_sandbox_with_markers(page):
     player.locator("#legend").evaluate("legend => legend.replaceChildren()")
     red, green, blue = np.asarray(seen(page), int).T[:3]
     assert np.sum((red > green + 80) & (blue > green + 80)) > 10  # the movers' magenta
+
+
+def opened(page, playback, tmp_path):
+    playback.save_html(tmp_path / "a.html")
+    page.goto((tmp_path / "a.html").as_uri())
+    expect(page.locator("#clock")).to_have_text("0.00 s", timeout=30_000)
+    return seen(page)
+
+
+def test_a_double_click_chooses_a_world_a_right_drag_pans_and_the_wheel_zooms(page, tmp_path):
+    rows, columns = pixels_of(opened(page, aj.show(recording(), markers=False), tmp_path), BLUE)
+    nearest = rows == rows.max() - 12  # This row crosses the door of the last world.
+    page.mouse.dblclick(columns[nearest].mean(), rows[nearest].mean())
+    expect(page.locator("#world")).to_have_value("2")
+
+    before = np.array(pixels_of(seen(page), BLUE))
+    page.mouse.move(300, 200)
+    page.mouse.down(button="right")
+    page.mouse.move(240, 230)
+    page.mouse.up(button="right")
+    panned = np.array(pixels_of(seen(page), BLUE))
+    assert panned.mean(axis=1) - before.mean(axis=1) == pytest.approx((30, -60), abs=6)
+    page.mouse.wheel(0, -500)
+    page.evaluate(TWO_FRAMES)
+    assert len(pixels_of(seen(page), BLUE)[0]) > 1.3 * panned.shape[1]
+
+
+def test_a_body_is_drawn_turned_and_shows_through_a_translucent_one(page, tmp_path):
+    scene = aj.Scene()
+    scene.add_body("veil", aj.Box((3, 0.1, 3), color=(*BLUE, 0.05)), position=(0, -0.5, 0))
+    raised = (np.cos(np.pi / 8), 0, -np.sin(np.pi / 8), 0)
+    scene.add_body("rod", aj.Box((2, 0.2, 0.2), color=RED), orientation=raised)
+    image = opened(page, aj.show(scene), tmp_path)
+    rows, columns = pixels_of(image, RED)
+    assert np.corrcoef(rows, columns)[0, 1] < -0.8  # The rod rises to the right.
+    assert np.median(np.asarray(image)[rows, columns, 2]) > 5  # The veil tints it.
+
+
+def test_the_picture_returns_after_the_graphics_context_was_lost(page, tmp_path):
+    before = opened(page, aj.show(recording()), tmp_path)
+    page.evaluate("""async () => {
+        const canvas = document.querySelector("canvas");
+        const extension = canvas.getContext("webgl2").getExtension("WEBGL_lose_context");
+        canvas.addEventListener("webglcontextlost", () =>
+            setTimeout(() => extension.restoreContext()));
+        extension.loseContext();
+        await new Promise(done => canvas.addEventListener("webglcontextrestored", done));
+    }""")
+    assert np.array_equal(seen(page), before)
+
+
+def test_an_empty_scene_opens_and_has_nothing_to_click(page, tmp_path):
+    opened(page, aj.show(aj.Scene()), tmp_path)
+    page.mouse.click(320, 180)
+    expect(page.locator("#note")).to_have_text("")
