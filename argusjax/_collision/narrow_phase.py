@@ -1,8 +1,9 @@
 """The narrow phase, which turns the near pairs into speculative contact points.
 
 Each pair's test gives a manifold. A point of it becomes a contact if its gap, less the distance
-that the shapes would close in this substep, is within reach. The solver then limits the approach to
-that gap, so shapes stop before they penetrate (Catto 2013, Continuous Collision).
+that the shapes would close in this substep, is within reach. That reach allows for the solve to
+change their velocities. The solver then limits the approach to the gap, so shapes stop before they
+penetrate (Catto 2013, Continuous Collision).
 """
 
 from dataclasses import replace
@@ -25,6 +26,10 @@ from argusjax._math.vector import Vec3
 
 # A family has room for this many near pairs per unit of the contact budget, and at least so many.
 _PAIRS_PER_CONTACT, _LEAST_PAIRS = 2, 32
+# Other contacts may turn this share of a point's speed towards its normal.
+_DEFLECTION = 0.25
+# A heightfield is searched this many substeps of motion ahead, which covers that deflection too.
+_LOOK_AHEAD = 1.5
 
 
 @record
@@ -45,25 +50,25 @@ class Contacts:
     """The manifolds of all near pairs, in a list for each family."""
 
     points: tuple[ContactPoint, ...]
-    ranks: tuple[jax.Array, ...]  # These count the contacts among the points, through all lists.
+    so_far: tuple[jax.Array, ...]  # These count the contacts up to each point, through all lists.
     crowded: jax.Array  # This is true if some near pairs had no room.
 
     @property
     def count(self) -> jax.Array:
-        return self.ranks[-1][-1]
+        return self.so_far[-1][-1]
 
     def nth(self, index: jax.Array) -> ContactPoint:
         """The contact with this index, or zeros if there are not that many."""
         point, before = None, jnp.zeros_like(self.count)
-        for points, rank in zip(self.points, self.ranks, strict=True):
-            here = (before <= index) & (index < rank[-1])
-            point = if_needed(here, partial(_nth, points, rank, index), point)
-            before = rank[-1]
+        for points, so_far in zip(self.points, self.so_far, strict=True):
+            here = (before <= index) & (index < so_far[-1])
+            point = if_needed(here, partial(_nth, points, so_far, index), point)
+            before = so_far[-1]
         return cast(ContactPoint, point)
 
 
-def _nth(points: ContactPoint, rank: jax.Array, index: jax.Array) -> ContactPoint:
-    return take(points, first_reaching(rank, index + 1))
+def _nth(points: ContactPoint, so_far: jax.Array, index: jax.Array) -> ContactPoint:
+    return take(points, first_reaching(so_far, index + 1))
 
 
 def find_contacts(
@@ -79,16 +84,16 @@ def find_contacts(
     room = max(_PAIRS_PER_CONTACT * tree.contact_budget, _LEAST_PAIRS)
     count, crowded = jnp.int32(0), jnp.array(False)
     parts = []
-    tested: tuple[ContactPoint, jax.Array]
-    for family, ranks in zip(families(tree), near, strict=True):
-        indices = jnp.arange(min(len(ranks), room), dtype=jnp.int32)
-        used = jnp.minimum(ranks[-1], len(indices))
-        shared = geometry, shapes, free, ranks, reach
-        count, tested = scan_used(
-            partial(_test_pair, tree, h, family), shared, count, indices, used
-        )
-        parts.append((tested[0], jnp.where(indices[:, None] < used, tested[1], count)))
-        crowded |= ranks[-1] > room
+    manifolds: ContactPoint
+    so_far: jax.Array
+    for family, near_so_far in zip(families(tree), near, strict=True):
+        indices = jnp.arange(min(len(near_so_far), room), dtype=jnp.int32)
+        used = jnp.minimum(near_so_far[-1], len(indices))
+        shared = geometry, shapes, free, near_so_far, reach
+        test = partial(_test_pair, tree, h, family)
+        count, (manifolds, so_far) = scan_used(test, shared, count, indices, used)
+        parts.append((manifolds, jnp.where(indices[:, None] < used, so_far, count)))
+        crowded |= near_so_far[-1] > room
     points, counts = zip(*jax.tree.map(jnp.ravel, parts), strict=True)
     return Contacts(points, counts, crowded)
 
@@ -97,8 +102,8 @@ def _test_pair(
     tree: Topology, h: float, family: Family, shared: Any, count: jax.Array, index: jax.Array
 ) -> tuple[jax.Array, tuple[ContactPoint, jax.Array]]:
     """Test the family's near pair with this index, and add its contacts to the count."""
-    geometry, shapes, free, ranks, reach = shared
-    pair = first_reaching(ranks, index + 1) + family.pairs.start
+    geometry, shapes, free, near_so_far, reach = shared
+    pair = first_reaching(near_so_far, index + 1) + family.pairs.start
     ends = take(tree.pairs.first, pair), take(tree.pairs.second, pair)
     first, second = (take(shapes.solids, end) for end in ends)
     # The origin moves to the second shape, which keeps the precision far from the world's origin.
@@ -114,7 +119,7 @@ def _test_pair(
     if family.kinds[0] == "heightfield":
         terrain = Terrain(geometry.heights, *take(geometry.grid, ends[0]))
         speed = motion.linear.norm() + motion.angular.norm() * second.size.norm()
-        farthest = reach + margin + 1.5 * h * speed
+        farthest = reach + margin + _LOOK_AHEAD * h * speed
         manifold = heightfield.TESTS[family.kinds](first, second, terrain, farthest)
     else:
         manifold = convex.TESTS[family.kinds](first, second)
@@ -122,17 +127,20 @@ def _test_pair(
     gap, normal = manifold.gap - margin, manifold.normal
     velocity = motion.motion_at(manifold.position).linear
     predicted_gap = gap + h * jnp.minimum(velocity.dot(normal), 0)
-    is_contact = predicted_gap < reach + 0.25 * h * velocity.norm()
+    is_contact = predicted_gap < reach + _DEFLECTION * h * velocity.norm()
     triggers = tree.of_shapes("trigger")
     reports = triggers[tree.pairs.first] | triggers[tree.pairs.second]
     if reports[family.pairs].any():
-        # One point is enough to report an overlap.
+        # A trigger only reports that there is an overlap, so slot 0 serves as its flag.
         inside = (predicted_gap < 0).any() & (jnp.arange(len(gap)) == 0)
         is_contact = jnp.where(take(reports, pair), inside, is_contact)
 
-    rank = count + running_count(is_contact)
+    so_far = count + running_count(is_contact)
     arrival = None
     if tree.bouncy:
         arrival = relative(shapes.motion).motion_at(manifold.position).linear.dot(normal)
     key = pair * MAX_POINTS + jnp.arange(len(gap), dtype=jnp.int32)
-    return rank[-1], (ContactPoint(key, gap, normal, manifold.position, velocity, arrival), rank)
+    return so_far[-1], (
+        ContactPoint(key, gap, normal, manifold.position, velocity, arrival),
+        so_far,
+    )

@@ -43,10 +43,10 @@ class SubstepState:
     placement: Placement
     velocity: Velocity
     history: History
-    effective: EffectiveInertia
+    effective_inertia: EffectiveInertia
     tension: jax.Array
     constraints: ConstraintState
-    approach: Approach | None
+    mover_approach: Approach | None
     motor_impulses: jax.Array  # This and the next two are sums over the tick.
     weld_impulses: Spatial | None
     mover_impulses: Spatial | None
@@ -95,8 +95,8 @@ def write_state(context: StepContext, state: State, end: SubstepState) -> State:
         state.warm_start,
         joint_changes=jnp.stack(end.history.joint, axis=1),
         spin_changes=Spatial(*end.history.spin).array(),
-        inertia=end.effective.inertia,
-        impulse=end.effective.bias,
+        inertia=end.effective_inertia.inertia,
+        impulse=end.effective_inertia.bias,
         tension=end.tension,
     )
     return replace(state, bodies=bodies, joints=joints, balls=balls, warm_start=warm_start)

@@ -1,4 +1,4 @@
-"""One tick of one world, stage by stage."""
+"""The physics of one tick of one world, stage by stage. `_docking.tick` adds the sockets."""
 
 from dataclasses import replace
 
@@ -33,27 +33,30 @@ from argusjax._math.vector import Vec3
 
 def physics(tree: Topology, dt: float, substeps: int, geometry: Geometry, before: State) -> State:
     """Advance one world by `dt` seconds."""
-    h, approach = dt / substeps, start_approach(tree, before)
-    bodies = integration.move_kinematic_bodies(
-        tree, aim_kinematic_targets(tree, dt, before), h, substeps
-    )
+    # Move the bodies that forces do not move.
+    h, mover_approach = dt / substeps, start_approach(tree, before)
+    bodies = aim_kinematic_targets(tree, dt, before)
+    bodies = integration.move_kinematic_bodies(tree, bodies, h, substeps)
     state = replace(before, ticks=before.ticks + 1, bodies=bodies)
+
+    # Take the substeps, and write back their motion and their average loads.
     if tree.links:
         context, start = read_state(tree, dt, h, geometry, before)
-        times = (jnp.arange(substeps, dtype=bodies.position.dtype) + 0.5) * h
-        end = lax.scan(
-            recomputed(lambda now, time: (substep(context, now, time), None)), start, times
-        )[0]
-        state, approach = write_loads(context, write_state(context, state, end), end), end.approach
+        end = _take_substeps(context, start, substeps)
+        state = write_loads(context, write_state(context, state, end), end)
+        mover_approach = end.mover_approach
+
+    # Break joints, fire events and read sensors.
     if tree.joints:
         state = replace(state, joints=break_overloaded(tree, state))
-    if approach is not None:
-        state = replace(state, movers=report_arrivals(tree, state, approach))
+    if mover_approach is not None:
+        state = replace(state, movers=report_arrivals(tree, state, mover_approach))
     if tree.servos:
         state = replace(state, servos=advance_servos(tree, dt, before, state.joints))
     if tree.sites:
         state = replace(state, accelerometers=accelerometers(tree, dt, before, state.bodies))
     state = unless_diverged(before, state)
+
     # The forces that the user applied last for one tick.
     force, torque = zeros_like((bodies.force, bodies.torque))
     return replace(state, bodies=replace(state.bodies, force=force, torque=torque))
@@ -61,58 +64,65 @@ def physics(tree: Topology, dt: float, substeps: int, geometry: Geometry, before
 
 def substep(context: StepContext, now: SubstepState, time: jax.Array) -> SubstepState:
     """Advance by `h` seconds with the leapfrog rule. `time` is the midpoint, within the tick."""
-    tree, h, state, links, velocity = (
-        context.tree,
-        context.h,
-        context.state,
-        context.links,
-        now.velocity,
-    )
+    tree, h, state, links = context.tree, context.h, context.state, context.links
 
     # Move half way, and place the links there.
-    middle = integration.integrate_positions(tree, links, now.placement, velocity, h / 2)
-    frames = forward_kinematics(tree, links, middle)
-    twist = link_velocities(tree, links, frames, velocity)
-    if now.approach is not None:
-        now = replace(
-            now, approach=continue_approach(tree, state.movers, now.approach, links, frames)
-        )
+    placement = integration.integrate_positions(tree, links, now.placement, now.velocity, h / 2)
+    frames = forward_kinematics(tree, links, placement)
+    twist = link_velocities(tree, links, frames, now.velocity)
+    if now.mover_approach is not None:
+        approach = continue_approach(tree, state.movers, now.mover_approach, links, frames)
+        now = replace(now, mover_approach=approach)
 
-    # Gather the forces that need no solve, and the model of each joint and loop.
+    # Gather the forces that need no solve.
     if now.mover_impulses is not None:
         forces = mover_forces(tree, state, frames)
         links = replace(links, load=links.load + on_links(tree, forces))
         now = replace(now, mover_impulses=now.mover_impulses + forces * h)
-    midstep = integration.midstep_velocity(velocity, now.history, h)
-    bias = bias_forces(tree, links, frames, midstep, Vec3.of(state.parameters.gravity))
-    gyroscopic = integration.gyroscopic_change(links, frames, velocity.root.angular, h)
-    guess, targets = context.drives.estimate(now.effective), None
-    joints = context.drives.model(h, middle, frames, velocity.joint, guess, now.tension)
-    if tree.weld_count:
-        targets = weld_targets(tree, links, frames, twist, bias.acceleration, joints.returning(), h)
-    problem, memory = TreeProblem(links, frames, joints, bias.force * h, targets), now.constraints
+    mid_velocity = integration.midstep_velocity(now.velocity, now.history, h)
+    bias = bias_forces(tree, links, frames, mid_velocity, Vec3.of(state.parameters.gravity))
+    gyroscopic = integration.gyroscopic_change(links, frames, now.velocity.root.angular, h)
 
-    # Find the contacts, and solve them and the other constraints by iteration.
-    if context.constraints:
-        here = MidstepState(
-            problem, Spatial(twist.angular + gyroscopic, twist.linear), middle.travel, time
+    # Model each joint's motor, friction and limits, and find what would close each loop.
+    estimate = context.drives.estimate(now.effective_inertia)
+    joints = context.drives.model(h, placement, frames, now.velocity.joint, estimate, now.tension)
+    loops = None
+    if tree.weld_count:
+        loops = weld_targets(
+            tree, links, frames, twist, bias.acceleration, joints.return_speed(), h
         )
-        impulses, guess, memory = solve_constraints(tree, context.constraints, here, guess, memory)
+    problem, memory = TreeProblem(links, frames, joints, bias.force * h, loops), now.constraints
+
+    # Detect collisions, and solve the contacts and the other constraints by iteration.
+    if context.constraints:
+        twist = Spatial(twist.angular + gyroscopic, twist.linear)
+        midstep = MidstepState(problem, twist, placement.travel, time)
+        impulses, estimate, memory = solve_constraints(
+            context.constraints, midstep, estimate, memory
+        )
         problem = replace(problem, impulses=problem.impulses + impulses)
 
     # Solve the tree exactly, with its motors, limits and loops, and move on with the new velocity.
-    solution, modes = solve_tree(tree, problem, guess)
-    velocity = integration.integrate_velocities(velocity, gyroscopic, solution.change)
+    solution, modes = solve_tree(tree, problem, estimate)
+    velocity = integration.integrate_velocities(now.velocity, gyroscopic, solution.change)
     motor_impulses = joints.motor_impulse(modes, solution.effective, solution.change.joint)
     welds = None if solution.welds is None else solution.welds.impulses
     return replace(
         now,
-        placement=integration.integrate_positions(tree, links, middle, velocity, h / 2),
+        placement=integration.integrate_positions(tree, links, placement, velocity, h / 2),
         velocity=velocity,
         history=now.history.after(solution.change),
-        effective=solution.effective,
+        effective_inertia=solution.effective,
         tension=solution.tension,
         constraints=remember_solution(context.constraints, problem, solution, memory),
         motor_impulses=now.motor_impulses + motor_impulses,
         weld_impulses=jax.tree.map(jnp.add, now.weld_impulses, welds),
     )
+
+
+def _take_substeps(context: StepContext, start: SubstepState, count: int) -> SubstepState:
+    def advance(now: SubstepState, time: jax.Array) -> tuple[SubstepState, None]:
+        return substep(context, now, time), None
+
+    midpoints = (jnp.arange(count, dtype=context.links.mass.dtype) + 0.5) * context.h
+    return lax.scan(recomputed(advance), start, midpoints)[0]

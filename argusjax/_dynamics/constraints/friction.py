@@ -17,7 +17,7 @@ from argusjax._math.records import Scalar, masked, record, select
 from argusjax._math.solve import TINY, UNIT, square_root
 from argusjax._math.vector import Sym3, Vec3
 
-# Friction below this share of what would stick no longer turns the slip.
+# The cone is taken to allow at least this share of the sticking impulse, which bounds γ.
 _SLIPPERY = 1e-3
 # A slip slower than this (m/s) may be an error of the iteration.
 _SLIP_SPEED = 2e-3
@@ -32,8 +32,8 @@ class ContactModel:
     compliance: jax.Array
     diagonal: PerRow
     normal_mass: jax.Array  # This is the effective mass along the normal.
-    coupling: PerRow  # This is `c`.
-    sliding: PerRow  # This is `S`: its two diagonal entries, and then the other.
+    coupling: PerRow  # `c` is the normal impulse that each unit of friction impulse takes away.
+    sliding: PerRow  # `S` is the tangents' Schur complement, as yy, zz and yz.
 
     @staticmethod
     def of(
@@ -67,13 +67,14 @@ class ContactModel:
             z = (yz * by - (yy + gamma) * bz) / determinant
             return y, z, square_root(y * y + z * z) + self.friction * (cy * y + cz * z)
 
-        y, z, load = attempt(0.0)
-        slides = load > limit
-        # The load is nearly inverse to γ plus S along `t`, which gives γ in one step.
-        stiffness = -(y * by + z * bz) / (y * y + z * z + TINY)
-        excess = load / (jnp.maximum(limit, load * _SLIPPERY) + TINY) - 1
-        y, z, load = attempt(masked(slides, excess * stiffness))
-        scale = jnp.where(slides, limit / (jnp.maximum(load, limit / 2) + TINY), 1)
+        y, z, usage = attempt(0.0)
+        slides = usage > limit
+        # The cone's usage is nearly inverse to γ plus S along `t`, which gives γ in one step.
+        mobility_along_t = -(y * by + z * bz) / (y * y + z * z + TINY)
+        excess = usage / (jnp.maximum(limit, usage * _SLIPPERY) + TINY) - 1
+        y, z, usage = attempt(masked(slides, excess * mobility_along_t))
+        # A last scaling, by two at most, removes the error of that step.
+        scale = jnp.where(slides, limit / (jnp.maximum(usage, limit / 2) + TINY), 1)
         return y * scale, z * scale
 
     def slides(self, impulses: PerRow, velocities: PerRow) -> jax.Array:

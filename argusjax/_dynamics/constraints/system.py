@@ -75,13 +75,13 @@ def prepare_constraints(inputs: ConstraintInputs) -> tuple[list[Constraint], Con
 
 
 def solve_constraints(
-    tree: Topology,
     constraints: list[Constraint],
     now: MidstepState,
     guess: EffectiveInertia,
     last: ConstraintState,
 ) -> tuple[Spatial, EffectiveInertia, ConstraintState]:
     """Return the impulse on each link, about its pivot, and a better guess for the tree's solve."""
+    tree = constraints[0].tree
     pairs, nothing = list(zip(constraints, last.memories, strict=True)), zeros_like(last.external)
     needed, detected = zip(*(each.detect(now, memory) for each, memory in pairs), strict=True)
 

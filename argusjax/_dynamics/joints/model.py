@@ -78,7 +78,7 @@ class JointModel:
         mobility, zero, stop = 1 / inertia, jnp.zeros_like(others), -self.velocity
 
         def sliding(friction: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-            return self.motor.changes(self.velocity, inertia, mobility, others + friction)
+            return self.motor.velocity_changes(self.velocity, inertia, mobility, others + friction)
 
         def slip_sign() -> jax.Array:
             backwards, forwards = (
@@ -104,8 +104,9 @@ class JointModel:
 
     def resisted(self, free: jax.Array, inertia: jax.Array, mobility: jax.Array) -> jax.Array:
         """Return the `x` of `solution`, given the one that the passive terms alone would leave."""
+        unresisted = inertia * free
         slowest, fastest = (
-            self.motor.changes(self.velocity, inertia, mobility, inertia * free + friction)[2]
+            self.motor.velocity_changes(self.velocity, inertia, mobility, unresisted + friction)[2]
             for friction in (-self.friction, self.friction)
         )
         return jnp.clip(jnp.clip(-self.velocity, slowest, fastest), self.lower, self.upper)
@@ -114,7 +115,7 @@ class JointModel:
         """Tell whether standing still keeps the limits."""
         return (self.lower <= -self.velocity) & (-self.velocity <= self.upper)
 
-    def returning(self) -> jax.Array:
+    def return_speed(self) -> jax.Array:
         """Return the speed at which a joint outside its limits is carried back, or else zero."""
         return jnp.where(self.movable & (self.lower == self.upper), self.velocity + self.lower, 0)
 

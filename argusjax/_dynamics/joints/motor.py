@@ -58,12 +58,14 @@ class MotorModel:
     cap: jax.Array  # No impulse is larger than this.
     max_speed: jax.Array
 
-    def changes(
+    def velocity_changes(
         self, velocity: jax.Array, inertia: jax.Array, mobility: jax.Array, others: jax.Array
     ) -> tuple[jax.Array, jax.Array, jax.Array]:
-        """Return the joint's change of velocity by the gains, then slowed, and then capped.
+        """Return the joint's change of velocity: unlimited, speed-limited, and force-limited.
 
+        The last clip is the cap: it keeps the motor's impulse, `inertia x - others`, within ±cap.
         `others` is all other impulse along the joint, and `mobility` is the inertia's inverse.
+        `JointModel.solution` tells from the three which limit holds.
         """
         tracking = (others + self.impulse.constant) * (1 / (inertia + self.impulse.slope))
         slowed = jnp.clip(tracking, -velocity - self.max_speed, -velocity + self.max_speed)
