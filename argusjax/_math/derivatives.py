@@ -129,17 +129,17 @@ def guarded(closed: Any) -> Callable[..., list[Any]]:
     return core.jaxpr_as_fun(with_guards(closed))
 
 
-def _guard(original: Any, *slopes: Callable[..., Any]) -> Any:
+def _guard(original: Any, *jvps: Callable[..., Any]) -> Any:
     """A primitive that is `original` in all but its derivative, and so compiles under its name.
 
-    There is one slope for each operand, a function of its tangent, the result and the operands.
+    There is one JVP rule for each operand, a function of its tangent, the result and the operands.
     """
     primitive = core.Primitive(original.name)
     primitive.def_impl(original.bind)
     primitive.def_effectful_abstract_eval(original.abstract_eval)
     mlir.register_lowering(primitive, mlir.lower_fun(original.bind, multiple_results=False))
-    batching.defbroadcasting(primitive) if len(slopes) > 1 else batching.defvectorized(primitive)
-    ad.defjvp2(primitive, *slopes)
+    batching.defbroadcasting(primitive) if len(jvps) > 1 else batching.defvectorized(primitive)
+    ad.defjvp2(primitive, *jvps)
     return primitive
 
 

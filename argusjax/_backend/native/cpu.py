@@ -31,8 +31,8 @@ def lane_count(worlds: int, itemsize: int) -> int:
     return 1 if worlds == 1 else max(width // itemsize, 4)
 
 
-def thread_count(blocks: int, state_bytes: int) -> int:
-    return max(1, min(core_count(), blocks, state_bytes // _WORTH_A_THREAD))
+def thread_count(groups: int, state_bytes: int) -> int:
+    return max(1, min(core_count(), groups, state_bytes // _WORTH_A_THREAD))
 
 
 def compile_kernel(program: Program, lanes: int, processor: Processor) -> Compiled:
@@ -62,7 +62,7 @@ define private ptr @operand(ptr %arrays, i32 %number) alwaysinline #0 {{
     ret ptr %array
 }}
 
-define void @block(ptr %arrays, ptr noalias %scratch4, i64 %world, i64 %last) alignstack(64) #0 {{
+define void @group(ptr %arrays, ptr noalias %scratch4, i64 %world, i64 %last) alignstack(64) #0 {{
 %scratch8 = getelementptr i8, ptr %scratch4, i32 0
 {body}
 ret void
@@ -142,8 +142,8 @@ start:
     store i64 %worlds, ptr %worlds.at
     %turns = mul i64 %threads, {32 * lanes}
     %fewer = udiv i64 %worlds, %turns
-    %blocks = add i64 %fewer, 1
-    %turn = mul i64 %blocks, {lanes}
+    %groups = add i64 %fewer, 1
+    %turn = mul i64 %groups, {lanes}
     %turn.at = getelementptr %Job, ptr %job, i32 0, i32 5
     store i64 %turn, ptr %turn.at
     br label %note
@@ -240,7 +240,7 @@ take:
     br i1 %any, label %step, label %end
 step:
     %world = phi i64 [%first, %take], [%next, %step]
-    call void @block(ptr %arrays, ptr %scratch, i64 %world, i64 %last)
+    call void @group(ptr %arrays, ptr %scratch, i64 %world, i64 %last)
     %next = add i64 %world, {lanes}
     %more = icmp ult i64 %next, %stop
     br i1 %more, label %step, label %report

@@ -19,9 +19,9 @@ _WRITTEN_OUT = 2  # Up to this many tiles are moved without a loop.
 
 def transfer_functions(layout: Layout, used: set[tuple[bool, np.dtype, int]]) -> str:
     """One for each direction, type and length of a row. Each takes the rows and the block."""
-    texts = {_Function(layout, *each).for_a_full_block() for each in used}
+    texts = {_Function(layout, *each).for_a_full_group() for each in used}
     if layout.lanes > 1:
-        texts |= {_Function(layout, *each[:2], 0).for_the_last_block() for each in used}
+        texts |= {_Function(layout, *each[:2], 0).for_the_last_group() for each in used}
     return "\n".join(sorted(texts))
 
 
@@ -31,7 +31,7 @@ class _Function:
         self._lines: list[str] = []
         self._names = (f"%v{k}" for k in itertools.count())
 
-    def for_a_full_block(self) -> str:
+    def for_a_full_group(self) -> str:
         lanes, length = self._layout.lanes, self._length
         if lanes > 1:
             spare = self._new("sub i64 %last, %world")
@@ -40,7 +40,7 @@ class _Function:
             self._lines.append(
                 f"""br i1 {full}, label %full, label %partial
                 partial:
-                call void {name}(ptr %rows, ptr %block, i64 %world, i64 %last, i64 {length})
+                call void {name}(ptr %rows, ptr %group, i64 %world, i64 %last, i64 {length})
                 ret void
                 full:"""
             )
@@ -63,7 +63,7 @@ class _Function:
             move(length - width)  # This tile overlaps the one before it.
         return self._defined("")
 
-    def for_the_last_block(self) -> str:
+    def for_the_last_group(self) -> str:
         rows = []
         for lane in range(self._layout.lanes):
             world = self._new(f"add i64 %world, {lane}")
@@ -75,7 +75,7 @@ class _Function:
 
     def _defined(self, further: str) -> str:
         name, pointer = transfer_name(self._inward, self._dtype, self._length), self._layout.pointer
-        parameters = f"{pointer} %rows, {pointer} %block, i64 %world, i64 %last{further}"
+        parameters = f"{pointer} %rows, {pointer} %group, i64 %world, i64 %last{further}"
         return "\n".join(
             [f"define private void {name}({parameters}) #0 {{", *self._lines, "ret void", "}"]
         )
@@ -113,7 +113,7 @@ class _Function:
         """Move `width` elements of each row, from element `at` on."""
         pointer, vector = self._layout.pointer, self._type(self._layout.lanes)
         spacing = stored_size(self._dtype) * self._layout.side_by_side
-        first = self._element("%block", at, spacing)
+        first = self._element("%group", at, spacing)
         columns = [f"{pointer} {self._element(first, k, spacing)}" for k in range(width)]
         rows = [f"{pointer} {self._element(row, at)}, align {self._dtype.itemsize}" for row in rows]
         if self._inward:
