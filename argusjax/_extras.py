@@ -6,9 +6,9 @@ from typing import Any
 # These are the packages of each extra in `pyproject.toml`. An error names the packages rather than
 # the extra, because that command works however argusjax was installed.
 EXTRAS = {
-    "mjcf": ("mujoco",),
-    "urdf": ("pycollada", "trimesh", "yourdfpy"),
-    "tune": ("optax", "tqdm"),
+    "mjcf": ("mujoco", "scipy"),
+    "urdf": ("pycollada", "scipy", "trimesh", "yourdfpy"),
+    "tune": ("optax", "scipy", "tqdm"),
     "gym": ("gymnasium",),
     "view": ("imageio-ffmpeg", "matplotlib", "pillow"),
 }

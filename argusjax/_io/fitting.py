@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from argusjax._io.rotations import matrix_of, quaternion_of
 from argusjax._scene import poses
 from argusjax._scene.checks import Array
 from argusjax._scene.shapes import Box, Capsule, Cylinder, Shape, Sphere
@@ -26,7 +27,7 @@ def fitted(vertices: Array, **options: Any) -> Shape:
     low, high = local.min(axis=0), local.max(axis=0)
     options = {"position": axes @ (low + high) / 2, **options}
     size = np.maximum(high - low, THINNEST).tolist()
-    box = Box(size, orientation=poses.of_matrix(axes).tolist(), **options)
+    box = Box(size, orientation=quaternion_of(axes).tolist(), **options)
 
     def cost(shape: Shape) -> float:
         return shape._solid()[0] / (_CYLINDER_GAIN if isinstance(shape, Cylinder) else 1)
@@ -40,7 +41,7 @@ def _round_shapes(local: Array, axes: Array, options: dict[str, Any]) -> Iterato
         x, y, z = np.roll(local, shift, axis=1).T
         across = x * x + y * y
         radius = max(math.sqrt(across.max()), THINNEST)
-        own = {"orientation": poses.of_matrix(np.roll(axes, shift, axis=1)), **options}
+        own = {"orientation": quaternion_of(np.roll(axes, shift, axis=1)), **options}
         yield Cylinder(radius, max(2 * z.max(), THINNEST), **own)
         half = np.max(np.abs(z) - np.sqrt(np.maximum(radius**2 - across, 0)))
         yield Capsule(radius, 2 * max(half, 0), **own)
@@ -84,9 +85,7 @@ def _frames_of_triangles(points: Array) -> Array:
 def _turns() -> Array:
     """`(scales, turns, 3, 3)`, about each axis. At each scale the first is none."""
     angles = np.outer(math.pi / 4 / 8.0 ** np.arange(4), np.roll(np.linspace(-1, 1, 17), -8))
-    return np.array(
-        [[poses.matrix(poses.about(axis, a)) for axis in np.eye(3) for a in row] for row in angles]
-    )
+    return np.array([matrix_of(np.kron(np.eye(3), row[:, None])) for row in angles])
 
 
 def may_overlap(one: Shape, other: Shape, position: Array, rotation: Array) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from argusjax._io.rotations import quaternion_of
 from argusjax._io.urdf_contacts import read_contacts
 from argusjax._io.urdf_file import read_robot
 from argusjax._io.urdf_geometry import Geometry
@@ -13,7 +14,6 @@ from argusjax._io.urdf_joints import declare_joints
 from argusjax._io.urdf_mass import Masses
 from argusjax._io.urdf_meshes import MeshFiles
 from argusjax._io.urdf_tree import Tree
-from argusjax._scene import poses
 from argusjax._scene.builder import Scene
 from argusjax._scene.declarations import BodyDeclaration, Declarations
 
@@ -93,7 +93,7 @@ def _declare(
             shapes=shapes[name],
             visuals=geometry.visuals(link),
             position=tree.frames[name][:3, 3],
-            orientation=poses.of_matrix(tree.frames[name][:3, :3]),
+            orientation=quaternion_of(tree.frames[name][:3, :3]),
             **masses.of[name]._asdict(),
         )
         declared.shape_owners.update({shape.name: name for shape in shapes[name] if shape.name})

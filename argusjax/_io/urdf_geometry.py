@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from argusjax._io.fitting import THINNEST, fitted
+from argusjax._io.rotations import quaternion_of
 from argusjax._io.urdf_meshes import MeshFiles, wound
 from argusjax._io.urdf_tree import frame
 from argusjax._scene import poses
@@ -95,7 +96,7 @@ def _placed(shape: Shape | None, part: Any, **options: Any) -> Shape | None:
     if shape is None:
         return None
     turn, shift = frame(part.origin)[:3, :3], frame(part.origin)[:3, 3]
-    orientation: Any = poses.product(poses.of_matrix(turn), np.array(shape.orientation))
+    orientation: Any = poses.product(quaternion_of(turn), np.array(shape.orientation))
     return replace(
         shape, position=(turn @ shape.position + shift).tolist(), orientation=orientation, **options
     )

@@ -7,7 +7,8 @@ import numpy as np
 
 from argusjax._data.state import UNLIMITED
 from argusjax._errors import UnknownName
-from argusjax._scene import checks, poses
+from argusjax._io.rotations import matrix_of
+from argusjax._scene import checks
 from argusjax._scene.checks import Array
 
 SINGLE_AXIS = ("revolute", "continuous", "prismatic")
@@ -109,7 +110,7 @@ class Tree:
         if joint.type == "prismatic":
             move[:3, 3] = joint.axis * start
         elif start:
-            move[:3, :3] = poses.matrix(poses.about(joint.axis, start))
+            move[:3, :3] = matrix_of(joint.axis * start)
         return move
 
 

@@ -1,4 +1,8 @@
-"""Least squares within a box, from many starts at once."""
+"""Least squares within a box, from many starts at once.
+
+All starts take their steps together, so that one batch of worlds evaluates them all. SciPy's
+`least_squares` drives one start at a time, and cannot hand its steps to an optax optimiser.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +12,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 import optax  # type: ignore
+from scipy.stats import qmc  # type: ignore
 from tqdm.auto import tqdm  # type: ignore
 
 from argusjax._scene import checks
@@ -99,10 +104,8 @@ class Search:
                 raise TypeError(f"optimizer needs more than gradients; {fix}") from error
 
     def spread(self, size: int) -> Array:
-        """`(starts, size)` numbers in 0 to 1: the middle, then a Latin hypercube."""
-        random, others = np.random.default_rng(self.seed), self.starts - 1
-        cells = random.permuted(np.tile(np.arange(others), (size, 1)), axis=1).T
-        scattered = (cells + random.random(cells.shape)) / max(others, 1)
+        """Return `(starts, size)` points in the unit cube: its centre, then a Latin hypercube."""
+        scattered = qmc.LatinHypercube(size, rng=self.seed).random(self.starts - 1)
         return np.concatenate([np.full((1, size), 0.5), scattered])
 
     def run(

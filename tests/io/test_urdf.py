@@ -223,5 +223,5 @@ def test_a_mistake_is_named_with_its_file_and_element(tmp_path, parts, message):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "yourdfpy", None)
-    with pytest.raises(ImportError, match="pip install pycollada trimesh yourdfpy"):
+    with pytest.raises(ImportError, match="pip install pycollada scipy trimesh yourdfpy"):
         aj.load_urdf("arm.urdf")

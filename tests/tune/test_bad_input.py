@@ -20,7 +20,7 @@ def test_optax_is_needed_only_by_tune_whose_error_gives_the_install_command():
     code = "import sys; sys.modules['optax'] = None\n"
     code += "import argusjax; print('ok'); import argusjax.tune"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert run.stdout == "ok\n" and "pip install optax tqdm" in run.stderr.splitlines()[-1]
+    assert run.stdout == "ok\n" and "pip install optax scipy tqdm" in run.stderr.splitlines()[-1]
 
 
 @pytest.mark.parametrize(
