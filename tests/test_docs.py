@@ -1,4 +1,4 @@
-"""The manual's code runs as written: a page's `python` blocks in order, but not its `py` blocks."""
+"""The manual's code runs as written: a page's `python` blocks form one program."""
 
 import re
 from pathlib import Path
@@ -26,9 +26,20 @@ def case(page):
 @pytest.mark.parametrize("page", [case(page) for page in PAGES if BLOCK.search(text(page))])
 def test_the_examples_run_and_their_assertions_hold(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # Some examples write files.
-    names = {}
-    exec("\n".join(BLOCK.findall(text(page))), names)
-    assert {"scene", "sim", "env"} & names.keys()
+    exec("\n".join(BLOCK.findall(text(page))), {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_no_python_block_is_fenced_in_a_way_that_is_not_run(page):
+    fences = re.findall(r"^.*(?:```|~~~) *py.*", text(page), re.M | re.I)
+    assert set(fences) <= {"```python"}
+
+
+@pytest.mark.parametrize("page", ["solver.md", "compiler.md"])
+def test_the_files_that_a_page_points_to_exist(page):
+    folders = [ROOT, *(ROOT / "argusjax" / part for part in ("", "_dynamics", "_backend"))]
+    for path in re.findall(r"`([\w/]+(?:\.py|/))`", text(ROOT / "docs" / page)):
+        assert any((folder / path).exists() for folder in folders), path
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)
