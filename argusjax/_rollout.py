@@ -21,7 +21,7 @@ Record = Callable[[State], Any]
 def scanned(
     model: Model, state: State, ticks: int, control: Control | None, record: Record, carry: Any
 ) -> tuple[State, Any, Any]:
-    """One scan over the ticks."""
+    """Run the ticks as one scan."""
 
     def tick(now: tuple[State, Any], index: jax.Array) -> tuple[tuple[State, Any], Any]:
         state, carry = now if control is None else control(now[0], index, now[1])
@@ -35,7 +35,7 @@ def scanned(
 def looped(
     model: Model, state: State, ticks: int, control: Control | None, record: Record, carry: Any
 ) -> tuple[State, Any, Any]:
-    """A Python loop around the step that is already compiled.
+    """Run the ticks in a Python loop around the step that is already compiled.
 
     A scan could not be interrupted, and XLA would compile all of it anew for each call.
     """
@@ -46,7 +46,7 @@ def looped(
         after, carry = control(state, index, carry)
         return changes(after, state), carry
 
-    read = jax.jit(lambda state: record(state))  # a new function, so its closure is read afresh
+    read = jax.jit(lambda state: record(state))  # A new lambda makes JAX reread the closure.
 
     @partial(jax.jit, donate_argnums=0)
     def recorded(records: Any, state: State, index: jax.Array) -> Any:

@@ -1,4 +1,4 @@
-"""A batch of worlds: the cell that users hold."""
+"""`Simulation`, the mutable object through which users hold a batch of worlds."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ from argusjax._view.recording import Worlds, record_run
 MAX_WORLDS = 2**24
 _STATES_HELD = 3  # A step holds the old state and the new one, and a write may make a third.
 
-# Arrays whose widths tell one scene's states from another's.
+# The widths of these arrays tell one scene's states from another's.
 _TELLING = (
     "bodies.alive",
     "joints.alive",
@@ -63,8 +63,8 @@ class Simulation(World):
     native on a CPU.
     """
 
-    _declared: Declarations = cast(Declarations, None)  # the snapshot, for pictures and files
-    _overflow_reported: np.ndarray | None = None  # each world's count, as last warned of
+    _declared: Declarations = cast(Declarations, None)  # Pictures and files use this snapshot.
+    _overflow_reported: np.ndarray | None = None  # The last warning saw these per-world counts.
 
     def __init__(
         self,
@@ -78,7 +78,7 @@ class Simulation(World):
         if not isinstance(scene, Scene):
             raise TypeError(f"scene is {scene!r}; give a Scene, such as load_mjcf(path) returns")
         worlds = whole_number("worlds", worlds, 1, MAX_WORLDS)
-        with jax.core.eval_context():  # a scene is plain numbers, even inside a trace
+        with jax.core.eval_context():  # Compiling a scene needs concrete values, even in a trace.
             model = _model_for(scene._declared, worlds, seed, devices, backend)
             state = jax.tree.map(
                 lambda a: placed(
@@ -131,7 +131,7 @@ class Simulation(World):
         self._cell.state = self._checked(state)
         reported, counts = self._overflow_reported, state.contacts.overflow
         if reported is not None and not isinstance(counts, jax.core.Tracer):
-            # After going back to an earlier state, what overflows again is news again.
+            # After a return to an earlier state, a repeated overflow must warn again.
             same = counts.shape == reported.shape
             self._overflow_reported = np.minimum(reported, on_host(counts)) if same else None
 
@@ -294,7 +294,7 @@ class Simulation(World):
 
     def _warn_of_overflow(self) -> None:
         budget, most = self._tree.contact_budget, self._tree.most_contacts
-        if budget == most:  # so there is no need to wait for the device
+        if budget == most:  # No overflow is possible, so there is no need to wait for the device.
             return
         counts, reported = on_host(self.state.contacts.overflow), self._overflow_reported
         worlds = np.flatnonzero(counts > (0 if reported is None else reported))
@@ -333,14 +333,14 @@ class Simulation(World):
 
 
 def simulation_of(model: Model, state: State) -> Simulation:
-    """One that knows nothing of its scene but the model, which may be traced."""
+    """Return a simulation that has no declarations, only a model, which may be traced."""
     sim = Simulation.__new__(Simulation)
     World.__init__(sim, View(Cell(model, state)))
     return sim
 
 
 def _shape(state: State, name: str) -> tuple[int, ...]:
-    """A part that the scene does not have counts as empty."""
+    """Return the shape of a state's array. A part that the scene lacks counts as empty."""
     part, _, field = name.partition(".")
     if (record := getattr(state, part)) is None:
         return (*state.ticks.shape, 0)
@@ -348,7 +348,7 @@ def _shape(state: State, name: str) -> tuple[int, ...]:
 
 
 def _model_for(declared: Declarations, worlds: int, seed: int, devices: Any, backend: str) -> Model:
-    """The model, if there is room for so many worlds of it."""
+    """Compile the model, and raise `MemoryError` if this many worlds would not fit."""
     mesh = mesh_of(devices, worlds)
     seed = whole_number("seed", seed, 0, 2**32 - 1)
     model = compile_scene(declared, seed, chosen_target(backend, mesh))

@@ -16,8 +16,8 @@ from argusjax._dynamics.constraints.system import has_constraints
 from argusjax._handles.behavior import run_behaviors
 from argusjax._math.records import Changes, changes, with_changes
 
-# A stretch is this many substeps of a link, which take a few hundredths of a microsecond each.
-# Fewer worlds than `_FEWEST` cost as much as that many.
+# A stretch of ticks has about `_STRETCH` link-substeps of a few hundredths of a microsecond each. A
+# batch of fewer than `_FEWEST` worlds costs as much as one of `_FEWEST`.
 _STRETCH, _FEWEST = 5_000_000, 16
 
 
@@ -34,7 +34,7 @@ def advance(model: Model, state: State, count: int | jax.Array, *, traced: bool)
 
 
 def stretches(model: Model, state: State, count: int) -> Iterator[int]:
-    """Ticks to take at a time, so that Python gets to see an interrupt several times a second."""
+    """Split the ticks into stretches, so that Python sees an interrupt several times a second."""
     if count <= 1:
         return iter([count])
     tree, worlds = model.topology, max(len(state.ticks), _FEWEST)
@@ -72,7 +72,7 @@ def _tick(model: Model, state: State) -> Changes:
 def _ticks(model: Model, state: State, count: int | jax.Array) -> Changes:
     if model.behaviors:
         return long_repeat(partial(_tick, model), state, count)
-    # With nothing to do between the ticks, each world takes them all while it is in the cache.
+    # Without behaviours, each world takes all its ticks while it is in the CPU's cache.
     return changes(_physics(model, state, count), state)
 
 

@@ -24,7 +24,7 @@ from argusjax._scene.declarations import Declarations
 
 FORMAT, VERSION = "argusjax simulation", 1
 _HEADER = "header.json"
-# What the libraries and the decoders raise on bytes that are not as they were written.
+# The libraries and the decoders raise these errors on a damaged file.
 _FAULTS = (
     zipfile.BadZipFile,
     zlib.error,
@@ -151,7 +151,7 @@ class Archive:
     ) -> np.ndarray:
         with self._zip.open(f"{name}.npy") as file:
             array = np.lib.format.read_array(file, allow_pickle=False)
-            file.read(1)  # which reaches the end, where the checksum is compared
+            file.read(1)  # Reading to the end makes `zipfile` verify the checksum.
         if shape is not None and (array.shape, array.dtype.kind) != (shape, kind):
             raise ValueError(f"{name} is {array.dtype}{list(array.shape)}, not of shape {shape}")
         return np.asarray(array)

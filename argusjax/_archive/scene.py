@@ -49,11 +49,11 @@ _RECORDS: dict[str, Any] = {
     "BodyThrust": movers.BodyThrust,
 }
 _NAMES = {kind: name for name, kind in _RECORDS.items()}
-_INLINE = 64  # an array of more numbers is a member of the file
+_INLINE = 64  # An array with more elements than this is stored as a member of the archive.
 
 
 def encoded_scene(scene: Declarations, arrays: dict[str, np.ndarray]) -> Any:
-    """Large arrays are added to `arrays`."""
+    """Return a scene as JSON data, and add its large arrays to `arrays`."""
     named: Any = [(entity, _name_of(update)) for entity, update in scene.behaviors]
 
     def encoded(value: Any) -> Any:
@@ -78,7 +78,7 @@ def encoded_scene(scene: Declarations, arrays: dict[str, np.ndarray]) -> Any:
 
 
 def decoded_scene(data: Any, member: Callable[[str], np.ndarray]) -> Declarations:
-    """Its behaviours are still names."""
+    """Rebuild a scene from JSON data. Its behaviours are names, not yet functions."""
 
     def decoded(value: Any) -> Any:
         if isinstance(value, list):
@@ -95,7 +95,7 @@ def decoded_scene(data: Any, member: Callable[[str], np.ndarray]) -> Declaration
         values = {name: decoded(each) for name, each in content.items()}
         record = _RECORDS[tag](**values)
         if is_dataclass(record) and values.get("orientation") is not None:
-            # Scaling it to length one a second time could change its last bit.
+            # Normalising the quaternion a second time could change its last bit.
             object.__setattr__(record, "orientation", values["orientation"])
         return record
 
@@ -106,12 +106,13 @@ def decoded_scene(data: Any, member: Callable[[str], np.ndarray]) -> Declaration
 
 
 def _name_of(update: Any) -> str:
-    update = getattr(update, "func", update)  # of a `partial`
+    # A `partial` is named after the function that it wraps.
+    update = getattr(update, "func", update)
     return str(getattr(update, "__name__", type(update).__name__))
 
 
 def with_behaviors(what: str, scene: Declarations, given: Behaviors) -> Declarations:
-    """Functions go by their names where those tell them apart, and else by their order."""
+    """Match functions to the saved behaviours by name if the names fit, and else by order."""
     entities, names = [[str(pair[k]) for pair in scene.behaviors] for k in range(2)]
     if not isinstance(given, Mapping | Sequence | None) or isinstance(given, str):
         raise TypeError(f"behaviors is {given!r}; give a list of functions, or a dict by name")

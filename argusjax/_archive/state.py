@@ -19,7 +19,7 @@ from argusjax._data.topology import Topology
 
 _OF_THE_SOLVER = ("warm_start/", "slots/", "tendons/last_impulse")
 _TOUCHED, _PAIRS = "state/contacts/touched", "state/contacts/pairs"
-# Raise this when what the solver's arrays hold changes its meaning.
+# Increment this version when the meaning of the solver's arrays changes.
 _SOLVER = 1
 
 
@@ -33,7 +33,7 @@ def _pairs(tree: Topology) -> np.ndarray:
 
 
 def _members(state: State) -> Iterator[tuple[str, Any]]:
-    """Memory is numbered in the order of its names, which may hold any character."""
+    """Yield each array with its name. Memory is numbered, since its keys may hold any character."""
     memory: Any = jax.tree.leaves(state.memory)
     for path, array in jax.tree.leaves_with_path(replace(state, memory=memory)):
         name = jax.tree_util.keystr(path, simple=True, separator="/")
@@ -67,7 +67,7 @@ def restored_state(
 
 
 def _touched(tree: Topology, pairs: np.ndarray, words: np.ndarray) -> np.ndarray:
-    """From the bits of those pairs of shapes to the bits of this tree's."""
+    """Map the touch bits of the saved pairs of shapes to the pairs of this topology."""
     old = {frozenset(pair): k for k, pair in enumerate(pairs.tolist())}
     new = np.zeros((len(words), -(-len(tree.pairs) // 32)), np.uint32)
     for index, pair in enumerate(_pairs(tree).tolist()):

@@ -19,14 +19,14 @@ from argusjax._math.records import Changes, changes, repeated, select, with_chan
 
 T = TypeVar("T")
 
-# The most bytes of states that are all kept.
+# Reverse mode keeps every state as long as they fit in this many bytes.
 MEMORY = 256 * 2**20
 
 
 def long_scan(
     body: Callable[[T, jax.Array], tuple[T, Any]], start: T, length: int
 ) -> tuple[T, Any]:
-    """`lax.scan` over `range(length)`. An array that no step changes is returned itself."""
+    """Run `lax.scan` over `range(length)`. An array that no step changes is passed through."""
     closed, shapes = jax.make_jaxpr(body, return_shape=True)(start, jnp.int32(0))
     structure: Any = jax.tree.structure(start)
     jaxpr, leaves = closed.jaxpr, jax.tree.leaves(start)
@@ -34,7 +34,7 @@ def long_scan(
     if structure != jax.tree.structure(shapes[0]) or any(
         (a.shape, a.dtype) != (b.shape, b.dtype) for a, b in zip(before, after, strict=True)
     ):
-        # `lax.scan` says what is wrong, or else finds the type for a Python number.
+        # `lax.scan` either raises its own error for the mismatch or promotes a Python number.
         settled = jax.eval_shape(lambda: lax.scan(body, start, jnp.zeros(1, jnp.int32))[0])
         start = jax.tree.map(lambda a, like: jnp.asarray(a, like.dtype), start, settled)
         return long_scan(body, start, length)
@@ -60,7 +60,7 @@ def long_scan(
 
 
 def long_repeat(change: Callable[[T], Changes], value: T, count: int | jax.Array) -> Changes:
-    """`repeated`, for ticks."""
+    """Apply `change` as `repeated` does, but with the checkpoints of `long_scan`."""
     if not isinstance(count, int) or count <= 1:
         return repeated(change, value, count)
     end, _ = long_scan(lambda now, _: (with_changes(now, change(now)), None), value, count)
@@ -71,7 +71,7 @@ def _in_stretches(step: Callable[[T, jax.Array], tuple[T, Any]], start: T, lengt
     stretches = math.isqrt(length - 1) + 1
     spare = -length % stretches
 
-    # To even out the stretches, the first step is taken some more times, to no effect.
+    # The first stretch is padded to full length with steps whose results are discarded.
     def step_if_due(now: T, index: jax.Array) -> tuple[T, Any]:
         after, record = step(now, jnp.maximum(index, 0))
         return select(index >= 0, after, now) if spare else after, record

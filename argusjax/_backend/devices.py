@@ -34,7 +34,7 @@ def mesh_of(devices: Sequence[Any] | None, worlds: int) -> Mesh | None:
 
 
 def placed(array: np.ndarray, mesh: Mesh | None) -> jax.Array:
-    """Every process gives the whole array, which may be a broadcast, and keeps its own worlds."""
+    """Put an array on the devices. Each process passes all of it, and keeps its own worlds."""
     if mesh is None:
         return jax.device_put(np.ascontiguousarray(array))
     sharding = NamedSharding(mesh, _SPLIT)
@@ -42,7 +42,7 @@ def placed(array: np.ndarray, mesh: Mesh | None) -> jax.Array:
 
 
 def on_host(array: Any) -> np.ndarray:
-    """With several processes, all must ask."""
+    """Return an array as NumPy. With several processes, every process must make the call."""
     if isinstance(array, jax.Array) and not (
         array.is_fully_addressable or array.is_fully_replicated
     ):
@@ -51,7 +51,7 @@ def on_host(array: Any) -> np.ndarray:
 
 
 def on_each(mesh: Mesh | None, function: Callable[[Any, Any], T], worlds: Any, shared: Any) -> T:
-    """`function(worlds, shared)`, with each device taking its own worlds and telling no other."""
+    """Run `function(worlds, shared)` on each device's own worlds, without communication."""
     if mesh is None or len(jax.tree.leaves(worlds)[0]) % mesh.size:
         return function(worlds, shared)
     specs: dict[str, Any] = {"in_specs": (_SPLIT, _SHARED), "out_specs": _SPLIT}
@@ -60,7 +60,7 @@ def on_each(mesh: Mesh | None, function: Callable[[Any, Any], T], worlds: Any, s
 
 
 def common(mesh: Mesh | None, array: jax.Array) -> jax.Array:
-    """The value that all worlds have, which each device reads from its own."""
+    """Return a value that is equal in all worlds. Each device reads it from its first world."""
     if mesh is None or len(array) % mesh.size:
         return array[0]
     specs: dict[str, Any] = {"in_specs": _SPLIT, "out_specs": _SHARED}
@@ -69,7 +69,7 @@ def common(mesh: Mesh | None, array: jax.Array) -> jax.Array:
 
 
 def memory_bytes(mesh: Mesh | None) -> float:
-    """Of all the devices together. Infinite where the system does not say."""
+    """Return the total memory of the devices, or infinity if the system does not report it."""
     devices = jax.local_devices()[:1] if mesh is None else mesh.local_devices
     if not devices:
         return np.inf

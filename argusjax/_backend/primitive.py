@@ -1,7 +1,7 @@
 """The JAX primitive that runs a program in every world, and its rules.
 
-To JAX's transformations a whole tick is this one equation. Its derivative is another, with a
-derived program, and so on to any order. The backward pass therefore keeps only a tick's inputs.
+JAX's transformations see a whole tick as one equation. Its derivative is another such equation with
+a derived program, and so on to any order. The backward pass therefore keeps only a tick's inputs.
 """
 
 from collections.abc import Sequence
@@ -24,8 +24,8 @@ _in_each_world.multiple_results = True
 
 
 def in_each_world(program: Program, operands: Sequence[Any], *, native: bool) -> list[Any]:
-    """The operands that are not shared, and all results, have the world axis first."""
-    # Inside a user's `shard_map`, what differs between devices in one operand does so in all.
+    """Run a program in every world. Results and unshared operands have the world axis first."""
+    # Inside a user's `shard_map`, all per-world operands must vary over the same mesh axes.
     axes = frozenset().union(*map(_varying_axes, operands))
     own = [
         lax.pcast(each, tuple(missing), to="varying")
@@ -107,7 +107,7 @@ def _transpose(cotangents: Any, *operands: Any, program: Program, native: bool) 
 
 
 def _batch(operands: Any, axes: Any, *, program: Program, native: bool) -> tuple[Any, Any]:
-    """A batch becomes more worlds. One whose shared operands differ is taken in turn."""
+    """Fold a `vmap` axis into the world axis, or loop over it if a shared operand is batched."""
     pairs = list(zip(operands, axes, strict=True))
     size = next(operand.shape[axis] for operand, axis in pairs if axis is not None)
     if any(axis is not None for axis in axes[: program.shared]):

@@ -36,20 +36,20 @@ class Aval(NamedTuple):
 
 @dataclass(frozen=True)
 class Program:
-    """Two programs with the same key are the same."""
+    """A function of one world's arrays. Programs with the same key are equal."""
 
     key: str
     function: Callable[..., Sequence[Any]] = field(compare=False, repr=False)
     inputs: tuple[Aval, ...] = field(compare=False, repr=False)
     outputs: tuple[Aval, ...] = field(compare=False, repr=False)
-    # So many of the inputs, which come first, are the same for all worlds, and have no derivative.
+    # The first `shared` inputs are the same for all worlds, and have no derivative.
     shared: int = field(compare=False, repr=False)
-    # In an *update*, the input that each output replaces. Its first input says how many times to
-    # apply it. Its derivatives are those of a single time.
+    # In an *update*, output k replaces input `updated[k]`, and the first input is the number of
+    # repetitions. The derivatives of an update are those of a single repetition.
     updated: tuple[int, ...] = field(default=(), compare=False, repr=False)
-    # The boolean output that, where it is set, makes all of a world's derivatives zero.
+    # `void` is the index of a boolean output that, if set, zeroes all of a world's derivatives.
     void: int | None = field(default=None, compare=False, repr=False)
-    # In a program that gives tangents: whose, and along which of its inputs.
+    # A JVP program records its primal program, and which of that program's inputs are active.
     tangent_of: "tuple[Program, Flags] | None" = field(default=None, compare=False, repr=False)
 
     def jaxpr(self) -> Any:
@@ -66,7 +66,7 @@ def traced(function: Callable[..., Any], inputs: Iterable[Aval]) -> Any:
 
 
 def tangents_of(program: Program, active: Flags) -> Program:
-    """From the inputs and the tangents of the active ones, to those of the float outputs."""
+    """Return the JVP program, from the inputs and active tangents to the outputs' tangents."""
 
     def forward(*operands: Any) -> list[Any]:
         values, tangents = operands[: len(active)], operands[len(active) :]
@@ -87,7 +87,7 @@ def tangents_of(program: Program, active: Flags) -> Program:
 
 
 def cotangents_of(program: Program, active: Flags, given: Flags) -> Program:
-    """From the inputs and the cotangents of the `given` float outputs, to the active inputs'."""
+    """Return the VJP program, from the inputs and the `given` cotangents to the active inputs'."""
     chosen = tuple(filled(given, _floats(program), _floats(program)))
 
     def backward(*operands: Any) -> list[Any]:
@@ -110,11 +110,11 @@ def _floats(program: Program) -> Flags:
 
 
 def _restricted(program: Program, values: Any, active: Flags, chosen: Flags, *varied: Any) -> Any:
-    """The chosen outputs and the flag that voids them, as a function of the active inputs."""
+    """Compute the chosen outputs and the `void` flag as a function of the active inputs."""
     results = guarded(program.jaxpr())(*filled(varied, active, values))
     return list(compress(results, chosen)), False if program.void is None else results[program.void]
 
 
 def _unless(void: Any, derivatives: Sequence[Any]) -> list[Any]:
-    # Zero times a NaN is NaN, so this must be a selection.
+    # Multiplying by zero would keep a NaN, so the derivatives are zeroed by a selection.
     return [each if void is False else jnp.where(void, 0, each) for each in derivatives]

@@ -1,4 +1,4 @@
-"""Showing that a long compile is at work, on standard error, which a notebook shows too."""
+"""A progress line for long compiles. It goes to standard error, which notebooks show too."""
 
 import sys
 import threading
@@ -30,7 +30,7 @@ _compile = _Compile()
 
 @contextmanager
 def at_work() -> Iterator[None]:
-    """Count the seconds on one line. A file or a pipe gets a line just once."""
+    """Show the elapsed seconds on one line. A file or a pipe gets a single message instead."""
     now, finished = time.monotonic(), threading.Event()
     if not _compile.depth and now > _compile.end + _PAUSE:
         _compile.start, _compile.logged = now, threading.Event()
@@ -65,7 +65,7 @@ def _show(stream: Any, start: float, finished: threading.Event, logged: threadin
 
 
 def include_xla() -> None:
-    """The function that JAX is lowering steps worlds, so XLA's compile of it is to be shown too."""
+    """Show progress during XLA's next compile, which is of the step that JAX is lowering."""
     _compile.xla_is_next = True
 
 

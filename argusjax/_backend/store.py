@@ -1,8 +1,8 @@
 """The cache of compiled kernels on disk.
 
-An entry's name is a hash of all that it depends on, so a stale one is never found. It starts with
-a checksum, so a damaged one is made again. It appears whole, by a rename, so processes may race.
-The cache holds machine code, so it is only used if nobody else can write to it.
+An entry's name is a hash of all that it depends on, so a stale entry is never found. A checksum
+detects a damaged entry, which is then rebuilt. Entries are written by an atomic rename, so
+processes may race. The cache holds machine code, so it is used only if nobody else can write to it.
 """
 
 import dataclasses
@@ -21,8 +21,8 @@ import llvmlite
 import numpy as np
 import platformdirs
 
-VARIABLE = "ARGUSJAX_CACHE_DIR"  # It moves the cache, and an empty value turns it off.
-MOST_BYTES = 512 * 2**20  # Beyond this, the entries that were used longest ago are deleted.
+VARIABLE = "ARGUSJAX_CACHE_DIR"  # The variable moves the cache, or turns it off if it is empty.
+MOST_BYTES = 512 * 2**20  # Above this size, the least recently used entries are deleted.
 
 _PATTERN = "*.kernel*"
 
@@ -39,7 +39,7 @@ _PACKAGE = _package_digest()
 
 
 def key_of(*parts: Any) -> str:
-    """A hash of this package, its libraries and these values, that every process agrees on."""
+    """Hash this package, its libraries and these values. Every process gets the same hash."""
     return hashlib.sha256("\0".join([_PACKAGE, *_described(parts)]).encode()).hexdigest()[:40]
 
 
@@ -62,7 +62,7 @@ def _described(value: Any) -> Iterator[str]:
 
 
 def remembered(key: str, make: Callable[[], bytes]) -> bytes:
-    """What `make` gave for this key before, or else what it gives now."""
+    """Return the cached bytes for this key, or else call `make` and cache its result."""
     if (folder := _private_folder()) is None:
         return make()
     path = folder / f"{key}.kernel"

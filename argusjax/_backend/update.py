@@ -56,8 +56,8 @@ def chosen_target(asked: object = "auto", mesh: Mesh | None = None) -> Target:
 class Update:
     """`function(*constants, shared, world)` gives one world's arrays after a change.
 
-    Those arrays have no world axis. What the function leaves alone, it must return as the very
-    array that it was given.
+    Those arrays have no world axis. The function must return each array that it does not change as
+    the same object that it was given.
 
     The cache knows the function by its name and the constants by their values, so the function
     must belong to this package, and depend on nothing else.
@@ -65,14 +65,14 @@ class Update:
 
     function: Callable[..., Any]
     constants: tuple[Any, ...]
-    # It finds the flag in a world that, once set, makes all of that world's derivatives zero.
+    # `void(world)` returns the flag that, once set, zeroes all of that world's derivatives.
     void: Callable[[Any], Any] | None = None
 
 
 def updated(
     target: Target, update: Update, shared: Any, worlds: T, times: int | jax.Array = 1
 ) -> T:
-    """The worlds after so many updates. An array that the update leaves alone is passed through."""
+    """Apply an update `times` times to every world. Unchanged arrays are passed through."""
     leaves, structure = jax.tree.flatten((shared, worlds))
     count = len(jax.tree.leaves(shared))
     avals = tuple(Aval(a.shape[k >= count :], a.dtype) for k, a in enumerate(leaves))
@@ -111,7 +111,7 @@ def _repeated(program: Program, native: bool, fixed: Any, own: list[Any], shared
 def _program(
     update: Update, structure: Any, avals: tuple[Aval, ...], shared: int, wide: bool
 ) -> tuple[Program, Flags]:
-    """The program, and which of the arrays it takes. The cache remembers that without a trace."""
+    """Return the program and which arrays it takes. The disk cache avoids a trace to find those."""
     key = store.key_of(update, str(structure), avals, wide)
 
     whole = partial(_traced_whole, update, structure, avals, shared, wide)
@@ -143,7 +143,7 @@ def _program(
 def _traced_whole(
     update: Update, structure: Any, avals: tuple[Aval, ...], shared: int, wide: bool
 ) -> tuple[Any, Flags]:
-    """The jaxpr from all arrays to those that change, and which those are."""
+    """Return the jaxpr from all arrays to the changed ones, and a flag for each that changes."""
     changed: list[bool] = []
 
     def flat(*leaves: Any) -> list[Any]:
@@ -152,7 +152,7 @@ def _traced_whole(
         changed.extend(result is not None and result.size > 0 for result in results)
         return [result for result in results if result is not None and result.size]
 
-    # The caller's settings for debugging must not reach a trace that others will be given.
+    # The trace is cached for other callers, so this caller's debugging settings must not affect it.
     with (
         jax.enable_x64(wide),
         jax.disable_jit(False),

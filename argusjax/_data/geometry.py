@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from argusjax._math.records import record
 
-# A sphere is a capsule of no length. In a pair, the first shape's kind never comes later here.
+# A sphere is a capsule of zero length. The two shapes of a pair are in this order of kinds.
 ShapeKind = Literal["plane", "heightfield", "capsule", "box", "cylinder"]
 
-# `Pairs.rule`: how a pair's friction comes from its two shapes'. `GIVEN` is `Pairs.friction`.
+# `Pairs.rule` says how the two shapes' frictions combine. `GIVEN` uses `Pairs.friction` instead.
 GEOMETRIC_MEAN, LARGER, FIRST, SECOND, GIVEN = range(5)
 
 
@@ -22,38 +22,38 @@ class ShapeInfo(NamedTuple):
     body: int
     kind: ShapeKind
     layer: str
-    trigger: bool  # it reports overlap, and gives no force
-    solid: bool  # rays hit it
+    trigger: bool  # A trigger reports overlap and applies no force.
+    solid: bool  # Rays hit only solid shapes.
 
 
 @record
 class Geometry:
-    """`(shapes, ...)`, the same in all worlds."""
+    """The shapes' constants, `(shapes, ...)`, which all worlds share. Poses are in body frames."""
 
-    position: jax.Array  # in the body's frame
+    position: jax.Array
     orientation: jax.Array
-    # Box: half edges. Capsule and cylinder: radius, radius, half length. Plane: zeros.
-    # Heightfield: half its extent along x and y, and the largest absolute height.
+    # A box has half edges, a capsule or cylinder (radius, radius, half length), and a plane zeros.
+    # A heightfield has half its extent along x and y, and its largest absolute height.
     size: jax.Array
     restitution: jax.Array
-    grid: jax.Array  # (shapes, 3) integers: a heightfield's start in `heights`, its nx and ny
-    heights: jax.Array  # of all heightfields, flat; sample (i, j) is at start + i * ny + j
+    grid: jax.Array  # A heightfield's row holds three integers: its start in `heights`, nx and ny.
+    heights: jax.Array  # All heightfields share this array. Sample (i, j) is at start + i * ny + j.
 
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    """`(pairs,)`, compared by value.
+    """The pairs of shapes that may touch, as `(pairs,)` arrays that are compared by value.
 
     Pairs of the same two kinds are adjacent, in the order of `ShapeKind`. Among those, pairs with
     a body that is not dynamic come first, since the last are dropped when a budget overflows.
     """
 
-    first: NDArray[np.int32]  # shapes
+    first: NDArray[np.int32]  # `first` and `second` are indices of shapes.
     second: NDArray[np.int32]
     rule: NDArray[np.int32]
     friction: NDArray[np.float64]
-    margin: NDArray[np.float64]  # the distance at which the two rest
-    filter: NDArray[np.int32]  # index into `Topology.collision_filters`, or NONE
+    margin: NDArray[np.float64]  # The two shapes come to rest this far apart.
+    filter: NDArray[np.int32]  # Each entry indexes `Topology.collision_filters`, or is NONE.
 
     def __len__(self) -> int:
         return len(self.first)

@@ -13,7 +13,7 @@ from argusjax._math.records import record
 
 @dataclass(frozen=True, eq=False)
 class Behavior:
-    """Compared by identity, so that a new simulation reads the function's closure afresh."""
+    """A body's behaviour. It compares by identity, so a new simulation rereads the closure."""
 
     body: int
     update: Callable[[Any], object]
@@ -27,7 +27,7 @@ class Actuator(NamedTuple):
     """
 
     name: str
-    joint: str | None  # one with neither a joint nor a tendon is not simulated
+    joint: str | None  # An actuator with neither a joint nor a tendon is not simulated.
     gain: float = 0.0
     stiffness: float = 0.0
     damping: float = 0.0
@@ -37,7 +37,7 @@ class Actuator(NamedTuple):
     bias: float = 0.0
     stiffness_gain: float = 0.0
     damping_gain: float = 0.0
-    speed_limit: float = UNLIMITED  # only reported
+    speed_limit: float = UNLIMITED  # The speed limit is reported but not enforced.
 
     @property
     def is_servo(self) -> bool:
@@ -45,12 +45,12 @@ class Actuator(NamedTuple):
 
 
 class Sensor(NamedTuple):
-    """A reading that a model file names."""
+    """A sensor that a model file declares."""
 
     name: str
-    kind: str  # the name of MJCF's element
-    # Pairs of a sort ("site", "body", "center", "shape" or "joint") and a name. A frame's second
-    # is the frame that it is seen from.
+    kind: str  # The kind is the name of the MJCF element.
+    # Each subject is a sort ("site", "body", "center", "shape" or "joint") and a name. The second
+    # subject of a frame sensor is its reference frame.
     subjects: tuple[tuple[str, str], ...]
 
 
@@ -58,7 +58,7 @@ class Sensor(NamedTuple):
 class Model:
     """A compiled scene. Equal models without behaviours share their compiled step."""
 
-    # One row for the scene as declared, then one for each keyframe.
+    # The initial states have one row for the scene as declared, then one for each keyframe.
     starts: State
     geometry: Geometry
     topology: Topology = field(metadata={"static": True})

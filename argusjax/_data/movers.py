@@ -1,4 +1,4 @@
-"""Body movers: what is fixed of them, and what can change."""
+"""The fixed description and the state of body movers."""
 
 from typing import Literal, NamedTuple
 
@@ -17,18 +17,18 @@ class MoverInfo(NamedTuple):
 
 @record
 class Movers:
-    """`(worlds, movers, ...)`. Each kind uses some of the settings."""
+    """The movers' state, `(worlds, movers, ...)`. Each kind of mover uses only some fields."""
 
     enabled: jax.Array
-    goal: jax.Array  # a position, a velocity or a force
+    goal: jax.Array  # The goal is a position, a velocity or a force.
     orientation: jax.Array
-    at: jax.Array  # in the body's frame
+    at: jax.Array  # A `BodyThrust` pushes at this point of the body's frame.
     p: jax.Array
     d: jax.Array
-    cap: jax.Array  # for each world axis
+    cap: jax.Array  # The force or torque is limited along each world axis.
     max_speed: jax.Array
     tolerance: jax.Array
-    armed: jax.Array  # the goal has not been reached since it was written
+    armed: jax.Array  # A mover is armed from when its goal is written until it reaches the goal.
     reached: jax.Array
     reached_count: jax.Array
     last_force: jax.Array

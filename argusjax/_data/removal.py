@@ -21,7 +21,7 @@ def whole_stacks(tree: Topology, chosen: jax.Array, axis: int) -> jax.Array:
 
 
 def without(joints: Joints, gone: jax.Array) -> Joints:
-    """The bodies keep their poses and velocities, and are now placed by those alone."""
+    """Remove the `gone` joints. Their bodies keep their poses and velocities."""
     return replace(
         joints,
         alive=joints.alive & ~gone,

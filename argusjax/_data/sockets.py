@@ -1,7 +1,7 @@
-"""Sockets and their docks: what is fixed of them, and what can change.
+"""The fixed description and the state of sockets and docks.
 
-A *dock* is one connection that can come about: a lone pair, a group, or a male socket that looks
-for a female by itself. Each has a joint of its own, which is alive just while it is connected.
+A *dock* is one possible connection: a lone pair, a group, or a male socket that *discovers* its
+female at run time. Each dock has its own joint, which is alive only while the dock is connected.
 """
 
 from typing import NamedTuple
@@ -18,13 +18,13 @@ class SocketInfo(NamedTuple):
 
 
 class DockInfo(NamedTuple):
-    name: str  # that of its male, if it discovers
-    joint: int  # its `body` is the males' body
+    name: str  # A discovering dock has the name of its male socket.
+    joint: int  # The joint's `body` is the body that carries the males.
     males: tuple[int, ...]
-    females: tuple[int, ...]  # none, if it discovers; such docks come last
+    females: tuple[int, ...]  # A discovering dock has no females. Such docks come last.
     primary: int
     optional: tuple[bool, ...]
-    required: int  # how many pairs must pass
+    required: int  # At least this many pairs must be aligned.
     collide: bool
 
     @property
@@ -35,15 +35,15 @@ class DockInfo(NamedTuple):
 
 @record
 class Sockets:
-    """`(worlds, sockets, ...)`."""
+    """The sockets' state, `(worlds, sockets, ...)`. Poses are in the body's frame."""
 
-    position: jax.Array  # in the body's frame
+    position: jax.Array
     orientation: jax.Array
     enabled: jax.Array
-    tags: jax.Array  # uint32: bit k stands for `Topology.tags[k]`
+    tags: jax.Array  # Bit k of each uint32 stands for `Topology.tags[k]`.
     position_tolerance: jax.Array
     rotation_tolerance: jax.Array
-    attraction_range: jax.Array  # from here on, only a primary male's count
+    attraction_range: jax.Array  # A dock reads the remaining fields from its primary male only.
     attraction_force: jax.Array
     attraction_torque: jax.Array
     lock_distance: jax.Array
@@ -56,19 +56,26 @@ class Sockets:
 
 @record
 class Docks:
-    """`(worlds, docks, ...)`. Arrays of six have the angular part first."""
+    """The docks' state, `(worlds, docks, ...)`. Six-vectors have the angular part first.
 
-    female: jax.Array  # the primary female of the present or the last connection
-    serial: jax.Array  # tells one connection from the next; a reset keeps it
+    A dock is `spent` from when it connects until it leaves its capture zone, and cannot connect
+    again meanwhile. Discovering docks keep that flag for each female in `spent_pairs`, which is
+    `(worlds, free females, discovering docks)`. `attracting`, `attraction` and `disturbance`
+    describe the last tick.
+    """
+
+    female: jax.Array  # The index names the primary female of the current or last connection.
+    serial: jax.Array  # Each new connection increments the serial number, and a reset keeps it.
     just_connected: jax.Array
     connect_count: jax.Array
-    spent: jax.Array  # A declared dock has docked, and has not left its capture zone since.
-    spent_pairs: jax.Array  # (worlds, free females, discovering docks): the same, for each pair
-    limits: jax.Array  # (..., 2): what each new connection starts with
-    # How far the joint's link is from where the sockets' frames would put it, in its parent's axes.
+    spent: jax.Array
+    spent_pairs: jax.Array
+    limits: jax.Array  # Each new connection starts with these (low, high) joint limits.
+    # The gap is the offset of the joint's link from exact alignment, in its parent's axes.
     gap: jax.Array
     closing_rate: jax.Array
-    settling_ticks: jax.Array  # This counts down until the gap has closed and the loads are calm.
-    attracting: jax.Array  # in the last tick, as are the next two
-    attraction: jax.Array  # on the males' body
-    disturbance: jax.Array  # This is the state of the observer in `_docking.attraction`.
+    settling_ticks: jax.Array  # The count runs down while the gap closes and the loads settle.
+    attracting: jax.Array
+    attraction: jax.Array  # The wrench acts on the body that carries the males.
+    # The disturbance observer of `_docking.attraction` keeps its state here.
+    disturbance: jax.Array

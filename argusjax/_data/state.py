@@ -1,6 +1,6 @@
-"""Everything that can change. Every array has the world axis first.
+"""The state: everything that can change. Every array has the world axis first.
 
-The physics is given one world at a time, so there the arrays have no such axis.
+The physics steps one world at a time, so it sees these arrays without the world axis.
 """
 
 import math
@@ -16,47 +16,47 @@ from argusjax._math.records import record
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
-# `Motors.mode`
+# `Motors.mode` takes these values.
 NO_MOTOR, VELOCITY, POSITION = 0, 1, 2
 
-# Stands for "no limit". Infinity would turn gradients into NaN.
+# A large finite number stands for "no limit", since infinity would turn gradients into NaN.
 UNLIMITED = 1e30
 
-UNUSED = 2**31 - 1  # `Slots.key`
+UNUSED = 2**31 - 1  # An empty slot has this `Slots.key`.
 
 TURN = 2 * math.pi
 
 
 @record
 class Bodies:
-    """`(worlds, bodies, ...)`, in the world frame. Position and velocity are the origin's."""
+    """The bodies' state, `(worlds, bodies, ...)`, in the world frame and at each body's origin."""
 
     position: jax.Array
     orientation: jax.Array
     velocity: jax.Array
     angular_velocity: jax.Array
     alive: jax.Array
-    force: jax.Array  # for the coming tick, at the centre of mass
+    force: jax.Array  # The applied force acts at the centre of mass during the next tick.
     torque: jax.Array
 
     def pose(self, index: Index) -> tuple[Vec3, Quat]:
-        """In one world, the position and orientation of these bodies."""
+        """Return the position and orientation of these bodies of one world."""
         return vectors(self.position, index), quaternions(self.orientation, index)
 
     def twist(self, index: Index) -> Spatial:
-        """In one world, the angular velocity of these bodies, and the velocity of their origins."""
+        """Return the angular velocity and the origin's velocity of these bodies of one world."""
         return Spatial(vectors(self.angular_velocity, index), vectors(self.velocity, index))
 
 
 @record
 class Joints:
-    """`(worlds, joints, ...)`. Where a joint is alive, its coordinate places the bodies."""
+    """The joints' state, `(worlds, joints, ...)`. A live joint's coordinate places its bodies."""
 
     alive: jax.Array
-    turns: jax.Array  # whole turns, kept apart so that a long run loses no precision
-    coordinate: jax.Array  # the position, less those turns
+    turns: jax.Array  # Whole turns are counted separately, so that a long run loses no precision.
+    coordinate: jax.Array  # The coordinate is the position minus the whole turns.
     velocity: jax.Array
-    motor_force: jax.Array  # this and the reactions are averages over the last tick
+    motor_force: jax.Array  # The motor force and the reactions are averages over the last tick.
     reaction_force: jax.Array
     reaction_torque: jax.Array
     just_broke: jax.Array
@@ -69,25 +69,29 @@ class Joints:
 
 @record
 class Mounts:
-    """`(worlds, joints, ...)`: where each joint sits when its position is zero."""
+    """The joints' frames at position zero, `(worlds, joints, ...)`.
 
-    anchor: jax.Array  # in the body's frame
-    axis: jax.Array  # in the body's frame
-    connected_anchor: jax.Array  # in the connected body's frame
-    orientation: jax.Array  # of the body, in the connected body's frame
+    `anchor` and `axis` are in the body's frame. `connected_anchor` and the body's `orientation` are
+    in the connected body's frame.
+    """
+
+    anchor: jax.Array
+    axis: jax.Array
+    connected_anchor: jax.Array
+    orientation: jax.Array
 
 
 @record
 class Balls:
-    """`(worlds, ball joints, ...)`: the coordinates of ball joints."""
+    """The coordinates of the ball joints, `(worlds, ball joints, ...)`."""
 
-    orientation: jax.Array  # of the body, in the connected body's frame
-    angular_velocity: jax.Array  # relative, in the body's frame
+    orientation: jax.Array  # The body's orientation is given in the connected body's frame.
+    angular_velocity: jax.Array  # The relative angular velocity is given in the body's frame.
 
 
 @record
 class Motors:
-    """`(worlds, joints)`. Without a motor, the gains and `max_force` are zero."""
+    """The motors, `(worlds, joints)`. A joint without a motor has zero gains and `max_force`."""
 
     mode: jax.Array
     target: jax.Array
@@ -96,21 +100,21 @@ class Motors:
     damping: jax.Array
     max_speed: jax.Array
     force_scaled: jax.Array
-    direct_force: jax.Array  # from `set_force`; independent of the motor
+    direct_force: jax.Array  # `set_force` writes this force, which is independent of the motor.
 
 
 @record
 class Servos:
-    """`(worlds, servos, ...)`: what each remembers."""
+    """The servos' command history and integral terms, `(worlds, servos, ...)`."""
 
-    mode: jax.Array  # of the motor that the rest belongs to
-    targets: jax.Array  # those of the last ticks, the latest first
+    mode: jax.Array  # The other fields are valid only while the motor stays in this mode.
+    targets: jax.Array  # The targets of the last ticks are stored latest first.
     integral: jax.Array
 
 
 @record
 class Limits:
-    """`(worlds, joints)`."""
+    """The joint limits, `(worlds, joints)`."""
 
     enabled: jax.Array
     low: jax.Array
@@ -119,77 +123,95 @@ class Limits:
 
 @record
 class KinematicJoints:
-    """`(worlds, kinematic joints, ...)`. One with a hidden joint is alive just while that is."""
+    """The kinematic joints' state, `(worlds, kinematic joints, ...)`.
+
+    A kinematic joint that has a hidden joint is alive exactly when the hidden joint is.
+    """
 
     alive: jax.Array
-    position: jax.Array  # the target
+    position: jax.Array  # `position` and `orientation` are the commanded pose.
     orientation: jax.Array
     max_force: jax.Array
     max_torque: jax.Array
-    force: jax.Array  # on the body, averaged over the last tick
-    torque: jax.Array  # about the body's origin
+    force: jax.Array  # The force and torque on the body are averages over the last tick.
+    torque: jax.Array  # The torque is taken about the body's origin.
 
 
 @record
 class Contacts:
-    """What touched during the last tick."""
+    """What touched during the last tick.
 
-    force: jax.Array  # (worlds, shapes, 3): on each shape, averaged over the tick
-    touched: jax.Array  # (worlds, pairs / 32) uint32: pair p is bit p % 32 of word p // 32
-    overflow: jax.Array  # (worlds,): ticks with more contacts than the budget; a reset keeps it
+    `force` is `(worlds, shapes, 3)`, the force on each shape averaged over the tick. `touched` is
+    `(worlds, pairs / 32)` uint32, in which pair p is bit p % 32 of word p // 32.
+    """
+
+    force: jax.Array
+    touched: jax.Array
+    overflow: jax.Array  # Each world counts the ticks that exceeded its budget, across resets.
 
 
 @record
 class Slots:
-    """`(worlds, contact budget, ...)`: the last substep's contacts, which start the next solve."""
+    """The last substep's contacts, `(worlds, contact budget, ...)`, which warm-start the solver."""
 
-    key: jax.Array  # int32, ascending: names the pair and its point; UNUSED after the last
-    impulse: jax.Array  # (..., 3): on the pair's second shape
-    rebound: jax.Array  # the speed at which a bounce that has begun must go on
+    key: jax.Array  # Ascending int32 keys identify each pair and point. Empty slots hold UNUSED.
+    impulse: jax.Array  # The impulse `(..., 3)` acts on the pair's second shape.
+    rebound: jax.Array  # A bounce that has begun must separate at this speed in the next substep.
 
 
 @record
 class Parameters:
-    """The physical parameters, which a reset keeps."""
+    """The physical parameters, which a reset keeps.
 
-    gravity: jax.Array  # (worlds, 3)
-    mass: jax.Array  # (worlds, bodies)
-    center_of_mass: jax.Array  # in the body's frame
-    inertia: jax.Array  # xx, yy, zz, xy, xz, yz about the centre of mass, in the body's axes
-    shape_friction: jax.Array  # (worlds, shapes)
-    damping: jax.Array  # (worlds, joints), as are the rest
+    `gravity` is `(worlds, 3)`, the mass properties are `(worlds, bodies, ...)`, `shape_friction` is
+    `(worlds, shapes)`, and the rest are `(worlds, joints)`. The centre of mass and the inertia
+    about it (xx, yy, zz, xy, xz, yz) are in the body's frame.
+    """
+
+    gravity: jax.Array
+    mass: jax.Array
+    center_of_mass: jax.Array
+    inertia: jax.Array
+    shape_friction: jax.Array
+    damping: jax.Array
     stiffness: jax.Array
     spring_position: jax.Array
     friction: jax.Array
     armature: jax.Array
     break_force: jax.Array
     break_torque: jax.Array
-    delay: jax.Array  # this and the next are None in a scene without servos
+    delay: jax.Array  # `delay` and `integral_gain` are None in a scene without servos.
     integral_gain: jax.Array
 
 
 @record
 class WarmStart:
-    """`(worlds, links, ...)`: what the solver remembers of the last substeps."""
+    """What the solver keeps from the last substeps, `(worlds, links, ...)`.
 
-    joint_changes: jax.Array  # (..., 2): the last two changes of joint velocity
-    spin_changes: jax.Array  # (..., 6): those of a free root's angular velocity
-    inertia: jax.Array  # what each joint felt along its axis
+    `joint_changes` `(..., 2)` holds the last two changes of each joint's velocity, and
+    `spin_changes` `(..., 6)` those of a free root's angular velocity. `inertia` and `impulse` are
+    the effective inertia and the bias impulse along each joint's axis. `tension` feeds the
+    geometric stiffness.
+    """
+
+    joint_changes: jax.Array
+    spin_changes: jax.Array
+    inertia: jax.Array
     impulse: jax.Array
     tension: jax.Array
-    resistance: jax.Array  # the impulse of each joint's motor, friction and limits
-    weld_impulses: jax.Array  # (worlds, welds, 6)
+    resistance: jax.Array  # The resistance sums the impulses of the motor, friction and limits.
+    weld_impulses: jax.Array  # The shape is `(worlds, welds, 6)`.
 
 
 @record
 class Log:
-    """`(worlds,)`: counters, which a reset keeps."""
+    """The counters of each world, `(worlds,)`, which a reset keeps."""
 
-    age: jax.Array  # ticks since the simulation was made; with `seed`, it draws behaviours' keys
+    age: jax.Array  # The age counts all ticks ever taken. Behaviours' keys come from it and `seed`.
     seed: jax.Array
     ignored: jax.Array
     refused: jax.Array
-    refusal: jax.Array  # (worlds, 2): the code and the subject of the first unreported refusal
+    refusal: jax.Array  # Each row holds the code and the subject of the first unreported refusal.
     refused_value: jax.Array
 
 
@@ -207,16 +229,17 @@ class State:
     limits: Limits
     kinematic_joints: KinematicJoints
     contacts: Contacts
-    controls: jax.Array  # (worlds, actuators)
-    memory: dict[str, dict[str, jax.Array]]  # by entity, then by name
+    controls: jax.Array  # The shape is `(worlds, actuators)`.
+    # The keys are the entity's name, then the variable's name.
+    memory: dict[str, dict[str, jax.Array]]
     warm_start: WarmStart
     slots: Slots
     parameters: Parameters
     log: Log
-    # Each of these is None in a scene that has none, since even empty arrays cost dispatch time.
+    # The fields below are None in a scene that lacks them, since empty arrays cost dispatch time.
     servos: Servos
     movers: Movers
     sockets: Sockets
     docks: Docks
     tendons: Tendons
-    accelerometers: jax.Array  # (worlds, sites, 3): in each one's frame, over the last tick
+    accelerometers: jax.Array  # The last tick's readings are `(worlds, sites, 3)`, in site frames.

@@ -1,4 +1,4 @@
-"""Tendons: lengths made of joints' positions. One whose limits are equal couples its joints."""
+"""Tendons, whose lengths are functions of joint positions. Equal limits couple the joints."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from argusjax._math.records import record
 class TendonInfo(NamedTuple):
     name: str
     joints: tuple[int, ...]
-    polynomials: tuple[tuple[float, ...], ...]  # what each joint adds, lowest power first
+    polynomials: tuple[tuple[float, ...], ...]  # Each joint adds a polynomial, lowest power first.
     limits: tuple[float, float]
     stiffness: float
     slack: tuple[float, float]
@@ -19,15 +19,15 @@ class TendonInfo(NamedTuple):
 
     @property
     def is_mimic(self) -> bool:
-        """Its first joint follows its second."""
+        """Whether the tendon makes its first joint follow its second."""
         return len(self.joints) == 2 and self.limits == (0, 0) and self.polynomials[0][1:] == (1,)
 
 
 @record
 class Tendons:
-    """`(worlds, tendons)`: what the actuators give.
+    """The actuators' terms along each tendon, `(worlds, tendons)`.
 
-    That is `direct_force + clip(push - stiffness * length - damping * rate, ±max_force)`.
+    The force is `direct_force + clip(push - stiffness * length - damping * rate, ±max_force)`.
     """
 
     direct_force: jax.Array
@@ -35,4 +35,4 @@ class Tendons:
     stiffness: jax.Array
     damping: jax.Array
     max_force: jax.Array
-    last_impulse: jax.Array  # of the last substep, to start the next solve
+    last_impulse: jax.Array  # The last substep's impulse warm-starts the next solve.

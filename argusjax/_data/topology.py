@@ -22,7 +22,7 @@ JointKind = Literal["fixed", "revolute", "prismatic", "ball"]
 class BodyInfo(NamedTuple):
     name: str
     motion: Motion
-    hidden: bool = False  # It is a kinematic target. Hidden bodies come last.
+    hidden: bool = False  # A hidden body is a kinematic target. Hidden bodies come last.
 
 
 class JointInfo(NamedTuple):
@@ -31,11 +31,12 @@ class JointInfo(NamedTuple):
     body: int
     connected_to: int
     # Joints in series between one pair of bodies form a stack, and come and go together.
-    # This is the index of the stack's first joint: the joint's own, for a joint by itself.
+    # `stack` is the index of the stack's first joint, so a lone joint has its own index.
     stack: int
-    hidden: bool = False  # It joins a body to its kinematic target. Hidden joints come last.
-    docks: bool = False  # It belongs to a dock. Such joints follow the declared ones.
-    discovers: bool = False  # The body that it is connected to is only known at run time.
+    # A hidden joint holds a body to its kinematic target. Such joints come last.
+    hidden: bool = False
+    docks: bool = False  # The joint belongs to a dock. Such joints follow the declared ones.
+    discovers: bool = False  # The connected body is known only at run time.
 
 
 class ServoInfo(NamedTuple):
@@ -46,7 +47,7 @@ class ServoInfo(NamedTuple):
 class SiteInfo(NamedTuple):
     name: str
     body: int
-    position: tuple[float, ...]  # in the body's frame
+    position: tuple[float, ...]  # The pose is given in the body's frame.
     orientation: tuple[float, ...]
 
 
@@ -61,8 +62,8 @@ class KinematicJointInfo(NamedTuple):
 
     name: str
     body: int
-    target: int  # This is the index of the hidden body.
-    joint: int  # NONE with a cap on the force
+    target: int  # The target is the index of the hidden body.
+    joint: int  # The hidden joint's index is NONE if the force is capped.
     control_orientation: bool
 
 
@@ -71,36 +72,36 @@ class Link(NamedTuple):
 
     A ball joint is three links and a stack is a run of links; only the last carries the body.
     A joint that closes a loop carries a *twin*: a share of its body, welded to the real one.
-    So does a joint that discovers, but the state says of which body.
+    A discovering joint also carries a twin, but the state says which body the twin belongs to.
     """
 
     parent: int
-    body: int  # the body that it carries, if any
-    joint: int  # none for a root
-    reverse: bool = False  # the joint's `body` is on the parent's side
-    part: int = 0  # which axis of a ball joint
-    twin_of: int = NONE  # the link that carries the real body
+    body: int  # The link carries this body, or NONE.
+    joint: int  # A root has NONE.
+    reverse: bool = False  # A reversed link has the joint's `body` on the parent's side.
+    part: int = 0  # The three links of a ball joint are parts 0, 1 and 2.
+    twin_of: int = NONE  # A twin names the link that carries the real body.
 
 
 @dataclass(frozen=True)
 class Topology:
     bodies: tuple[BodyInfo, ...]
     joints: tuple[JointInfo, ...]
-    links: tuple[Link, ...]  # depth first, with each link's largest subtree last
+    links: tuple[Link, ...]  # The order is depth first, with each link's largest subtree last.
     kinematic_joints: tuple[KinematicJointInfo, ...]
     shapes: tuple[ShapeInfo, ...]
     pairs: Pairs
-    # A filter is a set of paths of joints. Its pairs do not collide while any path is all alive.
+    # A filter is a set of joint paths. Its pairs do not collide while one whole path is alive.
     collision_filters: tuple[tuple[tuple[int, ...], ...], ...]
-    contact_budget: int  # the points of contact that a world can hold; zero without pairs
-    bouncy: bool  # some shape has restitution
+    contact_budget: int  # A world holds at most this many contact points, or zero without pairs.
+    bouncy: bool  # A scene is bouncy if any shape has restitution.
     servos: tuple[ServoInfo, ...] = ()
     movers: tuple[MoverInfo, ...] = ()
     sockets: tuple[SocketInfo, ...] = ()
     tags: tuple[str, ...] = ()
     docks: tuple[DockInfo, ...] = ()
-    free_females: tuple[int, ...] = ()  # the sockets that can be discovered
-    connection_slots: int = 0  # the most discovered connections in a world
+    free_females: tuple[int, ...] = ()  # Discovering docks choose among these sockets.
+    connection_slots: int = 0  # A world holds at most this many discovered connections.
     tendons: tuple[TendonInfo, ...] = ()
     sites: tuple[SiteInfo, ...] = ()
 
@@ -144,7 +145,7 @@ class Topology:
         return self.joint_indices[name]
 
     def infos(self, kind: str) -> tuple[Any, ...]:
-        """All of one kind, which is named as in errors: `"body"`, `"kinematic joint"`."""
+        """Return the records of a kind, named as in errors: `"body"`, `"kinematic joint"`."""
         irregular = {"body": "bodies", "socket group": "docks"}
         return getattr(self, irregular.get(kind, f"{kind}s".replace(" ", "_")))
 
@@ -197,7 +198,7 @@ class Topology:
 
     @cached_property
     def most_contacts(self) -> int:
-        """The points of contact with all pairs touching. A budget this large cannot overflow."""
+        """The number of contact points if all pairs touch. A budget this large cannot overflow."""
         if not self.pairs:
             return 0
         first, second = self.of_shapes("kind")[np.array([self.pairs.first, self.pairs.second])]
@@ -224,7 +225,7 @@ class Topology:
 
     @cached_property
     def discovering(self) -> NDArray[np.int_]:
-        """The docks that look for a female."""
+        """The indices of the docks that discover their female at run time."""
         return np.flatnonzero([not dock.females for dock in self.docks])
 
     @cached_property
@@ -236,7 +237,7 @@ class Topology:
 
     @cached_property
     def joint_ends(self) -> NDArray[np.int_]:
-        """`(2, joints)`: the links at which each joint begins and ends."""
+        """The first and the last link of each joint, `(2, joints)`."""
         return np.array([self.joint_links, self.joint_links + 2 * self.joints_are("ball")])
 
     @cached_property
@@ -246,7 +247,7 @@ class Topology:
 
     @cached_property
     def jointable(self) -> NDArray[np.bool_]:
-        """The bodies at which a joint can end."""
+        """The mask of the bodies that a joint or a discovered connection can attach to."""
         partners = self.socket_bodies[list(self.free_females)]
         ends = self.of_joints("body"), self.of_joints("connected_to"), partners
         return np.isin(np.arange(len(self.bodies)), np.concatenate(ends))

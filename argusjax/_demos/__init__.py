@@ -10,7 +10,7 @@ from argusjax._simulation import Simulation
 class Demo(NamedTuple):
     description: str
     seconds: float
-    build: Callable[[int, int], Simulation]  # from the number of worlds and a seed
+    build: Callable[[int, int], Simulation]  # The arguments are the number of worlds and a seed.
     summary: Callable[[Simulation], dict[str, str]]
     worlds: int = 4096
 

@@ -36,7 +36,7 @@ def build(worlds: int, seed: int) -> Simulation:
         )
     scene.discover_sockets(slots=len(_MODULES) - 1)
 
-    # Each world deals its modules out round a circle, in its own order and facing any way.
+    # Each world places its modules around a circle, in a random order and with random headings.
     sim, random = Simulation(scene, worlds=worlds, seed=seed), np.random.default_rng(seed)
     modules, shape = sim.entities(_MODULES), (worlds, len(_MODULES))
     bearing = random.random(shape).argsort(axis=1) * 2 * math.pi / len(_MODULES)

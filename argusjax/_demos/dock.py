@@ -29,7 +29,7 @@ def _work(ctx: Context) -> None:
 
 
 def add_mount(scene: Scene, **attraction: Any) -> None:
-    """The group "mount": two pins behind the body "tool", and two holes ahead of "host"."""
+    """Add the socket group "mount": two pins behind the body "tool", two holes ahead of "host"."""
     for side, y in (("left", 0.1), ("right", -0.1)):
         scene.add_socket(f"host_{side}", body="host", polarity="female", position=(0.1, y, 0))
         pin = {"position": (-0.1, y, 0), **attraction}

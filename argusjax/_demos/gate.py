@@ -31,7 +31,7 @@ def build(worlds: int, seed: int) -> Simulation:
         scene.add_body(name, Box(size=(0.6, 0.6, 0.5)))
     scene.add_behavior("gate", _sweep, memory={"peak": 0.0, "met": [False] * len(_CRATES)})
 
-    # Each world has crates of its own weights, askew, each in its own lane.
+    # Each world gives its crates random masses and headings, and each crate has its own lane.
     sim, random = Simulation(scene, worlds=worlds, seed=seed), np.random.default_rng(seed)
     crates, shape = sim.entities(_CRATES), (worlds, len(_CRATES))
     lanes = np.array([(0.8, -1.2, 0.25), (1.4, 0, 0.25), (2, 1.2, 0.25)])

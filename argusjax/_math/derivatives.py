@@ -22,7 +22,7 @@ R = TypeVar("R")
 
 
 def filled(values: Iterable[Any], places: Iterable[bool], others: Iterable[Any]) -> list[Any]:
-    """The inverse of `compress`: the values at these places, and `others` at the rest."""
+    """Invert `compress`: put `values` where `places` is true, and keep `others` elsewhere."""
     values = iter(values)
     return [next(values) if here else other for here, other in zip(places, others, strict=True)]
 
@@ -33,7 +33,7 @@ def is_given(tangent: Any) -> bool:
 
 
 def recomputed(function: Callable[..., R]) -> Callable[..., R]:
-    """The backward pass runs this function again, and stores only its inputs and what is `kept`.
+    """Make the backward pass rerun a function, and store only its inputs and `kept` values.
 
     Arithmetic costs less than the memory that its intermediate values would fill.
     """
@@ -49,10 +49,10 @@ def kept(value: R) -> R:
 def differentiated_as(
     substitute: Callable[..., R], function: Callable[..., R], *arguments: Any, guards: bool = True
 ) -> R:
-    """`function(*arguments)`, or under differentiation a substitute that gives the same result.
+    """Return `function(*arguments)`, but differentiate `substitute`, which has the same result.
 
-    Neither may close over traced values. No jaxpr shows the substitute beforehand, so it gets its
-    `guards` here.
+    Neither function may close over traced values. The substitute appears in no jaxpr until it is
+    differentiated, so `guards` swaps in the guarded operations here.
     """
     call = jax.custom_jvp(function)
     call.defjvp(partial(_pushed, substitute, guards), symbolic_zeros=True)
@@ -60,7 +60,7 @@ def differentiated_as(
 
 
 def _pushed(function: Callable[..., R], guards: bool, primals: Any, tangents: Any) -> tuple[R, R]:
-    """`jax.jvp`, where tangents that are known to be zero stay symbolic, on the way in and out."""
+    """Compute `jax.jvp`, but keep the input and output tangents that are zero symbolic."""
     closed, shapes = jax.make_jaxpr(function, return_shape=True)(*primals)
     run = guarded(closed) if guards else core.jaxpr_as_fun(closed)
     values, tangents = jax.tree.leaves(primals), jax.tree.leaves(tangents)
@@ -79,7 +79,7 @@ def _pushed(function: Callable[..., R], guards: bool, primals: Any, tangents: An
 
 
 def _reached(jaxpr: Any, active: list[bool]) -> list[bool]:
-    """The outputs that may have a derivative by the active inputs."""
+    """Flag the outputs whose derivative with respect to the active inputs may be nonzero."""
     marked = set(compress(jaxpr.invars, active))
     for equation in jaxpr.eqns:
         operands = (atom for atom in equation.invars if isinstance(atom, core.Var))
@@ -94,7 +94,7 @@ def _is_float(atom: Any) -> bool:
 
 @jax.custom_jvp
 def with_tangent_of(other: Any, value: R) -> R:
-    """`value`, with the derivative of `other`."""
+    """Return `value`, with the derivative of `other`."""
     return value
 
 
@@ -102,7 +102,7 @@ with_tangent_of.defjvp(lambda primals, tangents: (primals[1], tangents[0]))
 
 
 def guarded(closed: Any) -> Callable[..., list[Any]]:
-    """A traced function, with the guarded operations in place of JAX's."""
+    """Return a jaxpr as a function in which the guarded operations replace JAX's own."""
     # A jaxpr that is called many times stays one object, so JAX differentiates it once.
     done: dict[int, Any] = {}
 
@@ -130,9 +130,9 @@ def guarded(closed: Any) -> Callable[..., list[Any]]:
 
 
 def _guard(original: Any, *jvps: Callable[..., Any]) -> Any:
-    """A primitive that is `original` in all but its derivative, and so compiles under its name.
+    """Return a primitive that has the name and the value of `original`, but another JVP.
 
-    There is one JVP rule for each operand, a function of its tangent, the result and the operands.
+    Each operand has one JVP rule, which takes its tangent, the result and the operands.
     """
     primitive = core.Primitive(original.name)
     primitive.def_impl(original.bind)
@@ -156,7 +156,7 @@ def _of_root(tangent: Any, root: Any, square: Any, **_: Any) -> Any:
 
 
 def _of_extreme(beats: Any, place: int, tangent: Any, extreme: Any, *operands: Any) -> Any:
-    """In a tie each operand has half of the say, as a central difference gives."""
+    """In a tie, each operand gets half of the derivative, as a central difference would give."""
     own, other = operands[place], operands[1 - place]
     share = lax.select(beats(other, own), *(lax.full_like(extreme, each) for each in (0, 0.5)))
     return lax.mul(tangent, lax.select(beats(own, other), lax.full_like(extreme, 1), share))

@@ -14,13 +14,13 @@ from argusjax._math.vector import Sym3, Vec3
 
 T = TypeVar("T")
 
-NONE = -1  # As an index, this stands for the world, or for nothing.
+NONE = -1  # As an index, NONE stands for the world or for nothing.
 # A NumPy index is fixed by the scene, and a JAX index is only known at run time.
 Index: TypeAlias = NDArray[np.integer] | jax.Array
 
 
 def take(value: Any, index: Any) -> Any:
-    """`array[index]` of every array of a record, for an index that is known to be in range."""
+    """Return `array[index]` for every array of a record. The index must be in range."""
     # Indices are clamped in any case, which is cheaper when they are unsigned.
     places = jnp.asarray(index).astype(jnp.uint32)[..., None]
 
@@ -33,7 +33,7 @@ def take(value: Any, index: Any) -> Any:
 
 
 def rows(array: jax.Array, index: Index, fill: Any = 0) -> jax.Array:
-    """`array[index]`, with `fill` where the index is `NONE`."""
+    """Return `array[index]`, with `fill` where the index is `NONE`."""
     missing, filler = index == NONE, np.asarray(fill, array.dtype)
     if isinstance(index, np.ndarray):
         if missing.all():
@@ -46,19 +46,19 @@ def rows(array: jax.Array, index: Index, fill: Any = 0) -> jax.Array:
 
 
 def pick(value: T, index: Index) -> T:
-    """The `rows` of every array of a record."""
+    """Apply `rows` to every array of a record."""
     return jax.tree.map(lambda array: rows(array, index), value)
 
 
 def scattered(value: T, index: NDArray[np.integer], length: int) -> T:
-    """The inverse of `pick`: the rows at these distinct places among `length`, and else zeros."""
+    """Invert `pick`: return `length` rows, with `value` at these distinct indices and else zero."""
     source = np.full(length, NONE)
     source[index] = np.arange(len(index))
     return pick(value, source)
 
 
 def summed(value: T, index: Index, length: int) -> T:
-    """`scattered` for places that may repeat, or be `NONE`. The order of each sum is fixed."""
+    """Scatter-add rows in a fixed order. The indices may repeat, or be `NONE`."""
     if not isinstance(index, np.ndarray):
         belongs = index[:, None] == np.arange(length)
         return jax.tree.map(lambda part: masked(belongs, part[:, None]).sum(axis=0), value)
@@ -70,7 +70,7 @@ def summed(value: T, index: Index, length: int) -> T:
 
 
 def looked_up(table: NDArray[Any], index: Index, fill: Any = NONE) -> Any:
-    """The `rows` of a fixed table. The result is as fixed as the index."""
+    """Return the `rows` of a constant table. A NumPy index gives a NumPy result."""
     if isinstance(index, np.ndarray):
         return np.append(table, fill)[index]
     return rows(jnp.asarray(table, bool if table.dtype == bool else jnp.int32), index, fill)
@@ -93,6 +93,6 @@ def symmetric(array: jax.Array, index: Index) -> Sym3:
 
 
 def with_vectors(array: jax.Array, index: NDArray[np.integer], value: Vec3) -> jax.Array:
-    """An `(items, 3)` array with new rows at these distinct places."""
+    """Return an `(items, 3)` array with the rows at these distinct indices replaced."""
     chosen = np.isin(np.arange(len(array)), index)[:, None]
     return jnp.where(chosen, scattered(value, index, len(array)).array(), array)

@@ -1,7 +1,7 @@
 """Lists whose length is only known at run time.
 
-A list has a fixed number of rows, with those in use first. Loops stop after those, so spare rows
-cost next to nothing.
+A list has a fixed number of rows, and the used rows come first. Loops stop after the used rows, so
+spare rows cost almost nothing.
 """
 
 from collections.abc import Callable
@@ -40,17 +40,17 @@ def add_at(table: jax.Array, index: jax.Array, values: jax.Array) -> jax.Array:
 
 
 def dot(first: jax.Array, second: jax.Array) -> jax.Array:
-    """The sum of products over the first axis. A matrix product might lose precision on a GPU."""
+    """Sum the products over the first axis. A matrix product might lose precision on a GPU."""
     return lax.reduce_sum(first * second, (0,))
 
 
 def running_count(flags: jax.Array) -> jax.Array:
-    """For each row, how many flags are set up to and including it."""
+    """Count, for each row, the flags that are set up to and including that row."""
     return lax.cumsum(flags.astype(jnp.int32))
 
 
 def first_reaching(ascending: jax.Array, value: jax.Array) -> jax.Array:
-    """The first row that is at least `value`, or else the last row."""
+    """Return the index of the first row that is at least `value`, or else of the last row."""
     last = len(ascending) - 1
     if last < _SEARCHED:
         return (ascending[:last] < value).sum(dtype=jnp.int32)
@@ -64,7 +64,7 @@ def first_reaching(ascending: jax.Array, value: jax.Array) -> jax.Array:
 
 
 def _unwritten(row: T, length: int) -> T:
-    """Room for so many rows like this one. Flags start false, and numbers start as anything."""
+    """Allocate `length` rows like `row`. Booleans start false, and numbers are uninitialised."""
 
     def room(like: Any) -> jax.Array:
         return (jnp.zeros if like.dtype == bool else lax.empty)((length, *like.shape), like.dtype)
@@ -79,9 +79,9 @@ def scan_used(
     inputs: Any,
     used: jax.Array | int,
 ) -> tuple[Carry, T]:
-    """`lax.scan` of `visit(shared, carry, input)` over the first `used` rows.
+    """Scan `visit(shared, carry, input)` over the first `used` rows, as `lax.scan` would.
 
-    The other rows of the results stay `_unwritten`. `visit` may not close over traced values.
+    The results' other rows stay as `_unwritten` made them. `visit` may not close over tracers.
     """
     visit = jax.jit(visit, inline=True)
     length = len(jax.tree.leaves(inputs)[0])

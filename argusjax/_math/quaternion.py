@@ -25,15 +25,15 @@ class Quat:
 
     @staticmethod
     def turn(rotation: Vec3) -> Quat:
-        """From a rotation vector of any length."""
+        """Return the quaternion of a rotation vector of any length."""
         angle = jnp.sqrt(rotation.dot(rotation) + 1e-20)
         return Quat.about(rotation * (1 / angle), angle)
 
     @staticmethod
     def small_turn(rotation: Vec3) -> Quat:
-        """A multiple of the quaternion of a rotation vector, to 2e-6 rad for half a radian.
+        """Approximate the unnormalised quaternion of a rotation vector, to 2e-6 rad at 0.5 rad.
 
-        It is the series of the half-angle tangent, which has no singular point at rest.
+        The vector part is the series of the half-angle tangent, which is not singular at zero.
         """
         square = rotation.dot(rotation)
         return Quat(1.0, rotation * (0.5 + square * (1 / 24 + square * (1 / 240))))
@@ -67,7 +67,7 @@ class Quat:
         )
 
     def rotation_vector(self) -> Vec3:
-        """Axis times angle, the shorter way round."""
+        """Return the axis times the angle of the shorter of the two equivalent rotations."""
         sine = self.v.norm()
         tiny = sine < 1e-6
         safe = jnp.where(tiny, 1, sine)

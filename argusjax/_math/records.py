@@ -11,9 +11,9 @@ from argusjax._math.derivatives import recomputed
 
 T = TypeVar("T")
 
-# A number, or an array with one for each link, shape or other item.
+# A scalar is a number, or an array with one number for each link, shape or other item.
 Scalar: TypeAlias = Any
-# See `changes`.
+# `changes` returns this type.
 Changes: TypeAlias = list[jax.Array | None]
 
 
@@ -24,12 +24,12 @@ def record(cls: type[T]) -> type[T]:
 
 
 def select(condition: Scalar, chosen: T, otherwise: T) -> T:
-    """`jnp.where` over every array of two like records."""
+    """Apply `jnp.where` to every array of two records of the same structure."""
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), chosen, otherwise)
 
 
 def masked(condition: Scalar, value: T) -> T:
-    """The record where the condition holds, and zeros elsewhere."""
+    """Return the record where the condition holds, and zeros elsewhere."""
     return jax.tree.map(lambda a: jnp.where(condition, a, jnp.zeros_like(a)), value)
 
 
@@ -38,8 +38,9 @@ def zeros_like(value: T) -> T:
 
 
 def if_needed(needed: jax.Array, compute: Callable[[], T], otherwise: T | None = None) -> T:
-    """`compute()` where it is needed, and elsewhere `otherwise`, or zeros."""
-    # The backward pass would otherwise store zeros for all that a skipped branch did not compute.
+    """Return `compute()` if it is needed, and else `otherwise`, which defaults to zeros."""
+    # Without `recomputed`, the backward pass would store zeros for a skipped branch's
+    # intermediates.
     traced = jax.jit(recomputed(compute), inline=True)
     if otherwise is None:
         return jax.lax.cond(needed, traced, lambda: zeros_like(traced.eval_shape()))
@@ -47,7 +48,7 @@ def if_needed(needed: jax.Array, compute: Callable[[], T], otherwise: T | None =
 
 
 def select_worlds(condition: jax.Array, chosen: T, otherwise: T) -> T:
-    """`select` for world-first arrays. An array that both records share is passed through."""
+    """Apply `select` along the world axis. An array that both records share is passed through."""
 
     def choose(a: jax.Array, b: jax.Array) -> jax.Array:
         if a is b:
@@ -60,7 +61,7 @@ def select_worlds(condition: jax.Array, chosen: T, otherwise: T) -> T:
 
 
 def changes(new: T, old: T) -> Changes:
-    """The arrays of `new`, with `None` for each that is the very array that `old` has.
+    """Return the arrays of `new`, with `None` for each that is the same object in `old`.
 
     A jitted function copies whatever it passes through, so ours return only their changes.
     """
@@ -78,7 +79,7 @@ def with_changes(old: T, changed: Changes) -> T:
 
 
 def changing(value: Any, pattern: list[Any]) -> Changes:
-    """The arrays of `value` at the places where other `changes` have one."""
+    """Return the arrays of `value`, with `None` wherever the changes in `pattern` have `None`."""
     pairs = zip(jax.tree.leaves(value), pattern, strict=True)
     return [None if other is None else array for array, other in pairs]
 

@@ -14,18 +14,18 @@ from argusjax._math.lists import dot
 from argusjax._math.records import Scalar, masked, record
 from argusjax._math.vector import Sym3, Vec3
 
-# Stands in for a mass or inertia of zero. Its inverse square, which gradients form, fits float32.
+# TINY replaces a mass or inertia of zero. Gradients form its inverse square, which fits float32.
 TINY = 1e-15
 UNIT = Sym3(1.0, 1.0, 1.0, 0.0, 0.0, 0.0)
 
 
 def square_root(value: Scalar) -> Scalar:
-    """Zero, with a gradient of zero, for what is not positive."""
+    """Return the square root, or zero with a zero gradient where the value is not positive."""
     return jnp.where(value > 0, jnp.sqrt(jnp.where(value > 0, value, 1)), 0)
 
 
 def _inverse_pivot(pivot: Scalar, diagonal: Scalar) -> Scalar:
-    """Rounding can take all of a pivot's digits; it then gets the size of that rounding."""
+    """Invert a pivot, after raising it to at least the rounding error of its diagonal entry."""
     return 1 / jnp.maximum(pivot, jnp.abs(diagonal) * jnp.finfo(pivot.dtype).eps + TINY)
 
 
@@ -59,7 +59,7 @@ class Factored3:
         return Sym3(x.x, y.y, z.z, y.x, z.x, z.y)
 
     def whitened(self, right: Vec3) -> Vec3:
-        """`D^(-1/2) L⁻¹ right`, whose square is `right · solve(right)`."""
+        """Return `D^(-1/2) L⁻¹ right`, whose squared norm is `right · solve(right)`."""
         y = right.y - self.yx * right.x
         z = right.z - self.zx * right.x - self.zy * y
         scales = jax.tree.map(square_root, self.inverse_pivots)
@@ -68,15 +68,15 @@ class Factored3:
 
 @record
 class FactoredDense:
-    """`L D Lᵀ` of an `(n, n)` matrix that may be singular.
+    """The pivoted `L D Lᵀ` factorisation of an `(n, n)` matrix that may be singular.
 
-    The rows are taken in the order of their pivots, which leaves the redundant ones for
-    last. Those get no part in a solution.
+    Each step eliminates the row whose pivot is largest relative to its `least_pivots` entry. That
+    leaves the redundant rows for last, and they contribute nothing to a solution.
     """
 
-    order: jax.Array  # (n,)
-    columns: jax.Array  # (n, n): the columns of L, with a one in the row that is eliminated
-    inverse_pivots: jax.Array  # (n,)
+    order: jax.Array  # Step k eliminates row `order[k]`.
+    columns: jax.Array  # `columns[k]` is step k's column of L, with a one in the eliminated row.
+    inverse_pivots: jax.Array
 
     @staticmethod
     def of(matrix: jax.Array, least_pivots: jax.Array) -> FactoredDense:
@@ -116,7 +116,7 @@ class FactoredDense:
 
 
 def horner(coefficients: Any, x: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """A polynomial's value and its derivative. The lowest power comes first."""
+    """Evaluate a polynomial and its derivative. The coefficients start with the lowest power."""
     value = derivative = jnp.zeros_like(x)
     for coefficient in coefficients[::-1]:
         value, derivative = value * x + coefficient, derivative * x + value

@@ -23,7 +23,7 @@ class Spatial:
 
     @staticmethod
     def of(array: Scalar) -> Spatial:
-        """From an array whose last axis holds the angular part and then the linear one."""
+        """Unpack an array whose last axis holds the angular part and then the linear one."""
         return Spatial(Vec3.of(array[..., :3]), Vec3.of(array[..., 3:]))
 
     def array(self) -> jax.Array:
@@ -46,11 +46,11 @@ class Spatial:
         return self.angular.dot(other.angular) + self.linear.dot(other.linear)
 
     def motion_at(self, offset: Vec3) -> Spatial:
-        """This motion, at the point `offset` away from its own."""
+        """Move this motion's reference point by `offset`."""
         return Spatial(self.angular, self.linear + self.angular.cross(offset))
 
     def force_from(self, offset: Vec3) -> Spatial:
-        """This force, about a point from which its own lies `offset` away."""
+        """Take this force about a new point. `offset` leads from the new point to the old."""
         return Spatial(self.angular + offset.cross(self.linear), self.linear)
 
 
@@ -59,7 +59,7 @@ class Axis:
     """The motion of a joint per unit of its coordinate."""
 
     turn: Vec3
-    slide: Vec3 | None  # None in a scene without prismatic joints
+    slide: Vec3 | None  # The slide is None in a scene without prismatic joints.
 
     def added(self, motion: Spatial, rate: Scalar) -> Spatial:
         linear = motion.linear if self.slide is None else motion.linear + self.slide * rate
@@ -72,14 +72,14 @@ class Axis:
 
 @record
 class Inertia:
-    """The symmetric matrix `[[angular, coupling], [couplingᵀ, linear]]`: motion to momentum."""
+    """A spatial inertia: the symmetric matrix `[[angular, coupling], [couplingᵀ, linear]]`."""
 
     angular: Sym3
     coupling: Mat3
     linear: Sym3
 
     def with_body(self, mass: Scalar, moment: Vec3, angular: Sym3) -> Inertia:
-        """This plus a rigid body, given its first and second moments about the same point."""
+        """Add a rigid body, given its first and second moments about the same point."""
         x, y, z = self.coupling.x, self.coupling.y, self.coupling.z
         coupling = Mat3(
             Vec3(x.x, x.y - moment.z, x.z + moment.y),
@@ -98,7 +98,7 @@ class Inertia:
         return turning + Spatial(self.coupling @ axis.slide, self.linear @ axis.slide)
 
     def minus_outer(self, left: Spatial, right: Spatial) -> Inertia:
-        """This less `left rightᵀ`, for two parallel vectors."""
+        """Subtract `left rightᵀ`, which is symmetric because the two vectors are parallel."""
         return Inertia(
             self.angular - Mat3.outer(left.angular, right.angular).upper(),
             self.coupling - Mat3.outer(left.angular, right.linear),
@@ -106,7 +106,7 @@ class Inertia:
         )
 
     def shifted_from(self, offset: Vec3) -> Inertia:
-        """This inertia, about a point from which its own lies `offset` away."""
+        """Take this inertia about a new point. `offset` leads from the new point to the old."""
         coupling = self.coupling + self.linear.full().rows_crossed(offset).transposed()
         gained = self.coupling.rows_crossed(offset).transposed() + coupling.rows_crossed(offset)
         return Inertia(self.angular + gained.upper(), coupling, self.linear)
@@ -138,11 +138,11 @@ class FactoredInertia:
         return Spatial(spin, self.linear.solve(impulse.linear) - self.lever.transposed() @ spin)
 
     def whitened(self, impulse: Spatial) -> jax.Array:
-        """Six numbers, stacked, whose square is `impulse · solve(impulse)`."""
+        """Return a six-vector whose squared norm is `impulse · solve(impulse)`."""
         angular = self.angular.whitened(impulse.angular - self.lever @ impulse.linear)
         return jnp.stack(jax.tree.leaves((angular, self.linear.whitened(impulse.linear))))
 
 
 def rotated_inertia(rotation: Mat3, inertia: Sym3) -> Sym3:
-    """`R I Rᵀ`."""
+    """Return `R I Rᵀ`."""
     return rotation.times_transposed(inertia.full()).times_transposed(rotation).upper()

@@ -16,7 +16,7 @@ class Vec3:
 
     @staticmethod
     def of(array: Scalar) -> Vec3:
-        """From an array whose last axis holds the components."""
+        """Unpack an array whose last axis holds the components."""
         return Vec3(array[..., 0], array[..., 1], array[..., 2])
 
     def array(self) -> jax.Array:
@@ -48,12 +48,12 @@ class Vec3:
         )
 
     def norm(self) -> Scalar:
-        """The length, with a gradient of zero at zero."""
+        """Return the length, whose gradient is zero at the zero vector."""
         square = self.dot(self)
         return jnp.where(square == 0, 0, jnp.sqrt(jnp.where(square == 0, 1, square)))
 
     def within(self, radius: Scalar) -> Vec3:
-        """This vector, shortened if it is longer than the radius."""
+        """Clamp this vector's length to the radius."""
         length = self.norm()
         outside = length > radius
         return self * jnp.where(outside, radius / jnp.where(outside, length, 1), 1)
@@ -88,11 +88,11 @@ class Mat3:
         return Mat3(other @ self.x, other @ self.y, other @ self.z)
 
     def rows_crossed(self, vector: Vec3) -> Mat3:
-        """Each row replaced by `vector × row`."""
+        """Replace each row by `vector × row`."""
         return Mat3(vector.cross(self.x), vector.cross(self.y), vector.cross(self.z))
 
     def upper(self) -> Sym3:
-        """The symmetric matrix with this one's upper triangle."""
+        """Return the symmetric matrix that has this matrix's upper triangle."""
         return Sym3(self.x.x, self.y.y, self.z.z, self.x.y, self.x.z, self.y.z)
 
 
@@ -109,7 +109,7 @@ class Sym3:
 
     @staticmethod
     def of(array: Scalar) -> Sym3:
-        """From an array whose last axis holds xx, yy, zz, xy, xz, yz."""
+        """Unpack an array whose last axis holds xx, yy, zz, xy, xz, yz."""
         return Sym3(*(array[..., k] for k in range(6)))
 
     @staticmethod

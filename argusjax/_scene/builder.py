@@ -29,7 +29,7 @@ from argusjax._scene.sockets import MAX_TAGS, SocketBuilder
 MAX_SUBSTEPS = 10_000
 MAX_BODIES = MAX_JOINTS = 10_000
 MAX_CONTACT_BUDGET = 1_000_000
-MAX_DELAY = 1000  # ticks
+MAX_DELAY = 1000  # The delay is counted in ticks.
 
 
 class Scene(SocketBuilder):

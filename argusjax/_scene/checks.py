@@ -16,7 +16,7 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 
 def numbers(what: str, value: Any, *shapes: tuple[int, ...]) -> Array:
-    """A finite array of one of the shapes, as a copy that the caller cannot change."""
+    """Return a finite array of one of the shapes, as a copy that the caller cannot change."""
     expected = " or ".join("a number" if shape == () else f"shape {shape}" for shape in shapes)
     try:
         array = np.array(value)
@@ -112,7 +112,7 @@ def one_of(what: str, value: Any, words: tuple[str, ...]) -> Any:
 
 
 def inertia_matrix(what: str, value: Any) -> Array:
-    """From one moment, three principal moments or a matrix, if a real body could have it."""
+    """Return a physically valid inertia matrix from one moment, three moments or a matrix."""
     array = numbers(what, value, (), (3,), (3, 3))
     matrix = array if array.ndim == 2 else np.eye(3) * array
     if np.abs(matrix - matrix.T).max() > 1e-6 * np.abs(matrix).max():
@@ -139,5 +139,5 @@ def new_name(kind: str, new: str, taken: Mapping[str, Any], most: int) -> str:
 
 
 def cap(what: str, value: Any) -> float:
-    """A limit, for which `None` stands for none."""
+    """Check a limit, and return `UNLIMITED` for `None`."""
     return UNLIMITED if value is None else not_negative(what, value)

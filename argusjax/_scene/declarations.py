@@ -18,11 +18,11 @@ from argusjax._scene.shapes import Shape
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
-    """Triangles that are only drawn."""
+    """Triangles that are drawn but do not collide."""
 
-    vertices: np.ndarray  # (n, 3) float32, in the body's frame
-    faces: np.ndarray  # (m, 3) int32
-    color: tuple[float, ...] | None = None  # red, green, blue, opacity
+    vertices: np.ndarray  # The vertices are `(n, 3)` float32, in the body's frame.
+    faces: np.ndarray  # The faces are `(m, 3)` int32.
+    color: tuple[float, ...] | None = None  # The channels are red, green, blue and opacity.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,8 +30,8 @@ class BodyDeclaration:
     motion: Motion
     shapes: tuple[Shape, ...]
     mass: float
-    center_of_mass: Array  # in the body's frame
-    inertia: Array  # (3, 3), about the centre of mass, in the body's axes
+    center_of_mass: Array  # The centre of mass is in the body's frame.
+    inertia: Array  # The `(3, 3)` inertia is about the centre of mass, in the body's axes.
     position: Array
     orientation: Array
     velocity: Array = field(default_factory=lambda: np.zeros(3))
@@ -39,13 +39,13 @@ class BodyDeclaration:
     collide: bool = True
     alive: bool = True
     hidden: bool = False
-    visuals: tuple[Shape | Mesh, ...] | None = None  # drawn in place of the shapes
+    visuals: tuple[Shape | Mesh, ...] | None = None  # Visuals are drawn in place of the shapes.
 
 
 class Mount(NamedTuple):
-    anchor: Array  # in the body's frame
-    connected_anchor: Array  # in the connected body's frame
-    orientation: Array  # of the body, likewise
+    anchor: Array  # The anchor is in the body's frame.
+    connected_anchor: Array  # This anchor and the body's orientation are in the connected frame.
+    orientation: Array
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,11 +65,13 @@ class JointDeclaration:
     break_torque: float = UNLIMITED
     active: bool = True
     collide: bool = False
-    position: float = 0.0  # its coordinate in the scene's pose
-    in_series: bool = False  # it continues the joint declared just before, as part of a stack
+    position: float = 0.0  # The joint has this coordinate in the scene's pose.
+    in_series: bool = False  # The joint continues the stack of the joint declared just before it.
     hidden: bool = False
-    mount: Mount | None = None  # in place of `anchor`, where the scene's pose may leave it open
-    sockets: tuple[str, str | None] | None = None  # a dock's primary male, and its female if known
+    # A mount replaces `anchor` for a joint that the scene's pose may not close.
+    mount: Mount | None = None
+    # A dock's joint names its primary male socket, and the female if that is known.
+    sockets: tuple[str, str | None] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,8 +83,8 @@ class KinematicJointDeclaration:
 
 
 class SiteDeclaration(NamedTuple):
-    body: str | None  # None for the world
-    position: Array  # in the body's frame
+    body: str | None  # A site without a body is fixed in the world.
+    position: Array  # The pose is given in the body's frame.
     orientation: Array
 
 
@@ -96,13 +98,13 @@ class TendonDeclaration:
     terms: dict[str, tuple[float, ...]]
     limits: tuple[float, float] | None = None
     stiffness: float = 0.0
-    slack: tuple[float, float] = (0.0, 0.0)  # the lengths between which the spring is at rest
+    slack: tuple[float, float] = (0.0, 0.0)  # The spring is at rest between these two lengths.
     damping: float = 0.0
     friction: float = 0.0
 
     @staticmethod
     def mimic(joint: str, leader: str, multiplier: float, offset: float) -> "TendonDeclaration":
-        """`joint = multiplier * leader + offset`."""
+        """Return the tendon that enforces `joint = multiplier * leader + offset`."""
         terms = {joint: (0.0, 1.0), leader: (-offset, -multiplier)}
         return TendonDeclaration(terms=dict(terms), limits=(0.0, 0.0))
 
@@ -117,17 +119,17 @@ class ServoDeclaration(NamedTuple):
 class SocketDeclaration:
     body: str
     male: bool
-    position: Array  # in the body's frame
+    position: Array  # The pose is given in the body's frame.
     orientation: Array
     tags: tuple[str, ...]
     enabled: bool
-    settings: dict[str, float]  # the numbers of `Sockets`
-    connection: JointDeclaration  # the sockets' frames take the place of its anchor and axis
+    settings: dict[str, float]  # The keys are the names of the scalar fields of `Sockets`.
+    connection: JointDeclaration  # The sockets' frames replace this joint's anchor and axis.
 
 
 @dataclass(frozen=True, kw_only=True)
 class GroupDeclaration:
-    """A lone pair is a group of one."""
+    """Socket pairs that make one connection together. A lone pair is a group of one."""
 
     pairs: tuple[tuple[str, str], ...]
     primary: int
@@ -146,8 +148,8 @@ class FileGeom(NamedTuple):
     conaffinity: int = 1
     priority: int = 0
     frictionless: bool = False
-    margin: float = 0.0  # its share of the distance at which a pair rests
-    added: bool = False  # it only stands for a shape that is from no such file
+    margin: float = 0.0  # A pair comes to rest at the sum of its two shapes' margins.
+    added: bool = False  # The geom is a placeholder for a shape that no model file declared.
 
 
 class FilePair(NamedTuple):
@@ -161,22 +163,26 @@ class FilePair(NamedTuple):
 
 @dataclass(frozen=True)
 class FileContacts:
-    geoms: list[FileGeom] = field(default_factory=list)  # for the scene's first shapes
+    geoms: list[FileGeom] = field(default_factory=list)  # Geom k describes the scene's shape k.
     pairs: list[FilePair] = field(default_factory=list)
     excluded: list[tuple[str, str]] = field(default_factory=list)
-    apart: list[tuple[str, ...]] = field(default_factory=list)  # no two bodies of one collide
-    # Two bodies do not collide while all these joints are alive.
+    apart: list[tuple[str, ...]] = field(default_factory=list)  # Bodies in one tuple never collide.
+    # The two bodies of a key do not collide while all the joints of its value are alive.
     ties: dict[tuple[str, str], tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Keyframe:
-    """A start other than the scene's pose. What it leaves out is as declared."""
+    """An alternative initial state. Whatever it leaves out keeps its declared value.
 
-    joints: dict[str, tuple[float, float]]  # position, velocity
-    balls: dict[str, tuple[Array, Array]]  # turn from the scene's pose, angular velocity
-    bodies: dict[str, dict[str, Array]]  # fields of `Bodies`, for free ones
-    controls: Array  # for the scene's first actuators
+    `joints` holds positions and velocities. `balls` holds rotations from the scene's pose, and
+    angular velocities. `bodies` holds fields of `Bodies` for the free bodies.
+    """
+
+    joints: dict[str, tuple[float, float]]
+    balls: dict[str, tuple[Array, Array]]
+    bodies: dict[str, dict[str, Array]]
+    controls: Array  # Control k belongs to actuator k. The array may omit the last actuators.
 
 
 @dataclass
@@ -188,14 +194,14 @@ class Declarations:
     bodies: dict[str, BodyDeclaration] = field(default_factory=dict)
     joints: dict[str, JointDeclaration] = field(default_factory=dict)
     kinematic_joints: dict[str, KinematicJointDeclaration] = field(default_factory=dict)
-    servos: dict[str, ServoDeclaration] = field(default_factory=dict)  # by joint
+    servos: dict[str, ServoDeclaration] = field(default_factory=dict)  # Joint names are the keys.
     sites: dict[str, SiteDeclaration] = field(default_factory=dict)
     tendons: dict[str, TendonDeclaration] = field(default_factory=dict)
-    movers: dict[str, tuple[BodyMover, str]] = field(default_factory=dict)  # each with its body
+    movers: dict[str, tuple[BodyMover, str]] = field(default_factory=dict)  # Each names its body.
     sockets: dict[str, SocketDeclaration] = field(default_factory=dict)
     groups: dict[str, GroupDeclaration] = field(default_factory=dict)
     discovery: Discovery | None = None
-    shape_owners: dict[str, str] = field(default_factory=dict)  # of the shapes that have names
+    shape_owners: dict[str, str] = field(default_factory=dict)  # Each named shape maps to its body.
     excluded: list[tuple[str, str]] = field(default_factory=list)
     file: FileContacts = field(default_factory=FileContacts)
     behaviors: list[tuple[str, Callable[[Any], object]]] = field(default_factory=list)
@@ -205,13 +211,13 @@ class Declarations:
     keyframes: dict[str, Keyframe] = field(default_factory=dict)
 
     def body(self, what: str, name: str) -> BodyDeclaration:
-        """The body that `what` names."""
+        """Look up a body. `what` tells the error message who asked for it."""
         if not isinstance(name, str) or name not in self.bodies:
             raise UnknownName("body", name, self.bodies, context=what)
         return self.bodies[name]
 
     def snapshot(self) -> "Declarations":
-        """A copy that later additions to the scene do not reach."""
+        """Return a copy that later additions to the scene do not affect."""
         copies: dict[str, Any] = {name: copy.copy(value) for name, value in vars(self).items()}
         return Declarations(**copies)
 
@@ -222,7 +228,7 @@ class Declarations:
         return {tag for socket in self.sockets.values() for tag in socket.tags}
 
     def geoms(self) -> list[FileGeom]:
-        """One for each shape. Those from no file count as geoms with MuJoCo's defaults."""
+        """Return a geom for each shape. Shapes from no model file get MuJoCo's defaults."""
         return self.file.geoms + [FileGeom(added=True)] * (
             len(self.shapes()) - len(self.file.geoms)
         )

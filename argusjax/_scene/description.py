@@ -1,4 +1,4 @@
-"""What a scene says of itself when it is printed."""
+"""The text and the tables that a printed scene shows."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping

@@ -12,7 +12,7 @@ from argusjax._math.indexing import NONE
 from argusjax._scene.declarations import Declarations, GroupDeclaration, unused_name
 from argusjax._scene.spanning import MAX_LOOPS
 
-MAX_CANDIDATES = 65_536  # free males times free females
+MAX_CANDIDATES = 65_536  # The limit applies to the product of free males and free females.
 
 
 def _free(scene: Declarations) -> tuple[list[str], list[str]]:
@@ -74,7 +74,7 @@ def dock_topology(scene: Declarations) -> dict[str, Any]:
 
 
 def first_sockets(scene: Declarations, tree: Topology) -> Sockets:
-    """One world, in NumPy."""
+    """Return the sockets' initial state for one world, in NumPy."""
     sockets = list(scene.sockets.values())
     own = ("position", "orientation", "enabled")
     columns: dict[str, Any] = {name: [getattr(s, name) for s in sockets] for name in own}

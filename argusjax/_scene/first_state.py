@@ -19,7 +19,7 @@ from argusjax._scene.movers import first_movers
 
 
 def _mount(scene: Declarations, joint: JointDeclaration) -> tuple[Array, ...]:
-    """The fields of `Mounts`, and then the body's present orientation in the connected frame."""
+    """Return the fields of `Mounts`, then the body's current orientation in the connected frame."""
     if joint.sockets:
         male, female = (scene.sockets[name or joint.sockets[0]] for name in joint.sockets)
         turn = poses.product(female.orientation, poses.inverse(male.orientation))
@@ -51,7 +51,7 @@ def table(values: Iterable[Any], *shape: int, dtype: type = float) -> Any:
 
 
 def declared_state(scene: Declarations, tree: Topology, seed: int) -> State:
-    """One world without its world axis, in NumPy."""
+    """Return the initial state of one world, without the world axis, in NumPy."""
     bodies, joints = scene.bodies.values(), scene.joints.values()
     mounts = [_mount(scene, joint) for joint in joints]
 
@@ -145,7 +145,7 @@ def declared_state(scene: Declarations, tree: Topology, seed: int) -> State:
         parameters=data.Parameters(
             gravity=zeros(3) + scene.gravity,
             mass=of_bodies("mass"),
-            # Other bodies turn about their origin, which makes that their links' pivot.
+            # A body that is not dynamic turns about its origin, so its link pivots there.
             center_of_mass=of_bodies("center_of_mass", 3) * tree.bodies_are("dynamic")[:, None],
             inertia=of_bodies("inertia", 3, 3)[:, (0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)],
             shape_friction=table(shape.friction for shape in scene.shapes()),

@@ -114,7 +114,7 @@ def _check_endpoints(what: str, scene: Declarations, pairs: tuple[Pair, ...]) ->
 
 
 class UnknownSocket(UnknownName, ValueError):
-    """Naming a socket of another scene breaks a rule of creation too."""
+    """An unknown socket in a pair or group. Like any broken group rule, it is a `ValueError`."""
 
 
 def _layout(scene: Declarations, group: GroupDeclaration) -> Layout:

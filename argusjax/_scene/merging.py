@@ -18,7 +18,7 @@ from argusjax._scene.declarations import (
 )
 from argusjax._scene.movers import BodyMover, BodyThrust
 
-# The fields of `Declarations` that go by name, and what errors call their entries.
+# These fields of `Declarations` are keyed by name. Each maps to what errors call its entries.
 _NAMED = {
     "bodies": "body",
     "joints": "joint",
@@ -42,13 +42,13 @@ class Placing:
         self._rotation = poses.matrix(orientation)
 
     def name(self, name: Any) -> Any:
-        """Also of `None`, and of nested tuples of names."""
+        """Prefix a name, or each name in nested tuples. `None` stays `None`."""
         if isinstance(name, tuple):
             return tuple(map(self.name, name))
         return None if name is None else self._prefix + name
 
     def moved(self, fields: dict[str, Any]) -> dict[str, Any]:
-        """Those of the fields that are in the world frame, by their names, in this scene's."""
+        """Transform the world-frame fields, which are recognised by name, into this scene."""
         moved: dict[str, Any] = {}
         for name, value in fields.items():
             if value is None:
@@ -91,7 +91,7 @@ class Placing:
 
 
 def merged(scene: Declarations, other: Declarations, at: Placing) -> Declarations:
-    """Neither is changed. Gravity, the tick and the contact budget are those of `scene`."""
+    """Return both scenes as a new one, with the gravity, tick and contact budget of `scene`."""
     named = _renamed(other, at)
     for field, kind in _NAMED.items():
         _refuse_clash(kind, getattr(scene, field), named[field])
@@ -168,7 +168,7 @@ def _contacts(scene: Declarations, new: FileContacts, at: Placing) -> FileContac
 
 
 def _keyframe(scene: Declarations, name: str, new: Keyframe, at: Placing) -> Keyframe:
-    """Keyframes of one name become one."""
+    """Merge a keyframe into the scene's keyframe of the same name, if there is one."""
     own = scene.keyframes.get(name, Keyframe({}, {}, {}, np.zeros(0)))
     controls = np.pad(own.controls, (0, len(scene.actuators) - len(own.controls)))
     return Keyframe(

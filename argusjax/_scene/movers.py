@@ -117,7 +117,7 @@ class BodyThrust(BodyMover):
 
 
 def first_movers(movers: list[tuple[BodyMover, checks.Array, checks.Array]]) -> Movers:
-    """One world, in NumPy, from each mover with its body's position and orientation."""
+    """Return one world's movers in NumPy, given each with its body's position and orientation."""
 
     def column(*names: str, default: Any) -> Any:
         defaults = default if isinstance(default, list) else [default] * len(movers)

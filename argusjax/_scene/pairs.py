@@ -89,7 +89,7 @@ class _Shapes:
 
     def rows(self) -> Iterator[Indices]:
         """For each shape, `(2, n)`: its pairs, with the lower index first."""
-        # Every pair has a leading shape in it, so that scenery is never tried against scenery.
+        # Every pair has a dynamic shape or a trigger, so scenery is never tested against scenery.
         leads = self.dynamic | self._trigger
         count = 0
         for one in self._colliding[leads[self._colliding]]:
@@ -126,7 +126,7 @@ def _by_body(tree: Topology, couples: list[tuple[str, str]]) -> dict[int, list[i
 
 
 def _layers(scene: Declarations) -> tuple[Indices, Indices, NDArray[np.bool_]]:
-    """Each shape's layer and filter, and `(filters, layers)`: what each filter accepts."""
+    """Return each shape's layer and filter, and the `(filters, layers)` table of acceptance."""
     layers: dict[str, int] = {}
     filters: dict[object, int] = {}
     owned = [(name, shape) for name, body in scene.bodies.items() for shape in body.shapes]
@@ -160,7 +160,7 @@ def _of_geoms(geoms: list[FileGeom], *fields: str) -> list[np.ndarray]:
 def _mixed(
     geoms: list[FileGeom], first: Indices, second: Indices
 ) -> tuple[Indices, NDArray[np.float64]]:
-    """Each pair's rule of friction and its margin. With a file's geom in it, they are MuJoCo's."""
+    """Return each pair's friction rule and margin. A pair with a file's geom follows MuJoCo."""
     fields = "priority", "frictionless", "margin", "added"
     priority, frictionless, margin, added = _of_geoms(geoms, *fields)
     first_wins, second_wins = priority[first] > priority[second], priority[first] < priority[second]

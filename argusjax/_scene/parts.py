@@ -10,7 +10,7 @@ from argusjax._scene import checks
 from argusjax._scene.checks import Array
 from argusjax._scene.shapes import Heightfield, Plane, Shape, solid
 
-_WATER = 1000.0  # kg/m³
+_WATER = 1000.0  # The default density is that of water, in kg/m³.
 
 
 def listed_shapes(

@@ -74,7 +74,7 @@ class Shape:
         return 0.0, np.zeros(3)
 
     def _size(self) -> Sequence[float]:
-        """Its row of `Geometry.size`."""
+        """Return the shape's row of `Geometry.size`."""
         return 0.0, 0.0, 0.0
 
 

@@ -20,7 +20,7 @@ from argusjax._scene.spanning import MAX_LOOPS
 MAX_SOCKETS = 10_000
 MAX_TAGS = 32
 
-_LEVER = 0.1  # m: the default attraction torque is the force at this lever
+_LEVER = 0.1  # The default attraction torque is the force times this lever, in metres.
 
 
 class SocketBuilder:

@@ -10,7 +10,7 @@ from argusjax._math.indexing import NONE
 # The welds that close loops are solved as one dense system, whose cost is cubic in their number.
 MAX_LOOPS = 32
 
-Stack = tuple[int, ...]  # joints in series, from the connected body to the body
+Stack = tuple[int, ...]  # A stack lists joints in series, from the connected body to the body.
 
 
 @dataclass(eq=False)
@@ -35,10 +35,10 @@ def span(
     partners: set[int],
     slots: int,
 ) -> tuple[Link, ...]:
-    """`partners` are the bodies that discovered connections, at most `slots`, can lead to."""
+    """Return the links. Up to `slots` discovered connections can lead to the `partners` bodies."""
     known = [k for k, joint in enumerate(joints) if not joint.discovers]
     stacks = [tuple(group) for _, group in groupby(known, lambda k: joints[k].stack)]
-    # A hidden joint must hold exactly, which a branch does and a loop's weld does not.
+    # Hidden joints come first: they must hold exactly, which a tree joint does but a weld does not.
     stacks.sort(key=lambda stack: (not joints[stack[0]].hidden, not alive[stack[0]]))
     branches, cuts = _split(bodies, joints, stacks)
     if len(cuts) > MAX_LOOPS:
@@ -66,8 +66,8 @@ def span(
 def _split(
     bodies: tuple[BodyInfo, ...], joints: tuple[JointInfo, ...], stacks: list[Stack]
 ) -> tuple[list[Stack], list[Stack]]:
-    """The stacks that form a forest, earlier ones first, and those that close loops."""
-    # All that forces cannot move is one with the world, which has the last place.
+    """Split the stacks into a spanning forest, which prefers earlier ones, and loop closures."""
+    # Bodies that are not dynamic share the union-find set of the world, which is the last entry.
     group = [k if body.motion == "dynamic" else NONE for k, body in enumerate(bodies)] + [NONE]
 
     def find(body: int) -> int:
@@ -88,7 +88,7 @@ def _split(
 def _grow(
     bodies: tuple[BodyInfo, ...], joints: tuple[JointInfo, ...], branches: list[Stack]
 ) -> tuple[list[_Node], dict[int, _Node]]:
-    """Root each tree at what holds it, or else at a body that is no joint's `body`."""
+    """Root each tree at the world or a non-dynamic body, or else at no joint's `body`."""
     neighbours: dict[int, list[tuple[int, Stack, bool]]] = defaultdict(list)
     for stack in branches:
         joint = joints[stack[0]]

@@ -84,7 +84,7 @@ def topology(scene: Declarations, kinematic_joints: tuple[KinematicJointInfo, ..
     pairs, filters = find_pairs(scene, tree)
     if not pairs:
         return tree
-    # Contacts are looked for in the substeps of the links, so even a lone trigger needs one.
+    # Contacts are found in the links' substeps, so even a scene with only a trigger needs a link.
     links = tree.links or (Link(NONE, int(np.argmax(tree.bodies_are("kinematic"))), NONE),)
     tree = replace(tree, links=links, pairs=pairs, collision_filters=filters)
     budget = scene.contact_budget or _default_budget(tree)
@@ -92,7 +92,7 @@ def topology(scene: Declarations, kinematic_joints: tuple[KinematicJointInfo, ..
 
 
 def _default_budget(tree: Topology) -> int:
-    """Enough for a pile, in which each shape leans on three others."""
+    """Return a contact budget for a pile in which each shape leans on three others."""
     ends = np.array([tree.pairs.first, tree.pairs.second])
     sensing = tree.of_shapes("trigger")[ends].any(axis=0)
     shapes = np.unique(ends[:, ~sensing])

@@ -18,7 +18,7 @@ from argusjax._backend.update import Target, Update, updated
 def unit_draws(
     target: Target, key: jax.Array, draw: int, worlds: jax.Array, shape: tuple[int, ...]
 ) -> jax.Array:
-    """`(worlds, *shape)` numbers from 0 to 1, for this draw of the worlds with these indices."""
+    """Draw `(worlds, *shape)` numbers from 0 to 1, for the worlds with these indices."""
     words = jnp.append(jax.random.key_data(key), np.uint32(draw))
     blank = jnp.zeros((len(worlds), math.prod(shape)), float)
     numbers = updated(target, Update(_drawn, ()), words, (worlds.astype(np.uint32), blank))[1]

@@ -17,7 +17,7 @@ from argusjax._simulation import Simulation
 from argusjax.envs._randomization import Randomization
 from argusjax.envs._task import Episode, Task
 
-# Worlds that have ended are gathered and restarted this share at a time, or this many at least.
+# Ended worlds restart in chunks of `_SHARE` of the batch, but of at least `_FEWEST` worlds.
 _SHARE, _FEWEST = 1 / 64, 32
 
 
@@ -211,7 +211,7 @@ class Env:
 
         def restart(now: tuple[jax.Array, Any]) -> tuple[jax.Array, Any]:
             done, fields = now
-            # Past the last that ended, the index is out of range, and nothing is written.
+            # Indices past the last ended world are out of range, so their writes are dropped.
             index = jnp.searchsorted(rank, done + 1 + jnp.arange(size, dtype=rank.dtype))
             old = jax.tree.map(lambda a: a.at[index].get(mode="clip"), fields["physics"])
             new = self._started(own, old, index)
@@ -223,7 +223,7 @@ class Env:
                 where, self._started(own, state.physics, jnp.arange(worlds)), fields
             )
 
-        if self._sim.model.target.mesh is not None:  # gathering would cross the devices
+        if self._sim.model.target.mesh is not None:  # A gather would move worlds between devices.
             return replace(state, key=key, **at_once())
         if size == worlds:
             return replace(state, key=key, **lax.cond(where.any(), at_once, lambda: fields))
@@ -252,7 +252,7 @@ class Env:
         return jnp.broadcast_to(value, worlds)
 
     def _per_world(self, what: str, entries: dict[str, Any], worlds: int) -> dict[str, jax.Array]:
-        """A lone number stands for all worlds."""
+        """Give each entry a world axis. A lone number is repeated for all worlds."""
         arrays = {name: jnp.asarray(value) for name, value in entries.items()}
         for name, array in arrays.items():
             if array.shape[:1] not in ((), (worlds,)):

@@ -16,18 +16,18 @@ from argusjax.envs._env import Env, EnvState
 from argusjax.envs._registry import make
 from argusjax.envs._task import Episode, Task
 
-_OWN_INFO = ("episode_return", "episode_steps")  # Gymnasium has a wrapper for these
+_OWN_INFO = ("episode_return", "episode_steps")  # Gymnasium has its own wrapper for these.
 
 
 _cached_make = lru_cache(maxsize=16)(make)
 
 
 def _shared(task: Any, worlds: int, max_steps: int | None, randomize: Any) -> Env:
-    """Libraries make many copies of an environment, which should compile once."""
+    """Return a cached environment, so that the many copies that libraries make compile once."""
     maker: Callable[..., Env] = _cached_make
     try:
         hash((task, randomize))
-    except TypeError:  # as of a dataclass that is not frozen
+    except TypeError:  # A dataclass that is not frozen, for example, cannot be hashed.
         maker = make
     return maker(task, worlds=worlds, max_steps=max_steps, randomize=randomize, autoreset=False)
 

@@ -41,7 +41,7 @@ class Randomization:
     def __call__(self, episode: Episode) -> None:
         sim, tree = episode.sim, episode.sim.model.topology
         starts = sim.model.starts.parameters
-        # Bodies that a file leaves without mass stay so.
+        # Bodies that a model file leaves massless stay massless.
         weighty = tree.bodies_are("dynamic") & (np.asarray(starts.mass)[0] > 0)
         bodies = sim.entities([name for name, k in tree.body_indices.items() if weighty[k]])
         count = len(bodies.names)

@@ -1,4 +1,4 @@
-"""Tasks on the model files that Gymnasium installs, with the rewards of its own."""
+"""Tasks on the model files that Gymnasium installs, with Gymnasium's rewards."""
 
 from pathlib import Path
 
@@ -82,7 +82,7 @@ class _Walker(_Robot):
     follow = "torso"
     _heights: tuple[float, float]
     _noise: float
-    _weights: tuple[float, float, float]  # of the speed, of being up, and of the squared action
+    _weights: tuple[float, float, float]  # The weights are for speed, health and squared action.
 
     def reset(self, episode: Episode) -> None:
         joints, noise = _axes(episode.sim), self._noise

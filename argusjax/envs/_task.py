@@ -1,4 +1,4 @@
-"""What a task says, and what it is given."""
+"""`Task`, which defines an environment, and the `Episode` that its methods are given."""
 
 import math
 from abc import ABC, abstractmethod

@@ -19,15 +19,15 @@ from argusjax._backend.native.ir import INDEX, Buffer, Node
 Shape: TypeAlias = tuple[int, ...]
 Index: TypeAlias = Sequence[Node | int]
 
-# Short axes are written out, up to this many copies of the code. An array's longest axis is
-# written out only in an array of at most `_UNROLLED_WHOLE` elements.
+# Short axes are unrolled, up to `_UNROLLED` copies of the code. An array's longest axis is unrolled
+# only if the array has at most `_UNROLLED_WHOLE` elements.
 _UNROLLED, _UNROLLED_WHOLE = 4, 2
 
 
 @dataclass(frozen=True, slots=True)
 class Array:
     shape: Shape
-    source: Buffer | Node  # A node stands for every element.
+    source: Buffer | Node  # A node as the source gives every element the same value.
     strides: Shape
     start: Address = (0, None)
 
@@ -50,18 +50,18 @@ class Array:
         return Array(tuple(map(int, shape)), self.source, tuple(map(int, strides)), start)
 
     def axes(self, kept: Sequence[int]) -> Array:
-        """These axes, in this order, at the first place along the others."""
+        """View these axes, in this order, at index zero along the other axes."""
         return self.view([self.shape[k] for k in kept], [self.strides[k] for k in kept])
 
     def broadcast(self, shape: Shape) -> Array:
-        """A scalar, or an array of the same rank, with its axes of one repeated."""
+        """Broadcast a scalar, or an array of the same rank, to this shape."""
         if shape == self.shape:
             return self
         own = [0 if n == 1 else stride for n, stride in zip(self.shape, self.strides, strict=True)]
         return self.view(shape, own or [0] * len(shape))
 
     def spacing(self) -> int | None:
-        """The distance between consecutive elements, if it is the same throughout."""
+        """Return the distance between consecutive elements, or None if it is not constant."""
         axes = zip(self.shape, self.strides, row_major(self.shape), strict=True)
         steps = {divmod(stride, unit) for n, stride, unit in axes if n > 1} or {(1, 0)}
         step, remainder = steps.pop()
@@ -104,7 +104,7 @@ def address(b: Builder, array: Array, index: Index) -> Address:
 
 
 def shifted(b: Builder, array: Array, index: Index) -> Array:
-    """The same view, starting at this element."""
+    """Return the same view, starting at this element."""
     return replace(array, start=address(b, array, index))
 
 
@@ -114,7 +114,7 @@ def row(b: Builder, array: Array, place: Node | int) -> Array:
 
 
 def element(b: Builder, array: Array, index: Index | None = None) -> Node:
-    """The element at an index that is known to be in range, or else the first."""
+    """Load the element at an index that is in range, or the first element if none is given."""
     if isinstance(array.source, Node):
         return array.source
     return b.load(array.source, array.start if index is None else address(b, array, index))
@@ -143,7 +143,7 @@ def in_order(b: Builder, shape: Shape, body: Callable[[Index], None]) -> None:
 
 
 def placed(index: Index, axes: Sequence[int], entries: Index) -> Index:
-    """The index with other entries along these axes."""
+    """Return the index with its entries along these axes replaced."""
     result = list(index)
     for axis, entry in zip(axes, entries, strict=True):
         result[axis] = entry
@@ -153,7 +153,7 @@ def placed(index: Index, axes: Sequence[int], entries: Index) -> Index:
 def generated(
     b: Builder, shape: Shape, dtype: np.dtype, at: Callable[[Index], Node], *, fold: bool = False
 ) -> Array:
-    """The array with `at(index)` at each index. With `fold`, all that `at` reads is constant."""
+    """Build an array from `at(index)`. With `fold`, `at` must read only constants."""
     if math.prod(shape) == 1:
         return repeated(at([0] * len(shape)), shape)
     if fold:
@@ -164,7 +164,7 @@ def generated(
 
 
 def mapped(b: Builder, dtype: np.dtype, function: Callable[..., Node], *arrays: Array) -> Array:
-    """`function` of the elements of arrays of one shape. What they all repeat is computed once."""
+    """Map `function` over arrays of one shape. An axis that all broadcast is computed once."""
     shape = arrays[0].shape
     distinct = tuple(n if any(a.strides[k] for a in arrays) else 1 for k, n in enumerate(shape))
 
@@ -189,7 +189,7 @@ def assign(b: Builder, target: Array, source: Array) -> None:
 
 
 def contiguous(b: Builder, array: Array) -> Array:
-    """The array in a scratch buffer that holds nothing else, in row-major order."""
+    """Return the array in a scratch buffer of its own, in row-major order."""
     source = array.source
     is_whole = isinstance(source, Buffer) and source.in_scratch and source.size == array.size
     if is_whole and array.start == (0, None) and array.spacing() == 1:
@@ -200,7 +200,7 @@ def contiguous(b: Builder, array: Array) -> Array:
 
 
 def copied(b: Builder, array: Array) -> Array:
-    """A copy that may be written to. It costs nothing if the original is not read again."""
+    """Return a writable copy, which costs nothing if the original is not read again."""
     result = allocated(array.shape, array.dtype)
     b.copy(buffer_of(result), buffer_of(contiguous(b, array)))
     return result

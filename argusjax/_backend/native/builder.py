@@ -2,7 +2,7 @@
 
 Array operations of one shape share a parallel loop. That loop stays *open*: later scalar code goes
 in front of it, and later operations of its shape go into it, where they take their operands
-straight from registers. It is closed, and so placed, when something else needs what it stores.
+straight from registers. The loop is closed and appended when other code needs what it stores.
 """
 
 from collections import defaultdict
@@ -33,7 +33,7 @@ class _Scope:
 class _OpenLoop:
     loop: ir.Loop
     scope: _Scope
-    stores: list[Node] = field(default_factory=list)  # They go last, after all the loads.
+    stores: list[Node] = field(default_factory=list)  # The stores go after all the loads.
     reads: set[Buffer] = field(default_factory=set)
     writes: dict[Buffer, None] = field(default_factory=dict)
 
@@ -45,7 +45,7 @@ class _NotYetStoredError(Exception):
 class Builder:
     def __init__(self) -> None:
         self.program: Block = []
-        self._scope = self._outer = _Scope(self.program)  # `_outer` is never an open loop's.
+        self._scope = self._outer = _Scope(self.program)  # `_outer` is never an open loop's scope.
         self._open: dict[tuple[int, ...], _OpenLoop] = {}
         self._inside: _OpenLoop | None = None
         self._writers: dict[Buffer, list[_OpenLoop]] = defaultdict(list)
@@ -94,7 +94,7 @@ class Builder:
         return value if value.dtype == dtype else self.op("convert", value, dtype=dtype)
 
     def offset(self, address: Address, steps: Node | int, stride: int) -> Address:
-        """The address that lies `steps` times `stride` elements further on."""
+        """Return the address that lies `steps` times `stride` elements further on."""
         offset, index = address
         if isinstance(steps, int):
             return offset + steps * stride, index
@@ -106,7 +106,7 @@ class Builder:
         return offset, steps if index is None else self.op("add", index, steps)
 
     def load(self, buffer: Buffer, address: Address) -> Node:
-        """An element of a buffer that is not written again while this block runs."""
+        """Load an element of a buffer that is not written again while this block runs."""
         offset, index = address
         if buffer.data is not None and (index is None or index.op == "constant"):
             return self.constant(buffer.data[offset + (index.value if index else 0)], buffer.dtype)
@@ -129,14 +129,14 @@ class Builder:
             self.write(buffer, value, address)
 
     def variable(self, value: Node) -> Buffer:
-        """A scalar that may be written many times, with its first value."""
+        """Declare a mutable scalar with this initial value."""
         buffer = Buffer(1, value.dtype, in_register=True)
         self._declared.add(buffer)
         self.write(buffer, value)
         return buffer
 
     def read(self, buffer: Buffer, address: Address = (0, None)) -> Node:
-        """The present value of an element that may be written again."""
+        """Load the current value of an element that may be written again."""
         return self.append(_access("load", buffer, address))
 
     def write(self, buffer: Buffer, value: Node, address: Address = (0, None)) -> None:
@@ -154,7 +154,7 @@ class Builder:
             self._outer.block.append(ir.Declare(buffer))
 
     def copy(self, target: Buffer, source: Buffer) -> None:
-        # Placing the source's other readers first lets the target take over its memory.
+        # Closing the source's other readers first lets the target take over its memory.
         for each in list(self._open.values()):
             if source in each.reads or source in each.writes or target in each.reads:
                 self._close(each)
@@ -182,7 +182,7 @@ class Builder:
 
     @contextmanager
     def loop(self, shape: tuple[int, ...]) -> Iterator[tuple[Node, ...]]:
-        """A nest of sequential loops. It gives their counters."""
+        """Build a nest of sequential loops, and yield their counters."""
         loop = ir.counted(shape, parallel=False)
         with self.nested(loop.body):
             yield loop.counters
@@ -230,7 +230,7 @@ def _access(op: str, buffer: Buffer, address: Address, *value: Node) -> Node:
 
 
 def _simplified(name: str, args: tuple[Node, ...]) -> Node | None:
-    """What an operation with a constant operand comes to, if that is one of its operands."""
+    """Return the operand that an operation reduces to, given its constant operand, or None."""
     first, last = args[0], args[-1]
     if name == "select":
         return args[1 if first.value else 2] if first.op == "constant" else None

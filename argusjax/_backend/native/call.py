@@ -15,7 +15,7 @@ from argusjax._backend.native.emit import ALIGNMENT
 from argusjax._backend.native.llvm import Compiled
 from argusjax._backend.program import Program
 
-# For each kernel that XLA has been told of, the bytes of scratch memory that a block needs.
+# Each registered kernel maps to the bytes of scratch memory that a group of worlds needs.
 _registered: dict[str, int] = {}
 _registering = threading.Lock()  # XLA refuses a second handler under one name.
 
@@ -50,10 +50,10 @@ def _register(
 
 
 def _call(name: str, program: Program, operands: Any, rows: int) -> list[Any]:
-    """The last result is the scratch memory, with a row for each thread or warp."""
+    """Call a kernel. An extra result is its scratch memory, with a row for each thread or warp."""
     worlds, size = len(operands[-1]), _registered[name]
     results = [jax.ShapeDtypeStruct((worlds, *a.shape), a.dtype) for a in program.outputs]
     results.append(jax.ShapeDtypeStruct((rows, size + ALIGNMENT), np.uint8))
-    # Updating in place spares XLA a copy of the state in each turn of a loop.
+    # Updating in place spares XLA a copy of the state in each iteration of a loop.
     in_place = {operand: result for result, operand in enumerate(program.updated)}
     return list(jax.ffi.ffi_call(name, results, input_output_aliases=in_place)(*operands)[:-1])

@@ -1,4 +1,4 @@
-"""Kernels for the host: a world in each lane of a vector, and blocks of lanes on every core."""
+"""Kernels for the host: a world in each lane of a vector, and groups of worlds on every core."""
 
 import os
 import sys
@@ -25,7 +25,7 @@ def core_count() -> int:
 
 
 def lane_count(worlds: int, itemsize: int) -> int:
-    """The host's vector width. A single world runs faster as scalar code."""
+    """Return the host's vector width, or one for a single world, which runs faster as scalars."""
     features = llvm.host().features.split(",")
     width = 64 if "+avx512f" in features else 32 if "+avx2" in features else 16
     return 1 if worlds == 1 else max(width // itemsize, 4)
@@ -45,7 +45,7 @@ def load_handler(code: bytes) -> Any:
 
 
 def module_text(program: Program, lanes: int, processor: Processor) -> tuple[str, int]:
-    """The kernel with its handler as LLVM IR, and the bytes of scratch that a thread needs."""
+    """Return the kernel and its handler as LLVM IR, and the bytes of scratch for one thread."""
     block = kernel.build(program)
     layout = Layout(lanes, lanes, staggers=True, masks_stores="+avx512f" in processor.features)
     masked = mark_varying(block) if lanes > 1 else set()
@@ -77,7 +77,7 @@ attributes #0 = {{ nounwind "min-legal-vector-width"="512" "prefer-vector-width"
 
 @cache
 def _flush_control(triple: str) -> str:
-    """Subnormal numbers count as zero, as in XLA, on whichever thread a world runs."""
+    """Return IR that flushes subnormals to zero, as XLA does, on any thread that steps worlds."""
     if triple.startswith("x86_64"):
         return """
 declare void @llvm.x86.sse.stmxcsr(ptr)
@@ -113,12 +113,12 @@ define private i64 @flush_subnormals() {
 
 
 def _job(inputs: int, outputs: int, lanes: int, scratch: int) -> str:
-    """Sharing the blocks among the calling thread and helpers from XLA's pool.
+    """Return IR that shares the groups of worlds among the caller and helpers from XLA's pool.
 
-    Each takes the next few blocks until none are left. The caller waits for the blocks, and not
-    for the helpers, so a pool that is busy delays nothing. A helper that starts too late touches
-    only the job's counters, which the last to leave frees. The last array is the scratch memory,
-    with a row for each thread.
+    Each thread takes the next few groups until none are left. The caller waits for the groups, not
+    for the helpers, so a busy pool delays nothing. A helper that starts too late touches only the
+    job's counters, which the last thread to leave frees. The last array is the scratch memory, with
+    a row for each thread.
     """
     arrays = inputs + outputs
     return f"""

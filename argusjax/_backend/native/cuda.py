@@ -19,7 +19,7 @@ from argusjax._backend.program import Program
 WARP = 32
 # PTX for an old card runs on every later one. Version 8.1 allows thousands of parameters.
 PROCESSOR = Processor("nvptx64-nvidia-cuda", "sm_75", "+ptx81")
-# More warps than the largest cards hold at once would only take more scratch memory.
+# Launching more warps than the largest cards hold at once would only take more scratch memory.
 _MOST_WARPS, _MOST_SCRATCH = 4096, 2**31
 _LAYOUT = Layout(1, WARP, "addrspace(1)")
 _FAILURE = "the GPU did not start argusjax's kernel; try backend='portable'"
@@ -27,7 +27,7 @@ _COMMAND_BUFFER_COMPATIBLE = 1
 
 
 def warp_count(worlds: int, scratch: int) -> int:
-    """Each warp takes further worlds in turn, if there are too few for all."""
+    """Return how many warps to launch. Each warp may step several groups of worlds in turn."""
     return max(1, min(-(-worlds // WARP), _MOST_WARPS, _MOST_SCRATCH // (scratch + ALIGNMENT)))
 
 
@@ -37,7 +37,7 @@ def compile_kernel(program: Program) -> Compiled:
 
 
 def module_text(program: Program) -> tuple[str, int]:
-    """The kernel as LLVM IR, and the bytes of scratch that a warp needs."""
+    """Return the kernel as LLVM IR, and the bytes of scratch that a warp needs."""
     block, pointer = kernel.build(program), _LAYOUT.pointer
     hoist_stores(block)
     emitter = Emitter(block, set(), _LAYOUT, lambda k: f"bitcast {pointer} %array{k} to {pointer}")
@@ -146,7 +146,7 @@ def _driver() -> Any:
 
 
 def _loaded_kernel(driver: Any, ptx: bytes) -> int:
-    """A handle that is good on every card. The driver assembles it now, for those that JAX uses."""
+    """Return a kernel handle that is valid on every card, and assemble it for those JAX uses."""
 
     def call(name: str, *arguments: Any) -> None:
         if status := getattr(driver, name)(*arguments):

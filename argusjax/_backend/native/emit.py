@@ -22,9 +22,9 @@ ALIGNMENT = 64  # Scratch memory starts at a multiple of this many bytes.
 
 @dataclass(frozen=True)
 class Layout:
-    lanes: int  # The worlds in a vector.
-    side_by_side: int  # The worlds that share a block of scratch memory.
-    space: str = ""  # LLVM's address space for all arrays.
+    lanes: int  # A vector holds this many worlds.
+    side_by_side: int  # The group that interleaves its scratch memory has this many worlds.
+    space: str = ""  # All arrays are in this LLVM address space.
     staggers: bool = False  # Buffers are padded so as not to compete for the same cache sets.
     masks_stores: bool = False  # The processor has a masked store that is faster than blending.
 
@@ -54,22 +54,24 @@ def _literal(value: np.generic) -> str:
 
 
 class Emitter:
-    """The code expects `%scratch4` and `%scratch8`, the block for elements of each size.
+    """A writer of the LLVM instructions that step one group of worlds.
 
-    It also expects `%world` and `%last`, the first world of the block and the last of all, and the
-    functions of `transfers`. `operand(number)` gives the instruction that finds an operand.
+    The code expects `%scratch4` and `%scratch8`, the group's scratch memory for 4-byte and 8-byte
+    elements. It also expects `%world`, the group's first world, `%last`, the batch's last world,
+    and the functions of `transfers`. `operand(number)` gives the instruction that finds an operand.
     """
 
     def __init__(
         self, program: ir.Block, masked: set[Node], layout: Layout, operand: Callable[[int], str]
     ) -> None:
-        self.globals: dict[str, str] = {}  # Tables and declarations, by name.
-        self.variables: list[str] = []  # These belong in the function's first basic block.
+        self.globals: dict[str, str] = {}  # The module's tables and declarations are kept by name.
+        self.variables: list[str] = []  # The allocas belong in the function's first basic block.
         self.lines: list[str] = []
         self.transfers: set[tuple[bool, np.dtype, int]] = set()
         self._layout, self._masked, self._operand = layout, masked, operand
         self._names: dict[Node | Buffer, str] = {}
-        self._nearby: dict[str, str] = {}  # What this basic block has computed of addresses.
+        # A basic block reuses the addresses that it has computed.
+        self._nearby: dict[str, str] = {}
         self._mask: str | None = None
         self._count = 0
         self.scratch = plan_scratch(program, self._bytes)
@@ -83,7 +85,7 @@ class Emitter:
         return (lines | self._layout.staggers) * ALIGNMENT
 
     def _spacing(self, buffer: Buffer) -> int:
-        """The bytes from one element of a buffer to the next."""
+        """Return the bytes from one element of a buffer to the next."""
         per_world = buffer.in_scratch and (buffer.varying or self._layout.lanes == 1)
         return stored_size(buffer.dtype) * (self._layout.side_by_side if per_world else 1)
 
@@ -128,7 +130,7 @@ class Emitter:
         return f"call {result} {name}({', '.join(map(' '.join, arguments))})"
 
     def _suffix(self, dtype: np.dtype, varying: bool) -> str:
-        """How an intrinsic's name tells its type."""
+        """Return the suffix that encodes the type in an intrinsic's name."""
         own = f"f{8 * dtype.itemsize}" if dtype.kind == "f" else scalar_type(dtype)
         return (
             f"v{self._layout.lanes}{own}"
@@ -139,7 +141,7 @@ class Emitter:
         )
 
     def _use(self, node: Node, varying: bool) -> str:
-        """A node's value, repeated in every lane if a vector is asked for."""
+        """Return a node's value, repeated in every lane if `varying` asks for a vector."""
         if node.op == "constant":
             text = _literal(node.value)
             return f"splat ({scalar_type(node.dtype)} {text})" if varying else text
@@ -154,7 +156,7 @@ class Emitter:
         return self._reused(f"shufflevector {vector} {first}, {vector} poison, {zeros}")
 
     def _flags(self, condition: str, varying: bool) -> str:
-        """A boolean as LLVM's `select` takes it, with its type."""
+        """Return a boolean as the typed `i1` operand that LLVM's `select` takes."""
         if not varying:
             return f"i1 {condition}"
         flags = self._reused(f"icmp slt {self._vector('i32')} {condition}, zeroinitializer")
@@ -234,7 +236,7 @@ class Emitter:
         return self._names[buffer]
 
     def _address(self, access: Node) -> tuple[str, bool]:
-        """The typed pointer of a load or store, and whether it is one for each lane."""
+        """Return the typed pointer of a load or store, and whether each lane has its own."""
         buffer, index, pointer = access.buffer, access.index, self._layout.pointer
         base, spacing = self._base(buffer), self._spacing(buffer)
         if buffer.in_register:
@@ -290,7 +292,7 @@ class Emitter:
         self.lines.append(f"store {'volatile ' * avoids}{type_} {value}, {address}")
 
     def _for_all_lanes(self, addresses: str) -> list[tuple[str, str]]:
-        """The addresses, alignment and mask of a gather or scatter."""
+        """Return the addresses, alignment and mask of a gather or scatter."""
         type_, name = addresses.rsplit(" ", 1)
         return [(type_, name), ("i32", "4"), (self._vector("i1"), "splat (i1 true)")]
 
@@ -321,7 +323,7 @@ class Emitter:
         return self._label(f"{name}.after")
 
     def _narrow(self, condition: str, *, holds: bool = True) -> str:
-        """Mask off the lanes where a varying condition is otherwise. Tell whether any are left."""
+        """Mask off the lanes whose condition is not `holds`, and return whether any are left."""
         words, lanes = self._type(BOOL, True), self._layout.lanes
         if not holds:
             condition = self._value(f"xor {words} {condition}, splat (i32 -1)")

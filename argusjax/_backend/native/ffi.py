@@ -1,9 +1,9 @@
 """XLA's foreign function interface, in LLVM IR, so that users need no C compiler.
 
-The types follow `xla/ffi/api/c_api.h`, which comes with jaxlib. A test holds them to that file.
+The types follow `xla/ffi/api/c_api.h`, which comes with jaxlib. A test checks them against it.
 """
 
-# The places of the functions that we call, in the table at the end of `XLA_FFI_Api`.
+# Each function that we call has this index in the table at the end of `XLA_FFI_Api`.
 API = {"Error_Create": 0, "Error_Destroy": 2, "Stream_Get": 4, "ThreadPool_Schedule": 11}
 
 _TYPES = """
@@ -18,12 +18,12 @@ _TYPES = """
 
 
 def handler(inputs: int, *, traits: int = 0) -> str:
-    """The function that XLA calls, which goes on to `@execute(frame)`, and helpers for that.
+    """Return the IR of the handler that XLA calls, which calls `@execute(frame)`, and of helpers.
 
-    `@data(frame, n)` is where the address of an array is kept, and `@length(frame, n)` where the
-    length of its first axis is. Results are numbered after the inputs. `@api(frame, n, a, b)` calls
-    a function of XLA's whose arguments are the context and up to two pointers, and gives its
-    error and the first of those, which some use for their result.
+    `@data(frame, n)` points to the address of array n, and `@length(frame, n)` to the length of its
+    first axis. Results are numbered after the inputs. `@api(frame, n, size, a, b)` calls XLA's
+    function n with the context and up to two pointers. It returns the error and the first pointer,
+    which some of those functions overwrite with their result.
     """
     return f"""{_TYPES}
 define ptr @handler(ptr %frame) {{

@@ -17,15 +17,15 @@ BOOL, INDEX = np.dtype(bool), np.dtype(np.int32)
 
 @dataclass(eq=False, slots=True)
 class Buffer:
-    """A flat array. It lives in scratch memory unless one of the three next fields is set."""
+    """A flat array. It is in scratch memory unless `data`, `operand` or `in_register` is set."""
 
     size: int
     dtype: np.dtype
-    data: np.ndarray | None = None  # The contents of a constant table.
-    operand: int | None = None  # The kernel's operand, for an array that all worlds share.
-    in_register: bool = False  # It holds one scalar, such as a loop's carry.
-    varying: bool = False  # Its contents may differ between the lanes of a vector.
-    start: int = 0  # Its place in scratch memory, in bytes.
+    data: np.ndarray | None = None  # A constant table has these contents.
+    operand: int | None = None  # An array that all worlds share is read from this kernel operand.
+    in_register: bool = False  # A register holds one scalar, such as a loop's carry.
+    varying: bool = False  # The contents may differ between the lanes of a vector.
+    start: int = 0  # The buffer begins at this byte of scratch memory.
 
     @property
     def in_scratch(self) -> bool:
@@ -38,13 +38,13 @@ class Node:
 
     `op` is a name from `operations`, or "constant", "counter", "load" or "store". An access is to
     element `offset + index` of its buffer. A load's `args` are `(index,)` and a store's are
-    `(value, index)`, and both leave the index out where the offset says it all.
+    `(value, index)`. Both omit the index if the address is the constant offset alone.
     """
 
     op: str
     args: tuple[Node, ...]
     dtype: np.dtype
-    value: Any = None  # A constant's. While a whole array is being folded, it is that array.
+    value: Any = None  # A constant's value is a scalar, or an array while a whole array is folded.
     buffer: Any = None
     offset: int = 0
     varying: bool = False
@@ -70,7 +70,7 @@ class Loop:
 
 @dataclass(eq=False)
 class While:
-    """Run `test`, which computes `condition`, and then `body`, for as long as that holds."""
+    """Run `test`, which computes `condition`, and then `body`, while the condition holds."""
 
     test: Block
     condition: Node
@@ -142,7 +142,7 @@ def walk(block: Block) -> Iterator[Any]:
 
 
 def written(statement: Statement) -> Buffer | None:
-    """The buffer that this statement itself writes to."""
+    """Return the buffer that this statement writes to, ignoring its inner blocks."""
     if isinstance(statement, Node):
         return statement.buffer if statement.op == "store" else None
     if isinstance(statement, Copy) or (isinstance(statement, Transfer) and statement.inward):

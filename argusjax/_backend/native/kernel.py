@@ -17,7 +17,7 @@ from argusjax._backend.program import Program
 
 
 def build(program: Program) -> ir.Block:
-    """The optimised program of one world. It is the same for every processor."""
+    """Build the optimised program of one world, which is the same for every processor."""
     b = Builder()
     operands = [_operand(b, number, aval, program) for number, aval in enumerate(program.inputs)]
     if program.updated:
@@ -54,8 +54,8 @@ def _deliver(b: Builder, program: Program, results: list[Array]) -> None:
 def _update(b: Builder, program: Program, operands: list[Array]) -> None:
     """Apply an update as often as its first operand says, while the world stays in the cache.
 
-    The loop is left before its results become the next operands, so a single update copies nothing.
-    Results replace their operands in memory, so no update at all delivers nothing.
+    The loop exits before its results become the next operands, so a single update copies nothing.
+    The results overwrite their operands in memory, so a count of zero needs to deliver nothing.
     """
     times, places = arrays.element(b, operands[0]), program.updated
     any_at_all = ir.Branch(b.op("lt", 0, times), [], [])
@@ -65,7 +65,7 @@ def _update(b: Builder, program: Program, operands: list[Array]) -> None:
         update: ir.Block = []
         with b.nested(update):
             now = dict(enumerate(operands)) | dict(zip(places, carry.read(), strict=True))
-            # Copies are what outlives the loop, since a result may be a view of the carry.
+            # The results are copied to outlive the loop, since a result may be a view of the carry.
             results = [arrays.copied(b, a) for a in lower(b, program.jaxpr(), list(now.values()))]
             b.write(left, remaining := b.op("sub", b.read(left), 1))
             loop = ir.While(update, b.op("lt", 0, remaining), [])

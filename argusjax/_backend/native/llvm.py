@@ -35,8 +35,8 @@ class Processor(NamedTuple):
 
 
 class Compiled(NamedTuple):
-    code: bytes  # An object file, or PTX.
-    scratch: int  # The bytes of scratch memory for one block of worlds.
+    code: bytes  # The code is an object file or PTX.
+    scratch: int  # One group of worlds needs this many bytes of scratch memory.
 
     def packed(self) -> bytes:
         return self.scratch.to_bytes(8) + self.code
@@ -53,12 +53,12 @@ def host() -> Processor:
 
 
 def preamble(emitter: Emitter, layout: Layout) -> str:
-    """All that the emitter's code refers to."""
+    """Return the globals and the transfer functions that the emitter's code refers to."""
     return "\n".join([*emitter.globals.values(), transfer_functions(layout, emitter.transfers)])
 
 
 def compiled(text: str, processor: Processor, *, assembly: bool = False) -> bytes:
-    """The full pipelines of LLVM take several times as long as these passes, for no faster code."""
+    """Compile IR with a few passes. LLVM's full pipelines are several times slower for no gain."""
     with _one_at_a_time:
         text += "" if assembly else _WRITABLE_PAGE
         machine, module = processor.machine(), binding.parse_assembly(text)

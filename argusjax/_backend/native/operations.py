@@ -1,7 +1,7 @@
 """The scalar operations of the intermediate form: how each folds, and what it is in LLVM.
 
-They mean what LLVM means. Rules guard the cases that LLVM leaves undefined, such as a division by
-zero, before they use them.
+The operations have LLVM's semantics. The rules guard the cases that LLVM leaves undefined, such as
+a division by zero.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ import numpy as np
 
 
 class Operation(NamedTuple):
-    """The last three are LLVM's instruction, or with an `@` its intrinsic, by kind of operand."""
+    """A NumPy fold, and the LLVM instruction for each kind of operand. `@` marks an intrinsic."""
 
     fold: Callable[..., Any]
     of_floats: str = ""

@@ -1,8 +1,8 @@
 """The functions that move worlds between XLA's arrays and scratch memory.
 
 XLA keeps each world's row of an array together, and the kernel keeps each element of several
-worlds together, so these transpose. They take four elements of every row at a time, which costs
-two shuffles a vector. Lanes beyond the last world repeat that world, and so need no mask.
+worlds together, so a transfer transposes. It takes four elements of every row at a time, which
+costs two shuffles a vector. Lanes beyond the last world repeat that world, and so need no mask.
 """
 
 import itertools
@@ -18,7 +18,7 @@ _WRITTEN_OUT = 2  # Up to this many tiles are moved without a loop.
 
 
 def transfer_functions(layout: Layout, used: set[tuple[bool, np.dtype, int]]) -> str:
-    """One for each direction, type and length of a row. Each takes the rows and the block."""
+    """Return a function that moves a group of worlds, for each direction, type and row length."""
     texts = {_Function(layout, *each).for_a_full_group() for each in used}
     if layout.lanes > 1:
         texts |= {_Function(layout, *each[:2], 0).for_the_last_group() for each in used}
@@ -99,7 +99,7 @@ class _Function:
         return self._new(f"getelementptr {step}, {pointer} {row}, i64 {at}")
 
     def _prefetch(self, first: str, at: str | int, width: int) -> None:
-        """Ask for a tile's worth of the next block, which arrives while this one is computed.
+        """Prefetch a tile of the next group of worlds, which arrives while this group is stepped.
 
         The processor's own prefetcher cannot follow as many arrays as a state has.
         """
@@ -146,7 +146,7 @@ class _Function:
         return self._new(f"shufflevector {type_} {first}, {type_} {second}, {mask}")
 
     def _joined(self, parts: list[str], count: int) -> str:
-        """A power of two of vectors of `count` elements, end to end."""
+        """Concatenate vectors of `count` elements. Their number must be a power of two."""
         while len(parts) > 1:
             pairs, order = zip(parts[::2], parts[1::2], strict=True), list(range(2 * count))
             parts, count = [self._shuffled(count, *pair, order) for pair in pairs], 2 * count

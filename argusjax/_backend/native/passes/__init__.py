@@ -1,1 +1,1 @@
-"""The passes over the intermediate form. `kernel.optimized` runs them in order."""
+"""The passes over the intermediate form. `kernel.build` and the code generators run them."""

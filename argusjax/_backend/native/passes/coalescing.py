@@ -21,7 +21,7 @@ def coalesce(program: ir.Block) -> None:
             buffer = merged[buffer]
         return buffer
 
-    # The copies in the innermost loops cost most, so they choose first.
+    # The copies in the innermost loops cost most, so they are coalesced first.
     for _, copy in sorted(_copies(program, 0), key=lambda found: -found[0]):
         target, source = final(copy.buffer), final(copy.source)
         if (

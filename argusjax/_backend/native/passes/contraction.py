@@ -1,4 +1,4 @@
-"""Fusing products into the sums that use them.
+"""Fusing products and the sums that use them into multiply-adds.
 
 LLVM could do this too, but it would choose differently for each vector width. Choosing here gives
 a world the same bits alone as in a batch.

@@ -1,4 +1,4 @@
-"""Removing all that no result depends on. That includes the stores that fusion made needless."""
+"""Removing code that no result depends on, including stores that loop fusion made needless."""
 
 from collections import defaultdict
 from typing import Any

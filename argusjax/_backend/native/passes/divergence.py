@@ -4,8 +4,8 @@ A value is *uniform* if all active lanes agree on it, as they do on a loop's cou
 parent. It then stays a scalar, and an access at such an index is one load or store, not a gather.
 
 A branch or loop on a *varying* condition runs if any lane needs it. The other lanes compute
-nonsense meanwhile, which is harmless as long as it is not stored where they will read it. So a
-store takes a mask just when its buffer is live in the lanes that are sitting out.
+garbage meanwhile, which is harmless as long as it is not stored where they will read it. So a
+store takes a mask exactly when its buffer is live in the inactive lanes.
 """
 
 from argusjax._backend.native import ir
@@ -19,7 +19,7 @@ def mark_varying(program: ir.Block) -> set[Node]:
     masked: set[Node] = set()
 
     def visit(block: ir.Block, kept: int) -> bool:
-        """`kept` are the buffers that inactive lanes still need. Tell whether anything changed."""
+        """Return whether anything changed. `kept` holds the buffers that inactive lanes need."""
         changed = False
         for each in block:
             if isinstance(each, Node):
@@ -42,7 +42,7 @@ def mark_varying(program: ir.Block) -> set[Node]:
                 inner = kept | liveness.after[each] * each.condition.varying
                 changed |= visit(each.test, inner) | visit(each.body, inner)
             elif isinstance(each, ir.Branch):
-                # The lanes that sit out the first block go on to the second.
+                # The lanes that are inactive in the first block go on to the second.
                 varying = each.condition.varying
                 changed |= visit(each.then, kept | liveness.before_otherwise[each] * varying)
                 changed |= visit(each.otherwise, kept | liveness.after[each] * varying)

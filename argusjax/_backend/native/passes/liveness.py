@@ -20,17 +20,17 @@ class _Bits(dict[Buffer, int]):
 class Liveness:
     def __init__(self, program: ir.Block) -> None:
         self.bits = _Bits()
-        # For each buffer, the others that are live while it is written.
+        # A buffer clashes with the buffers that are live while it is written.
         self.clashes: dict[Buffer, int] = defaultdict(int)
-        # For each branch and while loop, what is live after it.
+        # These buffers are live after each branch and while loop.
         self.after: dict[ir.Statement, int] = {}
-        # For each branch, what is live at the start of its second block.
+        # These buffers are live at the start of each branch's second block.
         self.before_otherwise: dict[ir.Branch, int] = {}
         self._exposed: dict[ir.Statement, int] = {}
         self._before(program, 0, record=True)
 
     def _before(self, block: ir.Block, live: int, *, record: bool) -> int:
-        """What is live before a block, given what is live after it."""
+        """Return the buffers that are live before a block, given those that are live after it."""
         bits = self.bits
         for each in reversed(block):
             if isinstance(each, Node):

@@ -17,7 +17,7 @@ def _may_overlap(first: Node, second: Node) -> bool:
 
 
 def hoist_stores(block: ir.Block) -> None:
-    """A store stays behind its operands, any statement but a node, and accesses to its element."""
+    """Move each store up, but not past its operands, a non-node or an access to its element."""
     places: dict[ir.Statement, int] = {}
     accesses: dict[Buffer, list[Node]] = defaultdict(list)
     barrier, declared = -1, {}
@@ -40,7 +40,7 @@ def hoist_stores(block: ir.Block) -> None:
 
 
 def sink_loads(block: ir.Block, used_after: tuple[Node, ...] = ()) -> None:
-    """A load waits until something uses it, or until its element may be overwritten."""
+    """Delay each load until its value is used, or until its element may be overwritten."""
     waiting: set[Node] = set()
     by_buffer: dict[Buffer, list[Node]] = defaultdict(list)
     result: ir.Block = []

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from argusjax._backend.native import ir
 from argusjax._backend.native.ir import Buffer
 
-Span = list[int]  # The first and the last position, in program order.
+Span = list[int]  # A span is a first and a last position in program order.
 
 
 def plan_scratch(program: ir.Block, size_of: Callable[[Buffer], int]) -> int:
-    """Set each buffer's `start` to the lowest place that is free, and return the bytes in all."""
+    """Set each buffer's `start` to the lowest free offset, and return the total bytes."""
     taken: list[tuple[int, int]] = []
     ending: list[tuple[int, tuple[int, int]]] = []
     total = 0
@@ -30,7 +30,10 @@ def plan_scratch(program: ir.Block, size_of: Callable[[Buffer], int]) -> int:
 
 
 def _lifetimes(program: ir.Block) -> dict[Buffer, Span]:
-    """From a buffer's declaration to its last access, or to the end of a loop that repeats that."""
+    """Return each buffer's span, from its declaration to its last access.
+
+    If a loop that starts after the declaration repeats that access, the span covers the loop.
+    """
     firsts: dict[Buffer, int] = {}
     lasts: dict[Buffer, list[Span]] = {}
     position = 0

@@ -1,7 +1,7 @@
-"""Writing out the short parallel loops that run most often.
+"""Unrolling the short parallel loops that run most often.
 
 Such a loop, a dot product for example, spends its time counting and waiting for its last sum.
-Written out, it has no counter, and each of its totals is split into sums that proceed together.
+Unrolled, it has no counter, and each of its totals is split into independent partial sums.
 """
 
 from dataclasses import replace
@@ -68,7 +68,7 @@ def _constant(value: int, dtype: np.dtype) -> Node:
 
 
 def _folded(node: Node) -> Node:
-    """The node, with what a constant counter settles of an index worked out."""
+    """Fold the index arithmetic that a constant loop counter makes constant."""
     if node.buffer and (index := node.index) and index.op == "constant":
         return replace(node, args=node.args[:-1], offset=node.offset + int(index.value))
     if node.op == "mul" and node.dtype == ir.INDEX and all(a.op == "constant" for a in node.args):

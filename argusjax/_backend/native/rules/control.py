@@ -41,7 +41,7 @@ class Carried:
     def write(
         self, values: Sequence[Array], *, of_scalars: bool = True, of_arrays: bool = True
     ) -> None:
-        """Every new value is complete before any old one is lost, since they may swap places."""
+        """Compute every new value before overwriting an old one, since they may swap places."""
         b, own = self._b, set(self._buffers)
         ready: list[tuple[Buffer, Any]] = []
         for buffer, value in zip(self._buffers, values, strict=True):
@@ -69,7 +69,7 @@ def _cond(b: Builder, equation: Equation, which: Array, *operands: Array) -> lis
     def choose(first: int) -> None:
         if first == len(branches) - 1:
             return results.write(lower(b, branches[first], operands))
-        # The scalars of a branch that computes nothing are set beforehand, so skipping costs less.
+        # A branch that computes nothing sets its scalars beforehand, so that skipping is cheap.
         given = lower(b, branches[first], operands) if _is_idle(branches[first]) else None
         if given is not None:
             results.write(given, of_arrays=False)
@@ -109,7 +109,7 @@ def _while(b: Builder, equation: Equation, *operands: Array) -> list[Array]:
 @rule("scan")
 def _scan(b: Builder, equation: Equation, *operands: Array) -> list[Array]:
     body, length = equation.params["jaxpr"], equation.params["length"]
-    # JAX's versions name the counts differently, but only what is scanned over gains an axis.
+    # JAX versions name these counts differently, so they are found by comparing ranks.
     inner = getattr(body, "jaxpr", body)
     fixed = sum(x.aval.ndim == len(y.shape) for x, y in zip(inner.invars, operands, strict=True))
     ends = zip(inner.outvars, equation.outvars, strict=True)

@@ -145,7 +145,7 @@ def _remainder(b: Builder, x: Node, y: Node) -> Node:
 
 
 def _safe_divisor(b: Builder, x: Node, y: Node) -> Node:
-    """One stands in for a divisor that would make the processor trap."""
+    """Replace a divisor that would make the processor trap by one."""
     traps = b.op("eq", y, 0)
     if x.dtype.kind == "i":
         overflows = b.op("and", b.op("eq", x, np.iinfo(x.dtype).min), b.op("eq", y, -1))

@@ -29,6 +29,6 @@ def _threefry(b: Builder, equation: Equation, *operands: Array) -> list[Array]:
             y = b.op("add", y, b.op("add", key[(turn + 1) % 3], turn))
         return x, y
 
-    # The second word finds the rounds of the first already computed.
+    # Value numbering lets the second word reuse the rounds that the first computed.
     word = np.dtype(np.uint32)
     return [arrays.generated(b, shape, word, lambda at, k=k: hashed(at)[k]) for k in (0, 1)]  # type: ignore[misc]

@@ -81,7 +81,7 @@ class _Windows:
             self._inside = arrays.mapped(b, BOOL, partial(self._fits, most), self._inside, column)
 
     def element(self, x: Array, index: Index) -> Array:
-        """The element of `x`, or of a copy with the same strides, that an index stands for."""
+        """View the element that an index selects in `x`, or in a copy with the same strides."""
         b, row = self._b, self._row(index)
         own = arrays.placed(
             [0] * len(x.shape), self._spanned, [index[k] for k in self._window_axes]

@@ -26,7 +26,7 @@ def _bound(dtype: np.dtype, *, upper: bool) -> Any:
 
 
 def _split(x: Array, axes: Sequence[int]) -> tuple[Array, Array]:
-    """The first element of each set of terms, and the first set of terms."""
+    """Return views of the first term of each reduction, and of the first reduction's terms."""
     return x.axes([k for k in range(len(x.shape)) if k not in axes]), x.axes(axes)
 
 
@@ -86,7 +86,7 @@ rule("reduce_min")(partial(_reduce, minimum, partial(_bound, upper=True)))
 
 @rule("argmax", "argmin")
 def _place_of_extreme(b: Builder, equation: Equation, x: Array) -> Array:
-    """The first NaN wins, and else the first of the equal extremes."""
+    """Return the index of the first NaN, or else of the first of the equal extremes."""
     firsts, terms = _split(x, equation.params["axes"])
     dtype, order = equation.outvars[0].aval.dtype, 1 if equation.primitive.name == "argmax" else -1
 

@@ -11,8 +11,8 @@ from argusjax._backend.native.builder import Builder
 from argusjax._backend.native.ir import Node
 from argusjax._backend.native.rules.elementwise import elementwise
 
-# Each sums to π. The first two parts have so few bits that their multiples are exact (the reduction
-# of Cody and Waite). The keys are the sizes of the float types.
+# Each triple sums to π. Its first two parts have so few bits that their multiples are exact (the
+# reduction of Cody and Waite). The keys are the sizes of the float types.
 _HALF_TURN = {
     4: (3.140625, 9.67502593994140625e-4, 1.509957990978376432e-7),
     8: (3.14159250259399414062, 1.50995788317231927067e-7, 1.07806057163162381058e-14),
@@ -33,12 +33,12 @@ def _cosine(b: Builder, x: Node) -> Node:
 
 
 def _reduced(b: Builder, x: Node) -> tuple[Node, Node]:
-    """The sign that the whole half turns of an angle give, and the rest of it."""
+    """Write the angle as kπ + rest, and return (-1)^k and the rest."""
     halves, rest = b.op("round", b.op("mul", x, 1 / math.pi)), x
     for part in _HALF_TURN[x.dtype.itemsize]:
         rest = b.op("sub", rest, b.op("mul", halves, part))
     odd = b.op("sub", halves, b.op("mul", 2, b.op("floor", b.op("mul", halves, 0.5))))
-    # Nothing is left of a huge angle but rounding errors, which must not make the series overflow.
+    # A huge angle reduces to mere rounding error, which must not make the series overflow.
     return b.op("sub", 1, b.op("mul", 2, odd)), b.select(b.op("lt", 2, b.op("abs", rest)), 0, rest)
 
 

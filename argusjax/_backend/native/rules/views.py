@@ -20,7 +20,7 @@ def _same(b: Builder, equation: Equation, x: Array) -> Array:
 
 @rule("reduce_precision")
 def _full_precision(b: Builder, equation: Equation, x: Array) -> Array:
-    """JAX marks what a checkpoint stores by reducing it to the precision that it has."""
+    """Accept only the no-op reduction with which JAX marks the values that a checkpoint stores."""
     own = np.finfo(x.dtype)
     if (equation.params["exponent_bits"], equation.params["mantissa_bits"]) != (
         own.nexp,
@@ -32,7 +32,7 @@ def _full_precision(b: Builder, equation: Equation, x: Array) -> Array:
 
 @rule("empty", "empty2")
 def _empty(b: Builder, equation: Equation) -> Array:
-    """Whatever the memory holds."""
+    """Allocate an array without initialising it."""
     result = arrays.allocated(shape_of(equation), equation.outvars[0].aval.dtype)
     if result.size == 1:
         return arrays.repeated(b.constant(0, result.dtype), result.shape)
