@@ -68,7 +68,7 @@ def test_run_saves_a_video(capsys, tmp_path):
         assert video.n_frames == 3 and f"saved {path}" in capsys.readouterr().out
 
 
-def test_a_missing_video_encoder_is_reported_before_anything_compiles(capsys, monkeypatch, tmp_path):
+def test_a_missing_encoder_is_reported_before_anything_compiles(capsys, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "imageio_ffmpeg", None)
     assert main(["demo", "door", "--video", str(tmp_path / "door.mp4")]) == 1
     err = capsys.readouterr().err

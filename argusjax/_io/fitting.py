@@ -15,12 +15,13 @@ from argusjax._scene.shapes import Box, Capsule, Cylinder, Shape, Sphere
 THINNEST = 1e-4  # m
 # A cylinder costs more to collide, so it must be this much smaller. A true one has π/4 of its box.
 _CYLINDER_GAIN = 0.82
-_SQUARE_GAIN = 1.15  # a part that was drawn square to its frame stays so, unless that wastes more
+# The frame's own axes are kept unless their box is this much larger than the best.
+_SQUARE_GAIN = 1.15
 _DIRECTIONS = np.random.default_rng(0).normal(size=(512, 3))
 
 
 def fitted(vertices: Array, **options: Any) -> Shape:
-    """From `(n, 3)` points in the body's frame. `options` are any shape's, but for its pose."""
+    """Fit a shape to `(n, 3)` points in the body's frame. `options` are any but the pose."""
     points = np.asarray(vertices, float)
     axes = _tightest_axes(points)
     local = points @ axes
@@ -48,7 +49,7 @@ def _round_shapes(local: Array, axes: Array, options: dict[str, Any]) -> Iterato
 
 
 def _tightest_axes(points: Array) -> Array:
-    """Columns. It turns several first guesses, ever more finely, for as long as the box shrinks."""
+    """Return the axes of a tight box, as columns, by coordinate descent from two first guesses."""
     points = points - points.mean(axis=0)
     spread, principal = np.linalg.eigh(points.T @ points)
     principal[:, 2] = np.cross(principal[:, 0], principal[:, 1])
@@ -75,7 +76,7 @@ def _tightest_axes(points: Array) -> Array:
 
 
 def _frames_of_triangles(points: Array) -> Array:
-    """The frame itself, and frames along one side of random triangles of the points."""
+    """Return the identity, and frames along one side of random triangles of the points."""
     a, b, c = points[np.random.default_rng(0).integers(len(points), size=(3, 256))]
     axes = np.linalg.qr(np.stack([b - a, c - a, np.ones_like(a)], axis=-1))[0]
     return np.concatenate([[np.eye(3)], axes * np.linalg.det(axes)[:, None, None]])
@@ -83,13 +84,16 @@ def _frames_of_triangles(points: Array) -> Array:
 
 @functools.cache
 def _turns() -> Array:
-    """`(scales, turns, 3, 3)`, about each axis. At each scale the first is none."""
+    """Return `(scales, turns, 3, 3)` rotations about each axis, with the identity first."""
     angles = np.outer(math.pi / 4 / 8.0 ** np.arange(4), np.roll(np.linspace(-1, 1, 17), -8))
     return np.array([matrix_of(np.kron(np.eye(3), row[:, None])) for row in angles])
 
 
 def may_overlap(one: Shape, other: Shape, position: Array, rotation: Array) -> bool:
-    """Whether the boxes around two shapes overlap, given the second's body in the first's frame."""
+    """Test two shapes' boxes for overlap by separating axes.
+
+    The pose is that of the second body in the first body's frame.
+    """
     axes, offset, halves = [], np.zeros(3), []
     for shape, origin, turn, sign in ((one, 0, np.eye(3), -1), (other, position, rotation, 1)):
         axes.append((turn @ poses.matrix(np.array(shape.orientation))).T)

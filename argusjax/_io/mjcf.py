@@ -170,14 +170,14 @@ def _joint(model: Any, data: Any, names: Names, joint: int) -> JointDeclaration:
         spring_position=model.qpos_spring[address] if has_axis else 0.0,
         friction=max(model.dof_frictionloss[dof], 0),
         armature=max(model.dof_armature[dof], 0),
-        collide=True,  # MuJoCo's own filter of parents and children takes its place
+        collide=True,  # MuJoCo's own filter of parents and children applies instead.
         position=model.qpos0[address] if has_axis else 0.0,
         in_series=joint > model.body_jntadr[body],
     )
 
 
 def _welds(model: Any, data: Any, names: Names) -> Iterator[tuple[str, JointDeclaration]]:
-    """A fixed joint for each moving body that has no joint of its own."""
+    """Yield a fixed joint for each moving body that has no joint of its own."""
     for body in range(1, model.nbody):
         if is_welded(model, body):
             yield (

@@ -18,7 +18,7 @@ from argusjax._io.mujoco_model import (
 
 
 def read_actuator(model: Any, names: Names, index: int) -> Actuator:
-    """One that is not simulated has neither a joint nor a tendon."""
+    """Read an actuator. If it is not simulated, the result has neither a joint nor a tendon."""
     mujoco, name = import_mujoco(), names.actuators[index]
     kind, owner = mujoco.mjtTrn(model.actuator_trntype[index]).name, model.actuator_trnid[index, 0]
     on_joint = kind in ("mjTRN_JOINT", "mjTRN_JOINTINPARENT") and has_axis(model, owner)
@@ -38,12 +38,12 @@ def read_actuator(model: Any, names: Names, index: int) -> Actuator:
     clamped = model.actuator_ctrllimited[control] and not is_disabled(model, "CLAMPCTRL")
     least, most = model.actuator_ctrlrange[control].tolist() if clamped else (-UNLIMITED, UNLIMITED)
     gear = float(model.actuator_gear[address(model, "out", index), 0])
-    # The force, then the stiffness and the damping, as the joint or the tendon feels them.
+    # These factors give the force, the stiffness and the damping at the joint or the tendon.
     scale = np.array([gear, -(gear**2), -(gear**2)])
     gains = scale * model.actuator_gainprm[index, :3] * (1, *[gain_type == "mjGAIN_AFFINE"] * 2)
     biases = scale * model.actuator_biasprm[index, :3] * (bias_type == "mjBIAS_AFFINE")
     if (biases[1:] + np.outer((least, most), gains[1:])).min() < -1e-12:
-        return Actuator(name, None)  # its feedback would push the wrong way
+        return Actuator(name, None)  # Its feedback would push the wrong way.
 
     low, high = -UNLIMITED, UNLIMITED
     if model.actuator_forcelimited[index]:

@@ -9,13 +9,13 @@ from argusjax._io.mujoco_model import Names, import_mujoco, is_disabled, is_fixe
 from argusjax._scene import poses
 from argusjax._scene.declarations import JointDeclaration, Mount, TendonDeclaration
 
-# What makes a tendon exert a force of its own.
+# Any of these attributes makes a tendon exert a force of its own.
 _TENDON_TERMS = ["limited", "stiffness", "damping", "frictionloss", "armature"]
 _TENDON_TERMS += ["stiffnesspoly", "dampingpoly"]
 
 
 def acting_tendons(model: Any) -> list[int]:
-    """Those that exert a force, of their own or of an actuator."""
+    """Return the tendons that exert a force, either their own or an actuator's."""
     driven = model.actuator_trntype == int(import_mujoco().mjtTrn.mjTRN_TENDON)
     fields = [getattr(model, f"tendon_{term}", None) for term in _TENDON_TERMS]
     return [
@@ -46,7 +46,7 @@ def read_tendon(model: Any, names: Names, tendon: int) -> TendonDeclaration:
 def read_equality(
     model: Any, data: Any, names: Names, index: int
 ) -> TendonDeclaration | JointDeclaration | None:
-    """`None` for one that is not simulated."""
+    """Read an equality constraint, or return `None` if it is not simulated."""
     kind = import_mujoco().mjtEq(model.eq_type[index]).name
     active = bool(model.eq_active0[index]) and not is_disabled(model, "EQUALITY")
     if kind in ("mjEQ_CONNECT", "mjEQ_WELD"):
@@ -57,7 +57,7 @@ def read_equality(
 
 
 def _coupled_joints(model: Any, names: Names, index: int) -> TendonDeclaration:
-    """MuJoCo counts both joints from the file's pose."""
+    """Read a joint equality as a tendon. MuJoCo measures both joints from the file's pose."""
     follower, leader = model.eq_obj1id[index], model.eq_obj2id[index]
     start = float(model.qpos0[model.jnt_qposadr[follower]])
     if leader < 0:

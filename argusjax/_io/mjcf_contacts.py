@@ -12,7 +12,7 @@ from argusjax._scene.shapes import Shape
 
 
 def read_contacts(model: Any, names: Names, shapes: dict[int, Shape]) -> FileContacts:
-    """`shapes` go by their geoms, in the scene's order."""
+    """Read the collision rules. `shapes` is keyed by geom, in the scene's order."""
     geoms = list(shapes)
     if not contacts_enabled(model):
         return FileContacts(geoms=[FileGeom(contype=0, conaffinity=0)] * len(geoms))
@@ -57,11 +57,12 @@ def read_contacts(model: Any, names: Names, shapes: dict[int, Shape]) -> FileCon
 
 
 def _filtered(model: Any, names: Names, bodies: list[int]) -> Iterator[tuple[int, int, set[str]]]:
-    """The bodies that MuJoCo keeps from colliding for their place in the tree, and the joints why.
+    """Yield the body pairs that MuJoCo filters by their place in the tree, and the joints between.
 
     Bodies that only welds join are left out, since no scene lets those collide.
     """
-    welds: list[set[str]] = []  # from each body up to one that has a joint or is not dynamic
+    # Each body has the welds from it up to the first body that has a joint or is not dynamic.
+    welds: list[set[str]] = []
     for body in range(model.nbody):
         parent = model.body_parentid[body]
         welds.append(welds[parent] | {names.welds[body]} if is_welded(model, body) else set())
@@ -71,7 +72,7 @@ def _filtered(model: Any, names: Names, bodies: list[int]) -> Iterator[tuple[int
 
     still = [body for body in bodies if model.body_dofnum[model.body_weldid[body]] == 0]
     for one, other in product((body for body in still if welds[body]), still):
-        if one != other:  # it rides on a mocap body
+        if one != other:  # The first body is welded to a mocap body.
             yield one, other, welds[one] ^ welds[other]
     if is_disabled(model, "FILTERPARENT"):
         return

@@ -1,4 +1,4 @@
-"""An MJCF file and those that it includes, decoded and sized up before MuJoCo reads them."""
+"""An MJCF file and its includes, which are decoded and measured before MuJoCo reads them."""
 
 import html
 import math
@@ -28,12 +28,13 @@ class Sources:
         self.texts: dict[str, bytes] = {}
         self._roots: dict[Path, Any] = {}
         self._read: dict[tuple[Path, Path], tuple[str, Size]] = {}
-        self._sizes: dict[str, Size] = {}  # of the models and bodies that can be attached
+        # These are the sizes of the attachable models and bodies.
+        self._sizes: dict[str, Size] = {}
         self._bytes = 0
         self.main = path.absolute().parent / self._add(path, path.parent, ())[0]
 
     def explained(self, message: str) -> str:
-        """MuJoCo's message, with real names, and the included files that it may be about."""
+        """Restore the real file names in MuJoCo's message, and name the includes it may concern."""
         for (path, _), (alias, _) in self._read.items():
             message = message.replace(alias, path.name)
         blamed = _BLAMED.search(message)
@@ -52,7 +53,7 @@ class Sources:
         return f"{message.replace(', line 0', '')}, in {files}{line}" if found else message
 
     def _add(self, path: Path, home: Path, chain: tuple[Path, ...]) -> tuple[str, Size]:
-        """`home` is the folder of the model that the file is part of."""
+        """Add a file and its includes. `home` is the folder of the model that it belongs to."""
         key = path.resolve(), home
         if key in self._read:
             return self._read[key]
@@ -87,7 +88,10 @@ class Sources:
         return self._read[key]
 
     def _size(self, path: Path, root: Any, sizes: dict[Any, Size]) -> Size:
-        """With all that is included, attached and replicated. `sizes` has the includes'."""
+        """Count bodies and elements, with all that is included, attached and replicated.
+
+        `sizes` already has those of the includes.
+        """
         for node in reversed(list(root.iter())):
             parts = [sizes.get(node, (node.tag == "body", 1)), *(sizes[child] for child in node)]
             if node.tag == "attach":
@@ -113,7 +117,7 @@ class Sources:
 
 
 def _located(node: Any, path: Path, home: Path, chain: tuple[Path, ...]) -> Path:
-    """As in MuJoCo: beside the model's main file, or else beside the file that names it."""
+    """Find a file as MuJoCo does: beside the main file, or else beside the file that names it."""
     name = node.get("file", "")
     what = f"{path}, line {node.line}: <{node.tag} file={name!r}>"
     places = (folder / name.replace("\\", "/") for folder in (home, path.parent))

@@ -12,7 +12,7 @@ from argusjax._scene import poses
 from argusjax._scene.declarations import Mesh
 from argusjax._scene.shapes import Box, Capsule, Cylinder, Heightfield, Plane, Shape, Sphere
 
-_SHOWN_GROUPS = 3  # as in MuJoCo's viewer
+_SHOWN_GROUPS = 3  # MuJoCo's viewer shows this many geom groups by default.
 _POSES, _OFTEN = 100, 3
 _UNPAINTED = (0.5, 0.5, 0.5, 1.0)
 
@@ -32,7 +32,7 @@ def _is_mesh(model: Any, geom: int) -> bool:
 
 
 def read_shapes(model: Any) -> dict[int, Shape]:
-    """By geom, body after body. A body's mass already counts the geoms that are left out."""
+    """Return shapes by geom, in body order. A body's mass already counts the omitted geoms."""
     shapes, colliding = {}, colliding_geoms(model)
     for geom in (geom for body in range(model.nbody) for geom in geoms_of(model, body)):
         if (colliding[geom] or not _is_mesh(model, geom)) and (shape := _shape(model, geom)):
@@ -78,7 +78,7 @@ def _mesh(model: Any, geom: int) -> Mesh:
 
 
 def _color(model: Any, geom: int) -> tuple[float, ...] | None:
-    """A texture counts as no colour."""
+    """Return a geom's colour. A textured geom has none."""
     color, material = tuple(model.geom_rgba[geom].tolist()), model.geom_matid[geom]
     if material >= 0 and (model.mat_texid[material] >= 0).any():
         return None
@@ -90,7 +90,10 @@ def _color(model: Any, geom: int) -> tuple[float, ...] | None:
 def read_visuals(
     model: Any, body: int, shapes: dict[int, Shape]
 ) -> tuple[Shape | Mesh, ...] | None:
-    """`None` if the shapes serve. A body whose geoms are all in hidden groups shows those."""
+    """Return a body's visuals, or `None` if its collision shapes can be drawn instead.
+
+    A body whose geoms are all in hidden groups shows those.
+    """
     geoms = [k for k in geoms_of(model, body) if k in shapes or _is_mesh(model, k)]
     shown = [k for k in geoms if model.geom_group[k] < _SHOWN_GROUPS] or geoms
     shown = [k for k in shown if (_color(model, k) or _UNPAINTED)[3] > 0]
@@ -100,7 +103,7 @@ def read_visuals(
 
 
 def falsely_overlapping(model: Any, shapes: dict[int, Shape]) -> set[tuple[int, int]]:
-    """Bodies of one tree that would get in each other's way because a mesh's shape is larger.
+    """Find bodies of one tree that would collide only because a fitted shape exceeds its mesh.
 
     They may overlap at the start, or do so in several random poses in which their geoms are apart.
     """

@@ -9,7 +9,7 @@ from argusjax._io.mujoco_model import Names, has_axis, import_mujoco
 from argusjax._scene.declarations import SiteDeclaration
 
 _WITHOUT_AXES = ("framepos", "framelinvel", "frameangvel")
-_FOUND = 1  # the bit for that datum of a contact sensor
+_FOUND = 1  # This is the bit of a contact sensor's "found" field.
 
 
 def read_site(model: Any, names: Names, site: int) -> SiteDeclaration:
@@ -19,7 +19,7 @@ def read_site(model: Any, names: Names, site: int) -> SiteDeclaration:
 
 
 def read_sensor(model: Any, names: Names, shapes: Container[int], index: int) -> Sensor | None:
-    """`None` for one that is not simulated. `shapes` are the geoms that became shapes."""
+    """Read a sensor, or `None` if it is not simulated. `shapes` has the geoms that were kept."""
     mujoco = import_mujoco()
     kind = mujoco.mjtSensor(model.sensor_type[index]).name.removeprefix("mjSENS_").lower()
     if (

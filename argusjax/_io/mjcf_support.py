@@ -18,14 +18,14 @@ from argusjax._io.mujoco_model import (
 from argusjax._scene.declarations import Declarations
 
 _NAMES_SHOWN = 4
-# Flags that switch off something which argusjax simulates regardless.
+# These flags switch off something that argusjax simulates regardless.
 _DISABLE_FLAGS = ("CONSTRAINT", "FRICTIONLOSS", "LIMIT", "SPRING", "DAMPER", "PASSIVE", "ACTUATION")
 
 
 def unsimulated(
     model: Any, names: Names, shapes: list[int], actuators: list[Actuator], read: Declarations
 ) -> list[str]:
-    """One phrase for each kind of thing. `shapes` are the geoms that became shapes."""
+    """Return a phrase for each unsupported feature. `shapes` has the geoms that were kept."""
     disabled = [flag.lower() for flag in _DISABLE_FLAGS if is_disabled(model, flag)]
     found = [
         *(_of_contacts(model, names, shapes) if contacts_enabled(model) else ()),
@@ -80,7 +80,7 @@ def _of_contacts(model: Any, names: Names, shapes: list[int]) -> list[str]:
 
 
 def _any_set(model: Any, rows: int, *fields: str) -> np.ndarray:
-    """The rows that are not zero in one of these fields, of those that this MuJoCo has."""
+    """Find the rows that are nonzero in any of these fields that this MuJoCo version has."""
     found = np.zeros(rows, bool)
     for field in fields:
         if hasattr(model, field):

@@ -1,4 +1,4 @@
-"""Getting a compiled model out of MuJoCo, and a name for each of its parts."""
+"""The compilation of a model by MuJoCo, and the names of its parts."""
 
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ def import_mujoco() -> Any:
 
 
 def compile_file(path: Path) -> tuple[Any, list[str]]:
-    """The model, and what MuJoCo's compiler had to say about it."""
+    """Return the compiled model, and the warnings of MuJoCo's compiler."""
     mujoco = import_mujoco()
     sources = Sources(path)
     # Left alone, MuJoCo prints its warnings and writes them to a file in the working folder.
@@ -61,7 +61,7 @@ def is_fixed_tendon(model: Any, tendon: int) -> bool:
 
 
 def is_welded(model: Any, body: int) -> bool:
-    """Whether it moves, but has no joint of its own."""
+    """Return whether a body is dynamic but has no joint of its own."""
     return bool(model.body_jntnum[body] == 0) and motion_of(model, body) == "dynamic"
 
 
@@ -71,7 +71,7 @@ def control_count(model: Any, actuator: int) -> int:
 
 
 def address(model: Any, kind: str, actuator: int) -> int:
-    """The row of an actuator's first control (`"ctrl"`) or force (`"out"`)."""
+    """Return the row of an actuator's first control (`"ctrl"`) or force (`"out"`)."""
     table = getattr(model, f"actuator_{kind}adr", None)
     return actuator if table is None else int(table[actuator])
 

@@ -83,7 +83,7 @@ def _folders(packages: Any) -> dict[str, Path]:
 def _declare(
     declared: Declarations, robot: Any, files: MeshFiles, fixed_base: bool, self_collision: bool
 ) -> list[str]:
-    """Returns the remarks for the warning."""
+    """Declare the robot in the scene, and return the remarks for the warning."""
     tree, geometry = Tree(robot, fixed_base), Geometry(robot, files)
     shapes = {name: geometry.shapes(link) for name, link in tree.links.items()}
     masses = Masses(tree, shapes, fixed_base)

@@ -1,4 +1,4 @@
-"""Which of a URDF file's links may collide with each other."""
+"""The rules for which links of a URDF file may collide with each other."""
 
 from collections.abc import Iterator
 from itertools import combinations, product
@@ -12,11 +12,11 @@ from argusjax._scene.shapes import Shape
 
 Shapes = dict[str, tuple[Shape, ...]]
 
-MAX_SELF_COLLIDING = 1000  # links with shapes
+MAX_SELF_COLLIDING = 1000  # This limit counts only the links that have shapes.
 
 
 def read_contacts(tree: Tree, shapes: Shapes, self_collision: bool) -> FileContacts:
-    """A floating link is a thing of its own, which collides with the others in any case."""
+    """Return the collision rules. A floating link always collides with the other links."""
     robots = [[k for k in links if shapes[k]] for links in tree.grouped(tree.base).values()]
     if not self_collision:
         return FileContacts(apart=[tuple(links) for links in robots if links])
@@ -29,9 +29,9 @@ def read_contacts(tree: Tree, shapes: Shapes, self_collision: bool) -> FileConta
 
 
 def _excluded(tree: Tree, shapes: Shapes, links: list[str]) -> Iterator[tuple[str, str]]:
-    """Neighbours, and links that overlap at the start. Welded links count as one neighbour."""
+    """Yield neighbours, and links that overlap at the start. Welded links count as one link."""
     solid = {tree.head[link] for link in links}
-    upper: dict[str, str | None] = {}  # the nearest part above that has shapes
+    upper: dict[str, str | None] = {}  # Each part maps to its nearest ancestor that has shapes.
     for head in tree.grouped(tree.head):
         parent = tree.head[tree.above[head].parent] if head != tree.root else None
         upper[head] = parent if parent is None or parent in solid else upper[parent]
@@ -39,7 +39,7 @@ def _excluded(tree: Tree, shapes: Shapes, links: list[str]) -> Iterator[tuple[st
     for one, other in combinations(links, 2):
         first, second = tree.head[one], tree.head[other]
         if first == second:
-            continue  # no scene lets welded bodies collide
+            continue  # Welded bodies never collide in any scene.
         if first == upper[second] or second == upper[first]:
             yield one, other
             continue
@@ -53,5 +53,5 @@ def _excluded(tree: Tree, shapes: Shapes, links: list[str]) -> Iterator[tuple[st
 
 
 def _reach(shape: Shape) -> float:
-    """No point of the shape is farther from its body's origin."""
+    """Return a bound on the distance of the shape's points from its body's origin."""
     return float(np.linalg.norm(shape.position) + np.sum(shape._size()))

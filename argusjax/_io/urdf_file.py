@@ -18,7 +18,7 @@ _LARGEST = 1e12
 
 
 class _Rule(NamedTuple):
-    """`needs` are attributes or children. `numbers` has the counts that an attribute may hold."""
+    """`needs` lists required attributes or children. `numbers` gives attributes' lengths."""
 
     children: tuple[str, ...] = ()
     needs: tuple[str, ...] = ()
@@ -85,7 +85,7 @@ def read_robot(path: Path) -> Any:
 
 
 def _checked(path: Path, node: Any, owner: str) -> Element:
-    """A copy of what is read of the node, with children in the order of its rule."""
+    """Return a checked copy of the node's known parts, with children in its rule's order."""
     rule, copy = _RULES[node.tag], Element(node.tag)
 
     def fault(problem: str) -> ValueError:
@@ -116,7 +116,7 @@ def _checked(path: Path, node: Any, owner: str) -> Element:
 
 
 def _words(value: str) -> list[str]:
-    """A comma before a space parts numbers. Any other may be a decimal comma, and is refused."""
+    """Split numbers at spaces and at ", ". Any other comma may be decimal, so it is refused."""
     return value.replace(", ", " ").split()
 
 

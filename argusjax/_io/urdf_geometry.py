@@ -21,11 +21,12 @@ class Geometry:
         self._files = files
         self._colors = {}
         used = [visual.material for link in robot.links for visual in link.visuals]
-        for material in (*used[::-1], *robot.materials):  # a visual may define one for the others
+        for material in (*used[::-1], *robot.materials):
+            # A visual may define a material that other visuals use.
             if material and material.name and material.color:
                 self._colors[material.name] = material.color
         self._names = Counter(part.name for link in robot.links for part in link.collisions)
-        self.undrawn: list[str] = []  # why, for each visual that is left out
+        self.undrawn: list[str] = []  # This has the reason for each visual that is left out.
 
     def shapes(self, link: Any) -> tuple[Shape, ...]:
         try:
@@ -79,7 +80,7 @@ def _scale(mesh: Any) -> Array:
 
 
 def _primitive(part: Any) -> Shape | None:
-    """`None` for a size of zero, which files use as a placeholder."""
+    """Return a primitive shape, or `None` for a size of zero, which files use as a placeholder."""
     box, cylinder, sphere = part.geometry.box, part.geometry.cylinder, part.geometry.sphere
     if box is not None:
         return Box(np.where(box.size == 0, THINNEST, box.size).tolist()) if box.size.any() else None

@@ -22,14 +22,14 @@ _KINDS: dict[str, JointKind] = {"prismatic": "prismatic", "fixed": "fixed", "sph
 
 
 def declare_joints(declared: Declarations, tree: Tree) -> None:
-    """The bodies are declared already."""
+    """Declare the joints. The bodies must be declared already."""
     for joint in tree.joints.values():
         if joint.type == "floating" or declared.bodies[joint.child].motion == "anchored":
             continue
         for name, part in _parts(tree, joint):
             if name in tree.leaders:
                 leader, multiplier, offset = tree.leaders[name]
-                # Its own limits often contradict its leader's, which would jam both.
+                # A mimic joint's own limits often contradict its leader's, which would jam both.
                 is_held = tree.joints[leader].type == "fixed"
                 part = replace(part, limits=(offset, offset) if is_held else None)
                 if not is_held:
@@ -76,7 +76,7 @@ def _parts(tree: Tree, joint: Any) -> Iterator[tuple[str, JointDeclaration]]:
 
 def _actuator(name: str, limit: Any) -> Actuator:
     def cap(field: str) -> float:
-        """Exporters write 0 or -1 where no figure was given."""
+        """Return a limit's value. Exporters write 0 or -1 to mean that there is no limit."""
         value = getattr(limit, field, None) or 0.0
         return min(value, UNLIMITED) if value > 0 else UNLIMITED
 

@@ -11,8 +11,8 @@ from argusjax._scene.checks import Array
 from argusjax._scene.parts import mass_properties
 from argusjax._scene.shapes import Shape
 
-# The share of the robot's mass and inertia that a moving part gets if it has none. Much less would
-# drown in the rounding of its neighbours' in float32.
+# A massless moving part gets this share of the robot's mass and inertia. A much smaller share would
+# be lost in the float32 rounding of its neighbours' inertia.
 _TOKEN = 1e-5
 _LEAST_REACH = 0.1  # m
 
@@ -24,7 +24,7 @@ class Mass(NamedTuple):
 
 
 class Masses:
-    """`of` has each link's. `remarks` lists, under what was done, the links it was done to."""
+    """`of` has each link's mass. `remarks` maps each repair to the links that needed it."""
 
     def __init__(self, tree: Tree, shapes: dict[str, tuple[Shape, ...]], fixed_base: bool) -> None:
         self.remarks: dict[str, list[str]] = defaultdict(list)
@@ -37,7 +37,7 @@ class Masses:
         for links in parts.values():
             if not self._total(links):
                 self._fill([k for k in links if shapes[k] and not tree.links[k].inertial], shapes)
-        # A mere frame for floating links, or scenery, which PyBullet's files give a mass of zero.
+        # A massless root is a frame for floating links or, in PyBullet's files, fixed scenery.
         if parts.get(tree.root) == tree.grouped(tree.base)[tree.root]:
             self.anchored = not self._total(parts[tree.root])
             if self.anchored:
@@ -74,7 +74,7 @@ class Masses:
             self.remarks["no <inertial>, so as dense as water"].append(link)
 
     def _mend(self, head: str, links: list[str], mass: float, moment: float) -> None:
-        """Leave no way for welded links to move without inertia."""
+        """Give a group of welded links some mass and inertia in every direction of motion."""
         own, masses = self.of[head], np.array([self.of[link].mass for link in links])
         if not masses.any():
             self.of[head] = Mass(mass, own.center_of_mass, moment * np.eye(3))

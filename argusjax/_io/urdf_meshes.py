@@ -1,4 +1,4 @@
-"""Finding the mesh files that a URDF file names, and reading them with trimesh."""
+"""The search for the mesh files that a URDF file names, and their reading by trimesh."""
 
 import io
 import os
@@ -20,14 +20,14 @@ _FORMATS = ("stl", "obj", "dae", "ply", "glb", "gltf")
 
 class MeshFiles:
     def __init__(self, urdf: Path, packages: Mapping[str, Path]) -> None:
-        # Both as given and through links, since workspaces are often installed as links.
+        # The path is tried both as given and resolved, since workspaces often use symbolic links.
         spellings = Path(os.path.abspath(urdf)), urdf.resolve()
         self._folders = list(dict.fromkeys(f for path in spellings for f in path.parents))
         self._packages = packages
         self._known: dict[Path, list[Mesh]] = {}
 
     def read(self, name: str) -> list[Mesh]:
-        """A part for each material. Raises `FileNotFoundError` or `ValueError`."""
+        """Return a mesh for each material, or raise `FileNotFoundError` or `ValueError`."""
         path = self._find(name)
         if path not in self._known:
             self._known[path] = _read(path)
@@ -51,7 +51,7 @@ class MeshFiles:
         raise FileNotFoundError(f"{name} was not found; {advice}")
 
     def _homes(self, package: str) -> Iterator[Path]:
-        """Where a package may be, the likeliest first."""
+        """Yield the folders in which a package may be, the likeliest first."""
         if package in self._packages:
             yield self._packages[package]
             return
@@ -85,7 +85,7 @@ def _read(path: Path) -> list[Mesh]:
         raise ValueError(f"{path} is of an unknown format; use {', '.join(_FORMATS)}")
     content = _collada(path) if kind == "dae" else read_bytes(path)
     meshes = _parts(trimesh, path, kind, content)
-    if kind == "dae" and not meshes:  # pycollada drops what has a broken material
+    if kind == "dae" and not meshes:  # pycollada drops any geometry that has a broken material.
         meshes = _parts(trimesh, path, kind, re.sub(rb"(</?)bind_material", rb"\1unused", content))
     if not meshes or not all(np.isfinite(mesh.vertices).all() for mesh in meshes):
         problem = "a point that is not finite" if meshes else "no triangles"
@@ -108,19 +108,20 @@ def _parts(trimesh: Any, path: Path, kind: str, content: bytes) -> list[Mesh]:
             for frame, name in placed
             if len(getattr(scene.geometry[name], "faces", ()))
         ]
-    except Exception as error:  # each of trimesh's readers fails in its own way
+    except Exception as error:  # Each of trimesh's readers fails in its own way.
         raise ValueError(f"{path} cannot be read ({error!r}); export it again") from None
 
 
 def _part(trimesh: Any, geometry: Any, frame: np.ndarray, kind: str) -> Mesh:
     vertices = trimesh.transform_points(geometry.vertices, frame)
-    if kind == "dae" and geometry.units:  # as in ROS, the unit counts and the up axis does not
+    if kind == "dae" and geometry.units:
+        # As in ROS, the file's unit applies and its up axis is ignored.
         vertices = vertices * trimesh.units.unit_conversion(geometry.units, "meters")
     return Mesh(vertices, wound(geometry.faces, frame), _color(geometry.visual))
 
 
 def wound(faces: np.ndarray, transform: np.ndarray) -> np.ndarray:
-    """The faces, turned over if the transform mirrors them."""
+    """Return the faces, with their winding reversed if the transform mirrors them."""
     return np.array(faces[:, :: -1 if np.linalg.det(transform) < 0 else 1], np.int32)
 
 

@@ -1,4 +1,4 @@
-"""How a URDF file's links hang together, and the pose that they start in."""
+"""The kinematic tree of a URDF file's links, and the pose that they start in."""
 
 from collections import Counter, defaultdict
 from typing import Any
@@ -20,7 +20,7 @@ class Tree:
 
     def __init__(self, robot: Any, fixed_base: bool) -> None:
         self.links, self.joints = _by_name("link", robot.links), _by_name("joint", robot.joints)
-        self.above: dict[str, Any] = {}  # the joint that a link hangs on
+        self.above: dict[str, Any] = {}  # Each link maps to the joint to its parent.
         for joint in robot.joints:
             self._hang(joint)
         self.order = self._from_the_root()
@@ -29,8 +29,8 @@ class Tree:
         self.starts = self._starts()
 
         self.frames = {root: np.eye(4)}
-        self.head = {root: root}  # the top one of the links that fixed joints weld together
-        self.base = {root: root}  # the top one of the links that any joints tie together
+        self.head = {root: root}  # Each link maps to the top link of its group of welded links.
+        self.base = {root: root}  # Each link maps to the top link of its group of jointed links.
         for link in self.order[1:]:
             joint = self.above[link]
             if fixed_base and joint.type == "floating" and self._is_bare(joint.parent):
@@ -40,7 +40,7 @@ class Tree:
             self.base[link] = link if joint.type == "floating" else self.base[joint.parent]
 
     def grouped(self, tops: dict[str, str]) -> dict[str, list[str]]:
-        """The links under each `head` or `base`."""
+        """Group the links by their `head` or their `base`."""
         groups = defaultdict(list)
         for link in self.order:
             groups[tops[link]].append(link)
@@ -81,7 +81,7 @@ class Tree:
         return order
 
     def _leader(self, joint: Any) -> tuple[str, float, float]:
-        """The joint at the head of a chain of mimics, with the chain's multiplier and offset."""
+        """Return the joint that leads a chain of mimics, and the chain's multiplier and offset."""
         what, multiplier, offset, seen = f"<mimic> of joint {joint.name!r}", 1.0, 0.0, set()
         while joint.mimic and _has_axis(joint):
             if joint.name in seen:
@@ -97,7 +97,7 @@ class Tree:
         return joint.name, multiplier, offset
 
     def _starts(self) -> dict[str, float]:
-        """Zero, or the limit nearest to it."""
+        """Return each joint's starting position, which is zero or the limit nearest to zero."""
         starts = {
             name: float(np.clip(0, *limits(joint) or (0, 0))) for name, joint in self.joints.items()
         }
@@ -119,7 +119,7 @@ def frame(origin: Array | None) -> Array:
 
 
 def limits(joint: Any) -> tuple[float, float] | None:
-    """Bounds in the wrong order are PyBullet's way to say that there are none."""
+    """Return a joint's limits. In PyBullet's files, reversed bounds mean that there are none."""
     limit = joint.limit
     if joint.type not in ("revolute", "prismatic") or limit is None:
         return None

@@ -41,7 +41,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_tree(path: Path) -> Node:
-    """The root element. Prefixes stay in the tags, declared or not, and text is left out."""
+    """Return the root element, without text. Tags keep their prefixes, declared or not."""
     parser, opened, count = expat.ParserCreate(), [Node("")], 0
 
     def start(tag: str, attributes: dict[str, str]) -> None:
@@ -65,7 +65,7 @@ def read_tree(path: Path) -> Node:
 
 
 def read_text(path: Path) -> str:
-    """The text without its comments and declaration. Lines keep their numbers."""
+    """Return the text without its comments and declaration. Lines keep their numbers."""
     parser, text = expat.ParserCreate(), io.StringIO()
     parser.DefaultHandler = text.write
     parser.XmlDeclHandler = lambda *_: None

@@ -9,7 +9,7 @@ from argusjax._view.scenery import Scenery, corners_of, widened
 
 
 def axes_towards(direction: tuple[float, float, float]) -> np.ndarray:
-    """Rows for right, down, and towards an eye that lies in this direction."""
+    """Return the right, down and backward axes, as rows, for an eye in this direction."""
     right = np.cross((0, 0, 1), direction)
     axes = np.array([right, np.cross(right, direction), direction])
     return np.asarray(axes / np.linalg.norm(axes, axis=1, keepdims=True))
@@ -20,7 +20,7 @@ EYE, SUN = axes_towards((0.4, -1, 0.62)), axes_towards((-0.45, -0.55, 1))
 
 class Camera(NamedTuple):
     center: np.ndarray
-    scale: float  # pixels in a metre
+    scale: float  # This is the number of pixels in a metre.
     width: int
     height: int
     axes: np.ndarray = EYE
@@ -34,17 +34,17 @@ class Camera(NamedTuple):
 
     @property
     def reach(self) -> np.ndarray:
-        """A box that holds all that it sees of a floor near its centre."""
+        """Return a box that holds all of the visible floor, if that is near the centre."""
         return widened(self.center, (self.width / 2 + 2 * self.height) / self.scale)
 
     def project(self, points: np.ndarray) -> np.ndarray:
-        """Column, row and nearness, all in pixels."""
+        """Return each point's column, row and nearness, all in pixels."""
         flat = (points.reshape(-1, 3) - self.center) @ (self.axes.T * self.scale)
         return np.reshape(flat + ((self.width - 1) / 2, (self.height - 1) / 2, 0), points.shape)
 
 
 def followed_bounds(scenery: Scenery, start: Placement, slots: set[int]) -> dict[int, np.ndarray]:
-    """For each of these bodies, a cube with room to move for it and all that is jointed to it."""
+    """Return, for each body, a cube in which it and the bodies jointed to it can move."""
     start = start._replace(look=np.ones_like(start.look))
     cubes: dict[int, np.ndarray] = {}
     for slot in slots:
@@ -59,12 +59,12 @@ def followed_bounds(scenery: Scenery, start: Placement, slots: set[int]) -> dict
 def following(
     bounds: np.ndarray, start: np.ndarray, now: np.ndarray, width: int, height: int
 ) -> Camera:
-    """It keeps up with a body that has moved from `start`, but does not bob with its steps."""
+    """Return a camera that follows a body from `start`, but ignores small changes of height."""
     room, moved = (bounds[1, 0] - bounds[0, 0]) / 2, now - start.astype(float)
     moved[2] -= np.clip(moved[2], -room / 2, room / 2)
     return Camera(bounds.mean(axis=0) + moved, min(width, height) / (2.6 * room), width, height)
 
 
 def overlooking(bounds: np.ndarray, offsets: np.ndarray, width: int, height: int) -> Camera:
-    """It sees a box at each of the offsets."""
+    """Return a camera that sees a copy of the box at each of the offsets."""
     return Camera.fitting((corners_of(bounds) + offsets[:, None]).reshape(-1, 3), width, height)

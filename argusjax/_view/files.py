@@ -1,4 +1,4 @@
-"""Writing pictures, with what can go wrong found before any is drawn."""
+"""Writers of images and videos, with checks that run before any picture is drawn."""
 
 import os
 import shutil
@@ -16,7 +16,7 @@ from argusjax._extras import need
 FilePath = str | os.PathLike[str]
 
 MAX_FRAMES = 100_000
-MAX_GIF_PIXELS = 300_000_000  # all of a GIF is in memory at once
+MAX_GIF_PIXELS = 300_000_000  # All frames of a GIF are in memory at once.
 
 
 def pillow() -> Any:
@@ -54,7 +54,7 @@ def check_length(path: Path, frames: int, width: int, height: int, fix: str) -> 
 
 
 def write_video(path: Path, pictures: Iterator[np.ndarray], fps: int) -> None:
-    """A file that is there already stays as it is until the video is whole."""
+    """Write a video. An existing file is replaced only once the new video is complete."""
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(folder, f"video{path.suffix.lower()}")
         (_write_gif if _is_gif(path) else _write_mp4)(draft, pictures, fps)
@@ -71,7 +71,7 @@ def _writer(path: Path) -> Any:
 
 def _write_gif(path: Path, pictures: Iterator[np.ndarray], fps: int) -> None:
     image, drawn = _writer(path), list(pictures)
-    # With one palette and no dither, what stands still does not flicker, and is stored once.
+    # With one palette and no dithering, a still region does not flicker, and is stored once.
     sample = image.fromarray(np.vstack(drawn[:: -(-len(drawn) // 24)]))
     colors = {
         "palette": sample.quantize(255, image.Quantize.FASTOCTREE),
@@ -85,7 +85,7 @@ def _write_gif(path: Path, pictures: Iterator[np.ndarray], fps: int) -> None:
 
 
 def _write_mp4(path: Path, pictures: Iterator[np.ndarray], fps: int) -> None:
-    """The package's own writer forks, which JAX's threads make unsafe."""
+    """Pipe frames to ffmpeg. imageio-ffmpeg's own writer forks, which is unsafe with threads."""
     first = next(pictures)
     source = f"-f rawvideo -pix_fmt rgb24 -s {first.shape[1]}x{len(first)} -r {fps} -i -"
     result = "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2:color=white -pix_fmt yuv420p -crf 20 -v error"

@@ -11,7 +11,7 @@ from argusjax._view.placement import Placement, placement
 from argusjax._view.render import checked_size, picture
 from argusjax._view.scenery import Scenery
 
-_last: list[tuple[Declarations, Scenery, Placement]] = []  # what `frame` drew last
+_last: list[tuple[Declarations, Scenery, Placement]] = []  # This caches what `frame` drew last.
 
 
 def frame(
@@ -24,7 +24,7 @@ def frame(
     height: int,
     follow: str | None = None,
 ) -> np.ndarray:
-    """One world, as `(height, width, 3)` bytes.
+    """Draw one world, as `(height, width, 3)` bytes.
 
     The camera is set by the scene's declared pose alone, and moves only to `follow` a body.
     """

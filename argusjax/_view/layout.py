@@ -1,4 +1,4 @@
-"""How much room a recording takes, and its worlds side by side."""
+"""The extent of a recording, and the grid that puts its worlds side by side."""
 
 import numpy as np
 
@@ -7,18 +7,18 @@ from argusjax._view.scenery import Scenery, widened
 
 
 def extent(scenery: Scenery, placed: Placement) -> np.ndarray:
-    """A box around the motion of these frames and worlds, but for what goes very far."""
+    """Return a box around the motion in these frames and worlds, ignoring very distant bodies."""
     start, whole = scenery.bounds(placed.at(0)), scenery.bounds(placed)
     room = max(np.ptp(start, axis=0).max(), 25 * scenery.size)
     bounds = whole.clip(*widened(start, room))
     size = np.ptp(bounds, axis=0)
-    # What is tall needs floor around it, or in a grid it hides the row behind.
+    # A tall scene needs floor around it, or in a grid it hides the row behind.
     margins = np.maximum(0.05 * size.max(), (size[2] - size[:2]) / 2)
     return widened(bounds, (*margins, 0))
 
 
 def grid(bounds: np.ndarray, worlds: int) -> np.ndarray:
-    """`(worlds, 3)` offsets that put such boxes in rows, from the far left, in a wide rectangle."""
+    """Return `(worlds, 3)` offsets that put the boxes in a wide grid, from the far left."""
     size = np.ptp(bounds, axis=0)
     pitch = size[:2] + 0.06 * size[:2].max()
     widths = np.arange(1, worlds + 1)

@@ -1,4 +1,4 @@
-"""Where everything that is drawn stands in a state.
+"""The pose and the colour of everything that is drawn, read from a state.
 
 Each thing has a *slot*: the bodies come first, then the joints, the movers, the kinematic joints
 and the sockets, all in the topology's order.
@@ -23,11 +23,11 @@ SOCKET_STATES = (*STATES, "disabled")
 
 
 class Placement(NamedTuple):
-    """`(worlds, slots, ...)`, after an axis of frames in a recording."""
+    """The arrays are `(worlds, slots, ...)`. A recording puts an axis of frames first."""
 
     position: Any
     orientation: Any
-    look: Any  # 0 where it is hidden, or else 1 + which of its colours it has
+    look: Any  # This is 0 for a hidden slot, and otherwise 1 + the index of its colour.
 
     def at(self, index: Any) -> "Placement":
         return Placement(*(array[index] for array in self))
@@ -119,7 +119,7 @@ def _frames(state: State, bodies: np.ndarray) -> tuple[Vec3, Quat]:
 
 
 def _pointing(direction: Vec3) -> jax.Array:
-    """The orientation that turns z into this direction."""
+    """Return the orientation that turns z into this direction."""
     x, y, z = jnp.moveaxis(direction.array() / (direction.norm()[..., None] + 1e-30), -1, 0)
     down = z < -1 + 1e-6
     return Quat(1 + z, Vec3(jnp.where(down, 1, -y), x, 0 * z)).normalized().array()

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_JOINTS = 32
-_LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # for users' names
+# These options keep matplotlib from reading users' names as formulas.
+_LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 _UNITS = {"revolute": ("rad", "rad/s", "N·m"), "prismatic": ("m", "m/s", "N")}
 _READ, _DIRECT = {"color": "#2a6fbb"}, {"color": "#2f9e6e"}
 _TARGET, _LIMIT = {"color": "#e8871e", "linestyle": "--"}, {"color": "#c0392b", "linestyle": ":"}
@@ -30,7 +31,7 @@ def joint_figure(
     joints: str | Sequence[str] | None,
     worlds: str,
 ) -> Figure:
-    """A row for each joint, from `(frames, quantities, joints, quantiles)`."""
+    """Plot a row for each joint, from `(frames, quantities, joints, quantiles)` values."""
     names = [joints] if isinstance(joints, str) else kinds if joints is None else joints
     names = checks.names("joints", names)
     if not 1 <= len(names) <= MAX_JOINTS:
@@ -61,7 +62,7 @@ def joint_figure(
 def search_figure(
     history: np.ndarray, losses: np.ndarray, values: Mapping[str, np.ndarray], loss: str
 ) -> Figure:
-    """The loss, then each parameter, by iteration. Their arrays are `(iterations, starts, ...)`."""
+    """Plot the loss and each parameter by iteration, from `(iterations, starts, ...)` arrays."""
     columns = min(3, 1 + len(values))
     figure, rows = _figure(-(-(1 + len(values)) // columns), columns)
     iterations = np.arange(1, len(history) + 1)
@@ -93,11 +94,12 @@ def _joint_row(row: Sequence[Any], times: np.ndarray, series: dict[str, np.ndarr
         if style not in (_TARGET, _LIMIT):
             for k in range(middle):
                 axes.fill_between(times, band[:, k], band[:, -1 - k], alpha=0.17, lw=0, **style)
-        elif (band[:, 0] < band[:, -1]).any():  # as bands, they would muddy the reading's
+        elif (band[:, 0] < band[:, -1]).any():
+            # These are drawn as lines, because more bands would obscure the reading's band.
             axes.plot(times, band[:, [0, -1]], lw=0.7, **style)
 
     def limit(axes: Any, *bands: np.ndarray) -> None:
-        """Those far from the readings are left out of view, or they would flatten the curves."""
+        """Draw limits. Distant ones stay out of view, since they would flatten the curves."""
         low, high = axes.get_ylim()
         for band in bands:
             draw(axes, band, "limit", _LIMIT)

@@ -1,14 +1,14 @@
-"""A depth buffer in NumPy: which triangle is nearest at each pixel."""
+"""A depth buffer in NumPy, which finds the nearest triangle at each pixel."""
 
 import numpy as np
 
-_INDEX_BITS = 28  # of a pixel's key; its depth has those above
+_INDEX_BITS = 28  # A pixel's key has the triangle in these low bits, and the depth above.
 _LEVELS = 2.0**33
-_BATCH = 1 << 21  # pixels drawn at once
+_BATCH = 1 << 21  # This many pixels are drawn at once.
 
 
 def nearest(corners: np.ndarray, height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's triangle and its depth; -1 and a depth behind them all where there is none.
+    """Return each pixel's triangle and depth. An empty pixel has -1 and the farthest depth.
 
     `corners` is `(triangles, 3, 3)`: column, row, and a depth that grows towards the viewer.
     """
@@ -30,7 +30,7 @@ def nearest(corners: np.ndarray, height: int, width: int) -> tuple[np.ndarray, n
 
 
 def gradients(corners: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """`(3, triangles)`: from values at the corners, `a`, `b` and `c` of `a column + b row + c`."""
+    """Fit `a column + b row + c` to the corners' values. Return `a, b, c` as `(3, triangles)`."""
     (x, y), v = (corners[:, 1:, :2] - corners[:, :1, :2]).T, (values[:, 1:] - values[:, :1]).T
     area = x[0] * y[1] - x[1] * y[0]
     area = np.where(np.abs(area) < 1e-3, np.inf, area)
@@ -39,7 +39,7 @@ def gradients(corners: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _spans(corners: np.ndarray, height: int, width: int) -> tuple[np.ndarray, ...]:
-    """The runs of pixels in a row: each one's triangle, first pixel, length, and end depths."""
+    """Return the triangle, first pixel, length and end depths of each span of pixels in a row."""
     order = corners[..., 1].argsort(axis=1)[..., None]
     top, middle, bottom = np.take_along_axis(corners, order, axis=1).swapaxes(0, 1)
     first, last = (np.ceil(corner[:, 1].clip(0, height)).astype(int) for corner in (top, bottom))
@@ -63,6 +63,6 @@ def _spans(corners: np.ndarray, height: int, width: int) -> tuple[np.ndarray, ..
 
 
 def _counted(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each index as often as its count says, and beside it 0, 1, and so on."""
+    """Repeat each index by its count, and number the repeats of each from zero."""
     index = np.repeat(np.arange(len(counts)), counts)
     return index, np.arange(len(index)) - (np.cumsum(counts) - counts)[index]

@@ -1,4 +1,4 @@
-"""What is kept of a run: the poses of a few worlds, and the joints' spread over all."""
+"""A recording keeps the poses of a few worlds, and the joints' spread over all worlds."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ Worlds = int | Sequence[int] | np.ndarray | jax.Array | None
 
 
 class Simulated(Protocol):
-    """A `Simulation`, which is in the layer above."""
+    """This stands for `Simulation`, which this layer may not import."""
 
     _declared: Declarations
 
@@ -98,7 +98,7 @@ class Recording:
         worlds: Worlds,
         least: int,
     ) -> None:
-        """Read at least so many states. The arguments are judged before a second is asked for."""
+        """Read `least` or more states. The arguments are checked before the second is requested."""
         tree = model.topology
         frames: list[tuple[np.ndarray, ...]] = []
         gaps: list[int] = []
@@ -128,7 +128,7 @@ class Recording:
         self._placed, self._scenery = Placement(*poses), Scenery(declared, tree)
         self._joints = {tree.joints[k].name: tree.joints[k].kind for k in traces.axis_joints(tree)}
         self.worlds = tuple(chosen.tolist())
-        # Where all worlds were reset, or none was stepped, the counts tell nothing.
+        # The tick counts give no interval where all worlds were reset, or none was stepped.
         usual = np.median([gap for gap in gaps if gap > 0] or [1])
         self.times = np.cumsum([0, *(gap if gap > 0 else usual for gap in gaps[1:])]) * model.dt
 
@@ -143,7 +143,7 @@ class Recording:
 
 
 def recording_of(declared: Declarations, model: Model, state: State, worlds: Worlds) -> Recording:
-    """A single frame."""
+    """Return a recording of a single frame."""
     recording = Recording.__new__(Recording)
     recording._take(declared, model, [state], worlds, 1)
     return recording
@@ -157,7 +157,7 @@ def record_run(
     worlds: Worlds,
     every: int | None,
 ) -> tuple[State, Any, Recording]:
-    """The state after the ticks, the last carry, and the recording. `sim` is untouched."""
+    """Return the final state, the last carry and the recording. `sim` is not changed."""
     ticks = checks.whole_number("ticks", ticks, 0, 2**31 - 1)
     every = usual_stride(sim.model, ticks) if every is None else every
     marks = range(0, ticks, checks.whole_number("every", every, 1, 2**31 - 1))
@@ -192,13 +192,13 @@ def record_run(
 
 
 def usual_stride(model: Model, ticks: int) -> int:
-    """The ticks between frames that keep a recording of the usual worlds small."""
+    """Return the ticks between frames that keep a recording of the default worlds small."""
     room = MAX_POSES // (USUAL_WORLDS * max(slot_count(model.topology), 1)) - 1
     return max(1, -(-ticks // max(1, min(USUAL_FRAMES, room))))
 
 
 def _listed(states: State | Iterable[State]) -> tuple[int, Iterable[State]]:
-    """How many they are, or 0 if that is not known yet, and the states one by one."""
+    """Return the number of states, or 0 if it is not known yet, and an iterable of them."""
     if not isinstance(states, State):
         if not isinstance(states, Iterable):
             raise TypeError(f"states is {states!r}; give a list of States, or one stacked in time")

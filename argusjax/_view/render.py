@@ -11,9 +11,9 @@ from argusjax._view.camera import SUN, Camera
 from argusjax._view.placement import Placement
 from argusjax._view.scenery import BACKGROUND, MARKERS, Part, rotations
 
-MAX_PIXELS = 4096  # along a side
-_SAMPLES = 2  # along each side of a pixel
-_DETAIL = 1.5  # pixels
+MAX_PIXELS = 4096  # This is the limit on each side of a picture.
+_SAMPLES = 2  # Each pixel is sampled this many times along each side.
+_DETAIL = 1.5  # Meshes lose details that are smaller than this many pixels.
 _SHADOW_PIXELS = 1024
 
 
@@ -23,7 +23,7 @@ def checked_size(width: int, height: int) -> tuple[int, int]:
 
 
 def picture(parts: Sequence[Part], placed: Placement, camera: Camera) -> np.ndarray:
-    """All the placed worlds, as `(height, width, 3)` bytes. Markers show through bodies."""
+    """Draw the placed worlds, as `(height, width, 3)` bytes. Markers show through bodies."""
     width, height = camera.width, camera.height
     parts = [part.coarsened(_DETAIL / camera.scale) for part in parts]
     camera = Camera(camera.center, camera.scale * _SAMPLES, width * _SAMPLES, height * _SAMPLES)
@@ -48,10 +48,10 @@ def picture(parts: Sequence[Part], placed: Placement, camera: Camera) -> np.ndar
 
 
 class _Triangles(NamedTuple):
-    corners: np.ndarray  # (triangles, 3, 3), as the camera projects them
-    normals: np.ndarray  # likewise at each corner, in the world, on the side that is seen
+    corners: np.ndarray  # These are `(triangles, 3, 3)`, as the camera projects them.
+    normals: np.ndarray  # Each corner has a normal in the world frame, on the visible side.
     colors: np.ndarray  # (triangles, 4)
-    casters: np.ndarray  # the corners, in the world, of all that throws a shadow
+    casters: np.ndarray  # These are the world-frame corners of the triangles that cast shadows.
 
     @staticmethod
     def of(parts: Sequence[Part], placed: Placement, camera: Camera) -> "_Triangles":
@@ -75,7 +75,7 @@ class _Triangles(NamedTuple):
     def shaded(
         self, index: np.ndarray, columns: np.ndarray, rows: np.ndarray, sunlit: np.ndarray | bool
     ) -> np.ndarray:
-        """Red, green and blue, first, of the pixels that show these triangles."""
+        """Return the colours of the pixels that show these triangles, with the channel first."""
 
         def across(values: np.ndarray, behind: float) -> np.ndarray:
             a, b, c = _table(raster.gradients(self.corners, values), (0, 0, behind))
@@ -88,14 +88,14 @@ class _Triangles(NamedTuple):
 
 
 def _table(rows: np.ndarray, behind: Sequence[float]) -> np.ndarray:
-    """With a last column, which the index -1 of a pixel without a triangle finds."""
+    """Append a column for the background, which an empty pixel's index of -1 selects."""
     return np.column_stack([rows, behind]).astype(np.float32)
 
 
 def _sunlit(
     solid: _Triangles, camera: Camera, index: np.ndarray, *pixels: np.ndarray
 ) -> np.ndarray:
-    """Whether the sun sees the point of each pixel, given as column, row and depth."""
+    """Return whether sunlight reaches the point that each pixel shows."""
     if not len(solid.casters):
         return np.ones(index.shape, bool)
     near = solid.casters.reshape(-1, 3).clip(*camera.reach)

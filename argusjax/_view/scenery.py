@@ -1,4 +1,4 @@
-"""What there is to draw of a scene, as coloured surfaces that ride on the slots of `placement`."""
+"""A scene as coloured surfaces, each of which moves with a slot of `placement`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -40,11 +40,11 @@ class Part:
     layer: Layer
     slot: int
     surface: Surface
-    colors: tuple[Color, ...]  # by `Placement.look`
+    colors: tuple[Color, ...]  # `Placement.look` selects one of these.
     _coarse: dict[float, "Part"] = field(default_factory=dict, init=False)
 
     def coarsened(self, cell: float) -> "Part":
-        """A large mesh without its details below about this size; anything else as it is."""
+        """Remove a large mesh's details below about this size. Other parts stay as they are."""
         if not self.surface.faceted or len(self.surface.faces) < 200:
             return self
         cell = 2 ** (round(2 * np.log2(cell)) / 2)
@@ -54,7 +54,7 @@ class Part:
 
     @cached_property
     def normals(self) -> np.ndarray:
-        """`(faces, corners, 3)`."""
+        """Return the normal at each corner of each face: `(faces, corners, 3)`."""
         vertices, faces, faceted = self.surface
         a, b, c = vertices[faces].swapaxes(0, 1)
         normals = _unit(np.cross(b - a, c - a))[:, None].repeat(3, axis=1)
@@ -70,7 +70,7 @@ class Scenery:
         self.bodies = list(declared.bodies)
         self.parts: list[Part] = []
         self._planes: list[tuple[int, Plane]] = []
-        # The corners of a box around each body that has parts, in its own frame.
+        # Each body that has parts has the corners of its bounding box here, in its own frame.
         self._corners: dict[int, np.ndarray] = {}
         self._ties = [
             (tree.body_indices[joint.body], tree.body_indices[joint.connected_to])
@@ -83,7 +83,8 @@ class Scenery:
             self._add_body(slot, body, usual)
         radii = {k: float(np.linalg.norm(np.ptp(c, axis=0))) / 2 for k, c in self._corners.items()}
         free = [radii[slot] for slot in radii if tree.bodies[slot].motion != "anchored"]
-        self.size = float(np.median(free or list(radii.values()) or [0.2])) or 0.2  # of a body
+        # This is the radius of a typical body.
+        self.size = float(np.median(free or list(radii.values()) or [0.2])) or 0.2
         self.parts += _markers(tree, self.size)
 
     def body_slot(self, name: str) -> int:
@@ -92,14 +93,14 @@ class Scenery:
         return self.bodies.index(name)
 
     def jointed_to(self, slot: int) -> set[int]:
-        """The body, and all that joints lead to from it."""
+        """Return the body, and every body that a chain of joints connects to it."""
         found = {slot}
         while more := {end for tie in self._ties if found & set(tie) for end in tie} - found:
             found |= more
         return found
 
     def bounds(self, placed: Placement, slots: set[int] | None = None) -> np.ndarray:
-        """The low and the high corner of a box around these slots, or all, where they are shown."""
+        """Return the low and high corners of a box around these slots, or all, where visible."""
         points = [np.zeros((0, 3))]
         for slot in {part.slot for part in self.parts} if slots is None else slots:
             position, orientation, look = _of(placed, slot)
@@ -110,7 +111,7 @@ class Scenery:
         return widened(np.array([found.min(axis=0), found.max(axis=0)]), self.size / 4)
 
     def ground(self, placed: Placement, bounds: np.ndarray) -> list[Part]:
-        """As much of each plane as lies under a box, in a world that is placed so."""
+        """Return the piece of each plane that lies under a box, in one placed world."""
         parts = []
         for slot, plane in self._planes:
             position, orientation, _ = placed.at(slot)
@@ -142,7 +143,7 @@ class Scenery:
 
 
 def widened(bounds: np.ndarray, margin: ArrayLike) -> np.ndarray:
-    """A box, or a point, with room on all sides."""
+    """Return a box or a point, enlarged by a margin on all sides."""
     return np.asarray(bounds + np.multiply(margin, [[-1], [1]]))
 
 
@@ -151,14 +152,14 @@ def corners_of(bounds: np.ndarray) -> np.ndarray:
 
 
 def rotations(orientation: np.ndarray) -> np.ndarray:
-    """`(..., 3, 3)` from quaternions."""
+    """Return the `(..., 3, 3)` rotation matrices of quaternions."""
     w, v = orientation[..., :1, None], orientation[..., None, 1:]
     cross = np.cross(np.eye(3), v)
     return np.asarray(np.eye(3) + 2 * (w * cross + cross @ cross))
 
 
 def _of(placed: Placement, slot: int) -> Placement:
-    """One slot, with all frames and worlds along one axis."""
+    """Return one slot's placement, with all frames and worlds along one axis."""
     position, orientation = (array[..., slot, :] for array in placed[:2])
     return Placement(
         position.reshape(-1, 3), orientation.reshape(-1, 4), placed.look[..., slot].ravel()

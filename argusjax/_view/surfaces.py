@@ -17,7 +17,7 @@ _SEGMENTS = 24
 class Surface(NamedTuple):
     vertices: np.ndarray
     faces: np.ndarray
-    # Shaded face by face, and seen from both sides. Otherwise it is smooth at shared vertices.
+    # A faceted surface is flat-shaded and two-sided. Any other is smooth at shared vertices.
     faceted: bool = False
 
     def placed(self, position: ArrayLike, orientation: ArrayLike = (1, 0, 0, 0)) -> "Surface":
@@ -25,7 +25,7 @@ class Surface(NamedTuple):
         return self._replace(vertices=self.vertices @ turn.T + np.asarray(position))
 
     def coarsened(self, cell: float) -> "Surface":
-        """With the vertices in each cell of a lattice merged, and the faces that this leaves."""
+        """Simplify by vertex clustering: merge the vertices in each cell of a lattice."""
         _, merged = _unique_rows(np.floor(self.vertices / cell))
         sums = [np.bincount(merged, column) for column in self.vertices.T]
         faces = merged[self.faces]
@@ -37,7 +37,7 @@ class Surface(NamedTuple):
 
 
 def surface_of(shape: Shape | Mesh) -> Surface:
-    """In its body's frame. A plane has none of its own: see `checkers`."""
+    """Return a shape's surface in its body's frame. Planes are drawn by `checkers` instead."""
     match shape:
         case Mesh():
             return Surface(shape.vertices, shape.faces, faceted=True)
@@ -63,7 +63,7 @@ def joined(*surfaces: Surface) -> Surface:
 
 
 def turned(*outline: tuple[float, float]) -> Surface:
-    """Points `(radius, z)`, from the bottom up, turned about z. It has an edge at each."""
+    """Revolve an outline of `(radius, z)`, from the bottom up, about z. Each point is a crease."""
     return joined(*(_revolved(np.array(pair)) for pair in pairwise(outline)))
 
 
@@ -84,7 +84,7 @@ def box(size: ArrayLike) -> Surface:
 
 
 def checkers(low: np.ndarray, high: np.ndarray, square: float) -> tuple[Surface, Surface]:
-    """The light and the dark squares of a board at z = 0, between two corners."""
+    """Return the light and the dark squares of a board at z = 0, between two corners."""
     x, y = (
         np.arange(np.floor(a / square), np.floor(b / square) + 2)
         for a, b in zip(low[:2], high[:2], strict=True)
@@ -112,7 +112,7 @@ def _revolved(outline: np.ndarray) -> Surface:
 
 
 def _unique_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each distinct row first comes, and which of those each row is."""
+    """Return the first index of each distinct row, and which distinct row each row equals."""
     order = np.lexsort(rows.T)
     new = np.diff(rows[order], axis=0, prepend=np.inf).any(axis=1)
     return order[new], (np.cumsum(new) - 1)[order.argsort()]
@@ -123,6 +123,6 @@ def _lattice(x: np.ndarray, y: np.ndarray, z: ArrayLike) -> np.ndarray:
 
 
 def _cells(rows: int, columns: int) -> np.ndarray:
-    """The two faces of each cell of a lattice, split as a heightfield's are."""
+    """Return the two faces of each cell of a lattice, split as in a heightfield."""
     first = np.arange(rows * columns).reshape(rows, columns, 1, 1)[:-1, :-1]
     return first + np.array([(0, columns, columns + 1), (0, columns + 1, 1)])

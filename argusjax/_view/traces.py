@@ -1,4 +1,4 @@
-"""What the joints read in a state, and how that spreads over the worlds."""
+"""The joints' readings in a state, and their spread over the worlds."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ def axis_joints(tree: Topology) -> np.ndarray:
 
 
 def readings(tree: Topology, state: State) -> np.ndarray:
-    """`(quantities, joints with an axis, worlds)`. NaN stands for none, or for a joint gone."""
+    """Return `(quantities, joints with an axis, worlds)` readings, with NaN for absent ones."""
     joints, motors, limits, chosen = state.joints, state.motors, state.limits, axis_joints(tree)
 
     def read(array: object) -> np.ndarray:
@@ -42,7 +42,7 @@ def readings(tree: Topology, state: State) -> np.ndarray:
 
 
 def spread(values: np.ndarray) -> np.ndarray:
-    """The quantiles `SHARES` along the last axis, NaN left out; `nanquantile` loops in Python."""
+    """Return the quantiles `SHARES` of the last axis, ignoring NaN, faster than `nanquantile`."""
     ordered = np.sort(values, axis=-1)
     ranks = np.maximum(np.sum(ordered == ordered, axis=-1, keepdims=True) - 1, 0) * SHARES
     low, high = (

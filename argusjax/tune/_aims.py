@@ -1,4 +1,4 @@
-"""What `motor_gains` aims at: a loss, as residuals, and the plain measures that judge the result.
+"""The aims of `motor_gains`. Each has a loss, as residuals, and measures that judge the result.
 
 Positions are `(..., variations, ticks, joints)`, after each tick.
 """
@@ -13,29 +13,30 @@ from argusjax._scene.checks import Array
 from argusjax._simulation import Simulation
 from argusjax.tune._inputs import MAX_TICKS, Axes, float_array, require, tick_count
 
-# Residuals, and the slope of each by the signal that it is made of.
+# A term has residuals, and the derivative of each by the signal that it depends on.
 Term = tuple[Array, Array]
 
-_TOLERANCE = 0.02  # of the way to go
-_LEAST_OVERSHOOT = 0.05  # of the tolerance: this much counts as none
-_LATE = 3.0  # the weight of an error after the deadline
-_BRIEFEST, _LONGEST = 10, 600  # ticks: bounds on the time that a step is expected to take
+_TOLERANCE = 0.02  # The default tolerance is this share of the distance to travel.
+_LEAST_OVERSHOOT = 0.05  # An overshoot of this share of the tolerance counts as none.
+_LATE = 3.0  # This is the weight of an error after the deadline.
+_BRIEFEST, _LONGEST = 10, 600  # These bound the expected duration of a step, in ticks.
 
 
 class Walls(NamedTuple):
     """The shape of a step's penalties."""
 
-    margin: float  # they begin at this share of what is allowed, so that the optimum lies within
-    softness: float  # the width of their corner, in tolerances
-    overshoot: float  # its weight
+    # Penalties begin at this share of the allowed error, so the optimum is within it.
+    margin: float
+    softness: float  # This is the width of a penalty's rounded corner, in tolerances.
+    overshoot: float  # This is the weight of the penalty on overshoot.
 
 
-# Soft walls are quick to search, but may give way where the aim leaves little room.
+# Soft penalties converge quickly, but their optimum may miss an aim that leaves little room.
 SOFT, SHARP = Walls(0.6, 0.1, 30.0), Walls(0.9, 0.01, 3.0)
 
 
 class Measures(NamedTuple):
-    """`(..., variations, joints)`."""
+    """Each measure is `(..., variations, joints)`."""
 
     met: np.ndarray
     rms_error: Array
@@ -47,7 +48,7 @@ class Measures(NamedTuple):
 class Trajectory:
     commands: Array  # (variations, ticks, joints)
     tolerance: Array  # (variations, 1, joints)
-    pace: float  # seconds: the scale of time, for first guesses
+    pace: float  # This time scale, in seconds, sets the first guesses.
 
     def terms(self, position: Array) -> list[Term]:
         scale = 1 / (self.tolerance * np.sqrt(self.commands.size))
@@ -68,7 +69,7 @@ class Step:
     tolerance: Array
     pace: float
     step: Array  # (variations, 1, joints): from the start to the target
-    overshoot: Array  # likewise: how far past the target a joint may go
+    overshoot: Array  # This has the same shape, and is how far a joint may pass the target.
     settle_time: Array | None  # (joints,); None for as soon as can be
     dt: float
     walls: Walls = SOFT
@@ -81,7 +82,7 @@ class Step:
         error, side = position - self.commands, np.sign(self.step)
         weight: Any = (self.times / self.pace) ** 2
         if self.settle_time is not None:
-            # From the last tick before the deadline, since the band is entered between two.
+            # The penalty starts a tick early, since the joint enters the band between two ticks.
             weight = _LATE * (self.times > self.settle_time - self.dt * (1 - 1e-6))
         margin = self.walls.margin
         return [
@@ -90,7 +91,10 @@ class Step:
         ]
 
     def _penalty(self, excess: Array, slope: Array, weight: Any) -> Term:
-        """Its square is `x² / √(1 + x²)`, with `x` a softplus of the excess in tolerances."""
+        """Return a residual whose square is `x² / √(1 + x²)`.
+
+        Here `x` is a softplus of the excess, in tolerances.
+        """
         scale, softness = np.sqrt(weight / self.commands.size), self.walls.softness
         excess = excess / (softness * self.tolerance)
         x = softness * np.logaddexp(excess, 0)
@@ -107,7 +111,7 @@ class Step:
         return Measures(met, _rms(error), settled, share)
 
     def _settled(self, excess: Array) -> Array:
-        """When the band is entered for good, between ticks. Infinite if it ends outside."""
+        """Interpolate when each joint last enters the band. It is infinite if one ends outside."""
         first = np.broadcast_to(np.abs(self.step) - self.tolerance, excess[..., :1, :].shape)
         excess = np.concatenate([first, excess], axis=-2)
         before, after = excess[..., :-1, :], excess[..., 1:, :]
@@ -128,7 +132,7 @@ class Step:
 
 
 def _deadline(settle_time: Array | None, end: Array) -> Array:
-    """Without one, the last fifth of the rollout must show that the joint has come to stay."""
+    """Return the deadline. By default, a joint must stay settled for the rollout's last fifth."""
     return 0.8 * end if settle_time is None else settle_time
 
 
@@ -147,7 +151,7 @@ def step_aim(
     tolerance: Any,
     duration: float | None,
 ) -> Step:
-    """`acceleration` is what the cap can give each joint, unloaded."""
+    """Build the aim of a step. `acceleration` is what the force cap gives each unloaded joint."""
     target = joints.numbers("target", target, sim.worlds) + np.zeros((sim.worlds, 1))
     _require_within_limits(sim, joints, target)
     step = (target - np.asarray(sim.joints(joints.names).position, float))[:, None]
@@ -160,7 +164,7 @@ def step_aim(
             raise ValueError(f"overshoot is {overshoot!r}; give a share of the step, from 0 to 1")
         allowed = np.maximum(share * np.abs(step), _LEAST_OVERSHOOT * tolerance)
 
-    # Full force one way and then the other takes this long.
+    # A bang-bang move, with full force one way and then the other, takes this long.
     needed = 2 * np.sqrt(np.abs(step[:, 0]) / acceleration).max() + _longest_delay(sim, joints)
     pace = span = float(np.clip(needed, _BRIEFEST * sim.dt, _LONGEST * sim.dt))
     if settle_time is not None:
@@ -192,7 +196,7 @@ def trajectory_aim(sim: Simulation, joints: Axes, trajectory: Any, tolerance: An
     _require_within_limits(sim, joints, path)
     start = np.asarray(sim.joints(joints.names).position, float)
     travel = np.ptp(np.concatenate([start[None], path]), axis=0)
-    # The time in which the fastest joint covers its range.
+    # The pace is the time in which the fastest joint covers its range.
     speed = np.abs(np.diff(path, axis=0)).max(axis=0) / np.where(travel > 0, travel, 1)
     pace = sim.dt * np.clip(1 / max(speed.max(), 1 / len(path)), _BRIEFEST, _LONGEST)
     return Trajectory(path.swapaxes(0, 1), _tolerance(joints, tolerance, travel[:, None]), pace)

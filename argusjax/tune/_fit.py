@@ -158,7 +158,7 @@ class _Comparison:
         self.weight = weight / np.sqrt(sum(log.seen.sum() for log in logs))
 
     def at(self, points: Array) -> tuple[list[Array], Array, Array, np.ndarray]:
-        """Each run's errors, then the residuals, their Jacobian, and where a rollout failed."""
+        """Return each run's errors, the residuals, their Jacobian, and which rollouts failed."""
         unknowns = self._unknowns
         motion, slopes, lost = self._rig.run(unknowns.per_run(points), by=unknowns.varied)
         errors, residuals, jacobian, failed = [], [], [], np.zeros(len(points), bool)
@@ -198,7 +198,7 @@ def _set_motors(
         joint, settings = sim.joint(name), {key: value[:, column] for key, value in given.items()}
         assert joint.motor is not None
         if Parameter(name, "max_force") in unknowns.parameters:
-            settings["max_force"] = np.zeros(sim.worlds)  # until each trial writes its own
+            settings["max_force"] = np.zeros(sim.worlds)  # Each trial overwrites this cap.
         if "max_force" not in settings and np.any(joint.motor.mode == "none"):
             raise ValueError(
                 f"the motor of joint {name!r} needs a cap; give max_force= (1e30 for none), "

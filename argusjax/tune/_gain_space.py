@@ -1,4 +1,4 @@
-"""Where `motor_gains` looks: bounds and starts, as logarithms, which keep the gains positive."""
+"""The bounds and starts of `motor_gains`. They are logarithms, which keep the gains positive."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,7 +15,7 @@ _SETTLING = 6.0
 
 
 class GainSpace:
-    """`units` is `(worlds, joints)`: a gain of one in accelerations, in the units being tuned."""
+    """`units` is `(worlds, joints)`, and converts acceleration gains to the tuned units."""
 
     def __init__(
         self,
@@ -53,7 +53,7 @@ class GainSpace:
         self.box = np.log(np.concatenate(list(ends.values()), axis=1))
 
     def starts(self, search: Search) -> Array:
-        """About the critically damped motor that settles at the aim's pace, which comes first."""
+        """Return starts around the first, which is critically damped at the aim's pace."""
         count = len(self._joints)
         spread = search.spread(3 * count).reshape(-1, 3, count).swapaxes(0, 1)
         frequency = self._frequency * 4 ** (1.5 * spread[0] - 0.5)
@@ -63,7 +63,7 @@ class GainSpace:
         return np.clip(np.log(np.hstack([gain * self._units for gain in gains])), *self.box)
 
     def stiffest(self) -> list[Array]:
-        """The stiffest motor in bounds, critically and lightly damped."""
+        """Return the stiffest gains within bounds, both critically and lightly damped."""
         low, high = np.exp(self.box)
         count = len(self._joints)
         critical = 2 * np.sqrt(high[:count] * self._heaviest)

@@ -220,7 +220,7 @@ def motor_gains(
 def _searched(
     search: Search, objective: Objective, first: Array, box: Array
 ) -> tuple[Objective, Found, Measures, Array]:
-    """The search, with the measures and peak forces of its best gains.
+    """Run the search, and return it with the measures and peak forces of its best gains.
 
     Where those miss a step's deadline or overshoot, a second one puts that before effort.
     """

@@ -1,4 +1,4 @@
-"""Which parameters the logs pin down, from the Jacobian at the best fit."""
+"""The identifiability of the parameters, judged from the Jacobian at the best fit."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ _OF_VALUE, _OF_RANGE = 0.5, 0.25
 def identify(
     unknowns: Unknowns, point: Array, residuals: Array, jacobian: Array, scale: float
 ) -> tuple[Array, dict[str, str]]:
-    """Standard errors, infinite where unidentified, and the reason for each of those.
+    """Return standard errors, infinite for unidentified parameters, and a reason for each of those.
 
     `jacobian` is `(unknowns, residuals)`, and `scale` the range of the weighted positions.
     """
@@ -27,7 +27,8 @@ def identify(
     covariance = (axes / (np.maximum(spectrum, 0) + 1e-8) @ axes.T)[:count, :count]
     spread = np.sqrt(np.diag(covariance))
     allowed = np.minimum(_OF_VALUE, _OF_RANGE * (unknowns.high - unknowns.low) / rates)
-    alone = np.diag(information)[:count] * allowed**2 < 1  # even if all the others were known
+    # These would be vague even if all the others were known.
+    alone = np.diag(information)[:count] * allowed**2 < 1
     vague = spread > allowed
 
     reasons = {}

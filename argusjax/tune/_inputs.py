@@ -17,7 +17,7 @@ MAX_TICKS = 1_000_000
 
 
 def own_simulation(scene: Scene | Simulation) -> Simulation:
-    """A simulation that may be written to without the caller's changing."""
+    """Return a simulation that can be written to without changing the caller's."""
     if isinstance(scene, Scene):
         return Simulation(scene)
     if not isinstance(scene, Simulation):
@@ -28,12 +28,12 @@ def own_simulation(scene: Scene | Simulation) -> Simulation:
 
 
 def with_worlds(sim: Simulation, worlds: np.ndarray) -> Simulation:
-    """A simulation of copies of these worlds."""
+    """Return a simulation of copies of these worlds."""
     return sim.with_state(jax.tree.map(lambda array: np.asarray(array)[worlds], sim.state))
 
 
 def with_shorter_ticks(sim: Simulation) -> Simulation:
-    """The same substeps in about four times the ticks, unless the scene acts once a tick."""
+    """Split each tick into about four, with the same substeps, unless the scene acts per tick."""
     model, tree = sim.model, sim.model.topology
     if model.behaviors or tree.docks or tree.kinematic_joints:
         return sim
@@ -79,7 +79,7 @@ class Axes:
         return len(self.names)
 
     def numbers(self, what: str, value: Any, worlds: int | None = None) -> Array:
-        """One number, one per joint, or those per world, as `(worlds or 1, joints)`."""
+        """Read one number, one per joint, or those per world, as `(worlds or 1, joints)`."""
         shapes = [(), self.shape] + ([] if worlds is None else [(worlds, *self.shape)])
         array = checks.numbers(what, value, *dict.fromkeys(shapes))
         return array.reshape(-1, len(self) if array.ndim else 1) + np.zeros(len(self))
@@ -91,13 +91,13 @@ class Axes:
         return array
 
     def shown(self, array: np.ndarray) -> Any:
-        """An array whose last axis is the joints, as the user gave them."""
+        """Drop the last axis, that of the joints, if the user named a lone joint."""
         array = array if self.shape else array[..., 0]
         return array if array.ndim else float(array)
 
 
 def float_array(what: str, value: Any) -> Array:
-    """A copy of an array of any length. Errors do not quote it, since it may be huge."""
+    """Copy an array of any length as float64. Errors do not quote it, since it may be huge."""
     try:
         array = np.asarray(value)
     except (TypeError, ValueError):
@@ -115,7 +115,7 @@ def require(what: str, array: Array, good: np.ndarray, fix: str) -> None:
 
 
 def tick_count(what: str, seconds: float, dt: float) -> int:
-    """The ticks that cover a time."""
+    """Return the number of ticks that cover a time."""
     if seconds > MAX_TICKS * dt:
         raise ValueError(
             f"{what} is {seconds:g} s, which is more than {MAX_TICKS:,} ticks of {dt:g} s; "

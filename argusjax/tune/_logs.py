@@ -1,4 +1,4 @@
-"""Logged runs, and the way between their timestamps and the simulation's ticks."""
+"""Logged runs, and the interpolation between their timestamps and the simulation's ticks."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -11,7 +11,7 @@ from argusjax._scene.checks import Array
 from argusjax.tune._inputs import Axes, float_array, require, tick_count
 from argusjax.tune._rig import Motion
 
-_ABRUPT = 0.1  # of a command's range
+_ABRUPT = 0.1  # A jump of this share of a command's range counts as abrupt.
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class Log:
 
     @property
     def jumps_within_ticks(self) -> bool:
-        """Whether a command jumps so far from a tick's edge that the tick's mean hides it."""
+        """Return whether a command jumps so far inside a tick that the tick's mean hides it."""
         for column in self.commands.T:
             given = ~np.isnan(column)
             phase = self.times[given][1:] / self._dt % 1
@@ -67,7 +67,10 @@ class Log:
         return False
 
     def tick_commands(self, ticks: int) -> Array:
-        """`(ticks, joints)`: each tick's mean command. The first also holds before it was given."""
+        """Return each tick's mean command: `(ticks, joints)`.
+
+        The first command also holds before it was given.
+        """
         edges, columns = self._dt * np.arange(ticks + 1), []
         for column in self.commands.T:
             given = ~np.isnan(column)
@@ -77,7 +80,7 @@ class Log:
         return np.stack(columns, axis=1)
 
     def sampled(self, motion: Motion) -> Array:
-        """Positions at the timestamps, by cubics through `(..., 1 + ticks, joints)` of motion.
+        """Interpolate `(..., 1 + ticks, joints)` of motion at the timestamps, by Hermite cubics.
 
         Straight lines would flatten every swing, which a fit would take for damping.
         """
@@ -90,7 +93,7 @@ class Log:
         return start + (end - start) * s * s * (3 - 2 * s) + bend
 
     def first_motion(self) -> Array:
-        """`(2, joints)`: a guess at the starting position and velocity."""
+        """Estimate the starting position and velocity: `(2, joints)`."""
         guess = np.zeros((2, self.positions.shape[1]))
         for joint, seen in enumerate(self.seen.T):
             times, positions = self.times[seen][:5], self.positions[seen, joint][:5]

@@ -14,7 +14,7 @@ from argusjax.tune._parameters import Parameter
 from argusjax.tune._rig import Rig, Rollouts
 from argusjax.tune._search import Local
 
-_SAMPLES = 4_000_000  # of the motion, held at once for plain losses
+_SAMPLES = 4_000_000  # `losses` holds at most this many samples of motion at once.
 
 
 class Objective:
@@ -29,20 +29,20 @@ class Objective:
         self.rig = Rig(sim, parameters, aim.commands, driven=joints, measured=joints)
 
     def weigh_effort(self, weight: float, gains: Array, least_force: Array) -> None:
-        """Have the mean square force that these gains need add about `weight` to the loss."""
+        """Weigh effort so that these gains' mean square force adds about `weight` to the loss."""
         force = self.rig.run(gains[None, None]).motion.force[0, :, 1:]
         square = np.maximum(np.mean(force**2, axis=1), least_force**2)
         self._effort = np.sqrt(weight / (square[:, None] * force.size))
 
     def sharpened(self) -> "Objective":
-        """One that cares for little but a step's aim. Its loss is nowhere higher."""
+        """Return an objective that almost ignores effort. Its loss is nowhere higher."""
         assert isinstance(self.aim, Step)
         other = copy.copy(self)
         other.aim, other._effort = replace(self.aim, walls=SHARP), self._effort / 100
         return other
 
     def judged(self, gains: Array) -> tuple[Measures, Array]:
-        """One candidate's measures, and its peak force in each variation and joint."""
+        """Return one candidate's measures, and its peak force in each variation and joint."""
         motion, _, failed = self.rig.run(gains[None, None])
         measures = self.aim.measures(motion.position[0, :, 1:])
         peak = np.abs(motion.force[0, :, 1:]).max(axis=1)
@@ -71,7 +71,7 @@ class Objective:
         )
 
     def _terms(self, rollouts: Rollouts) -> list[tuple[Term, Array]]:
-        """Each term, with the slopes of its signal."""
+        """Return each term of the loss, with the derivatives of its signal by the gains."""
         motion, slopes = rollouts.motion, rollouts.slopes
         force = motion.force[:, :, 1:]
         effort = (force * self._effort, self._effort + np.zeros_like(force))

@@ -1,4 +1,4 @@
-"""Catching a behaviour that writes to a motor which the search is meant to command."""
+"""Checks that no behaviour writes to a motor which the search is meant to command."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ from argusjax._simulation import Simulation
 
 
 class Settings(NamedTuple):
-    """Arrays of `(..., worlds, joints)`."""
+    """Each array is `(..., worlds, joints)`."""
 
     command: Any
     others: list[Any]
@@ -47,7 +47,7 @@ def refuse_at_start(sim: Simulation, joints: tuple[str, ...], by_force: bool) ->
 def refuse(
     sim: Simulation, suspects: Sequence[Behavior], joints: tuple[str, ...], overwritten: np.ndarray
 ) -> None:
-    """`overwritten` is `(ticks, worlds, joints)`."""
+    """Raise if any of `overwritten`, which is `(ticks, worlds, joints)`, is true."""
     if not overwritten.any():
         return
     tick, _, joint = np.argwhere(overwritten)[0]

@@ -20,7 +20,7 @@ class Parameter(NamedTuple):
 
 
 def named(sim: Simulation, name: str, motors: Iterable[str]) -> Parameter:
-    """The parameter called `"owner.quantity"`. `motors` are the joints that will have one."""
+    """Find the parameter called `"owner.quantity"`. `motors` lists the driven joints."""
     tree = sim.model.topology
     known = {
         str(parameter): parameter

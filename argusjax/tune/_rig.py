@@ -28,7 +28,7 @@ _CPU_WORLDS, _DEVICE_WORLDS = 64, 4096
 
 
 class Motion(NamedTuple):
-    """`(..., cases, 1 + ticks, joints)`: at the start, and after each tick."""
+    """Each array is `(..., cases, 1 + ticks, joints)`: the start, and then each tick's end."""
 
     position: Array
     velocity: Array
@@ -55,8 +55,8 @@ class Rig:
         by_force: bool = False,
     ) -> None:
         _overwrites.refuse_at_start(sim, driven.names, by_force)
-        self.count = 0  # the worlds rolled out so far
-        self._sim = with_worlds(sim, np.arange(sim.worlds))  # on the host
+        self.count = 0  # This counts the worlds rolled out so far.
+        self._sim = with_worlds(sim, np.arange(sim.worlds))  # This copy is in host memory.
         self._parameters, self._driven, self._measured = parameters, driven, measured
         self._by_force = np.array(by_force)
         self._ticks = commands.shape[1]
@@ -65,7 +65,10 @@ class Rig:
         self._commands = np.pad(commands, padding, "edge").astype(self._dtype).swapaxes(0, 1)
 
     def run(self, values: Array, *, by: np.ndarray | None = None) -> Rollouts:
-        """`values` is `(candidates, 1 or cases, parameters)`; `by` picks those to derive by."""
+        """Roll out `(candidates, 1 or cases, parameters)` values.
+
+        `by` lists the parameters to differentiate by.
+        """
         size = len(self._parameters)
         directions = np.zeros((1, size)) if by is None else np.eye(size)[by]
         shape = (len(values), len(directions), self._sim.worlds)
@@ -123,7 +126,7 @@ def _reading(sim: Simulation) -> tuple[Motion, jax.Array]:
 
 
 def _pushed(function: Callable[[Any], tuple[State, Any, Any]], at: Any, along: Any) -> Any:
-    """From a function's state, readings and remainder, those with the first two's tangents."""
+    """Take a JVP. Return the state, its tangent, the readings with theirs, and the rest."""
 
     def split(at: Any) -> Any:
         state, (motion, lost), rest = function(at)

@@ -20,9 +20,9 @@ from argusjax._scene.checks import Array
 from argusjax.tune._trust_region import gauss_newton
 
 _GAUSS_NEWTON = gauss_newton()
-# A start ends after so many trials that leave its loss as it was,
+# A start ends after this many trials that leave its loss unchanged.
 _PATIENCE = 2
-# or with a step this short, or once it is this near to a better start.
+# A start also ends when its step is this short, or when it is this near to a better start.
 _SHORTEST, _NEAREST = 1e-5, 0.05
 
 
@@ -36,7 +36,7 @@ class Trials(NamedTuple):
 
 
 class Local(NamedTuple):
-    """A sum of squares about each of several points. It is infinite where a rollout failed."""
+    """The quadratic model of a sum of squares at several points. A failed one has infinite loss."""
 
     loss: Array
     gradient: Array
@@ -44,7 +44,7 @@ class Local(NamedTuple):
 
     @staticmethod
     def of(residuals: Array, jacobian: Array, failed: Any) -> "Local":
-        """From `(points, residuals)` and `(points, parameters, residuals)`."""
+        """Build it from `(points, residuals)` and `(points, parameters, residuals)` arrays."""
         sound = ~failed & np.isfinite(residuals).all(axis=1) & np.isfinite(jacobian).all((1, 2))
         residuals = np.where(sound[:, None], residuals, 0)
         jacobian = np.where(sound[:, None, None], jacobian, 0)
@@ -59,7 +59,7 @@ class Found(NamedTuple):
     point: Array
     loss: float
     bests: Array  # (starts, parameters)
-    finished: bool  # the best start ended by itself
+    finished: bool  # This is true if the best start ended before the iteration limit.
     losses: Array  # (iterations, starts)
     points: Array  # (iterations, starts, parameters)
 
@@ -68,7 +68,7 @@ class Found(NamedTuple):
         return np.fmin.accumulate(np.fmin.reduce(self.losses, axis=1))
 
     def after(self, earlier: "Found") -> "Found":
-        """With the trials of an earlier search of as many starts before its own."""
+        """Prepend the trials of an earlier search, which had as many starts."""
         return self._replace(
             losses=np.concatenate([earlier.losses, self.losses]),
             points=np.concatenate([earlier.points, self.points]),
@@ -111,7 +111,7 @@ class Search:
     def run(
         self, evaluate: Callable[[Array], Local], first: Array, box: Array, tolerance: float
     ) -> Found:
-        """From `(starts, size)` points within `(low, high)`.
+        """Minimise from the `(starts, size)` points `first`, within `box`, which is `(low, high)`.
 
         A change of the loss by less than `tolerance` of it counts as none.
         """

@@ -21,11 +21,12 @@ class _Best(NamedTuple):
 class _State(NamedTuple):
     best: _Best
     radius: jax.Array
-    promised: jax.Array  # the fall of the loss that the model gave for the step now being tried
+    # This is the decrease of the loss that the model predicted for the present step.
+    promised: jax.Array
 
 
 def gauss_newton() -> optax.GradientTransformationExtraArgs:
-    """Its `update` also takes the loss's `value` and `curvature`, and the box, `low` and `high`.
+    """Return an optimiser whose `update` also takes `value`, `curvature`, `low` and `high`.
 
     Each step starts from the best point so far, so one that failed is taken back.
     """
@@ -52,7 +53,7 @@ def gauss_newton() -> optax.GradientTransformationExtraArgs:
 
 
 def _boxed_step(best: _Best, radius: jax.Array, least: jax.Array, most: jax.Array) -> jax.Array:
-    """Parameters that press on a bound stay there, and the others stop where they reach one."""
+    """Take an active-set step: parameters that press on a bound stay, and others stop at one."""
 
     def pressing(direction: jax.Array) -> jax.Array:
         return ((least > -1e-5) & (direction < 0)) | ((most < 1e-5) & (direction > 0))
@@ -67,7 +68,7 @@ def _boxed_step(best: _Best, radius: jax.Array, least: jax.Array, most: jax.Arra
 
 
 def _step(gradient: jax.Array, curvature: jax.Array, radius: jax.Array) -> jax.Array:
-    """The least of the quadratic model within the radius: `-(H + λ)⁻¹ g`, with λ by bisection."""
+    """Minimise the quadratic model within the radius: `-(H + λ)⁻¹ g`, with λ by bisection."""
     scale = jnp.maximum(jnp.abs(curvature).max(), jnp.abs(gradient).max()) + 1e-30
     values, vectors = jnp.linalg.eigh(curvature / scale)
     values, along = jnp.maximum(values, 0), jnp.sum(vectors.T * (gradient / scale), axis=1)

@@ -1,4 +1,4 @@
-"""What `fit` searches for: the parameters, then the starts of the runs that do not give theirs."""
+"""The unknowns of `fit`: the parameters, then the starting states that the runs do not give."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,7 +16,7 @@ from argusjax.tune._search import Search
 
 # A range from zero is searched evenly below this share of it, and by ratios above.
 _EVEN_BELOW = 0.02
-_BRISK = 0.1  # seconds: a joint that covers its range in this has a starting velocity of one unit
+_BRISK = 0.1  # The unit of starting velocity covers a joint's range in this many seconds.
 
 
 class Unknowns:
@@ -82,22 +82,22 @@ class Unknowns:
         return points
 
     def values(self, points: Array) -> Array:
-        """`(..., parameters)`."""
+        """Return the parameters' values at these points: `(..., parameters)`."""
         return np.clip(self.rates(points) - self._shift, self.low, self.high)
 
     def rates(self, points: Array) -> Array:
-        """The slope of each parameter by its coordinate."""
+        """Return the derivative of each parameter by its coordinate."""
         return np.exp(points[..., : len(self.names)])
 
     def per_run(self, points: Array) -> Array:
-        """`(points, runs, written)`."""
+        """Return the values to write to each run's world: `(points, runs, written)`."""
         offsets = np.zeros((len(points), *self._free.shape))
         offsets[:, self._free] = points[:, len(self.names) :]
         shared = np.repeat(self.values(points)[:, None], len(self._free), axis=1)
         return np.concatenate([shared, self._start + offsets * self._unit], axis=2)
 
     def jacobian(self, points: Array, run: int, slopes: Array) -> Array:
-        """From a run's `(points, varied, samples)` slopes to `(points, size, samples)`."""
+        """Expand a run's `(points, varied, samples)` derivatives to `(points, size, samples)`."""
         count, free = len(self.names), self._free[run]
         first = count + self._free[:run].sum()
         whole = np.zeros((len(points), self.size, slopes.shape[2]))
