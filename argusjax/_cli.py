@@ -20,7 +20,7 @@ from argusjax._demos import DEMOS
 from argusjax._io.mjcf import load_mjcf
 from argusjax._io.urdf import load_urdf
 from argusjax._simulation import Simulation
-from argusjax._view import files, page
+from argusjax._view import files
 from argusjax._view.playback import VIDEO_FPS, VIDEO_HEIGHT, VIDEO_WIDTH, Playback, show
 from argusjax._view.recording import Recording, usual_stride
 
@@ -32,7 +32,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if options.html is not None:
             files.checked_path(options.html)
-            page.library()
         if options.video is not None:
             options.video = files.checked_video(options.video)
         if options.no_cache:

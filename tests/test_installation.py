@@ -19,7 +19,7 @@ for call in (
     lambda: aj.load_urdf("arm.urdf"),
     lambda: __import__("argusjax.tune"),
     lambda: __import__("argusjax.envs").envs.make("ant"),
-    lambda: aj.show(aj.Scene()).save_html("page.html"),
+    lambda: aj.show(aj.Scene()).save_image("scene.png"),
 ):
     try:
         call()

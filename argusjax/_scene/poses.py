@@ -23,18 +23,3 @@ def inverse(orientation: Array) -> Array:
 
 def about(axis: Array, angle: float) -> Array:
     return np.array([math.cos(angle / 2), *(axis * math.sin(angle / 2))])
-
-
-def of_matrix(rotation: Array) -> Array:
-    """The quaternion of a rotation matrix."""
-    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = rotation
-    products = np.array(
-        [
-            (1 + xx + yy + zz, zy - yz, xz - zx, yx - xy),
-            (zy - yz, 1 + xx - yy - zz, xy + yx, xz + zx),
-            (xz - zx, xy + yx, 1 - xx + yy - zz, yz + zy),
-            (yx - xy, xz + zx, yz + zy, 1 - xx - yy + zz),
-        ]
-    )
-    row = products[products.diagonal().argmax()]
-    return np.asarray(row / np.linalg.norm(row))

@@ -13,7 +13,7 @@ def shape_of(equation: Equation) -> Shape:
     return tuple(equation.outvars[0].aval.shape)
 
 
-@rule("copy", "name", "stop_gradient")
+@rule("copy", "name", "reshard", "stop_gradient")
 def _same(b: Builder, equation: Equation, x: Array) -> Array:
     return x
 
