@@ -75,6 +75,7 @@ def test_the_random_programs_use_every_primitive():
         "empty2",
         "name",
         "reduce_precision",
+        "reshard",
     }  # These pass values on.
     recent = {name for name in ("stack", "unstack") if not hasattr(lax, name)}
     assert set(RULES) - used - rounded - inside_jax - recent == set()
