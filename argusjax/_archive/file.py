@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 import warnings
 import zipfile
 import zlib
@@ -20,6 +19,7 @@ from argusjax._archive.state import restored_state, solver_layout, state_arrays
 from argusjax._backend.devices import memory_bytes
 from argusjax._data.model import Model
 from argusjax._data.state import State
+from argusjax._saving import replacing
 from argusjax._scene.declarations import Declarations
 
 FORMAT, VERSION = "argusjax simulation", 1
@@ -66,19 +66,14 @@ def write_archive(
 
 
 def _write(path: Path, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-    draft = path.with_name(f".{path.name[:100]}.{secrets.token_hex(4)}.part")
-    try:
-        with draft.open("xb") as file:
-            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                archive.writestr(_HEADER, json.dumps(header))
-                for name, array in arrays.items():
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.lib.format.write_array(member, array, allow_pickle=False)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with (
+        replacing(path) as draft,
+        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+        archive.writestr(_HEADER, json.dumps(header))
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 class Archive:

@@ -1,9 +1,7 @@
 """Writers of images and videos, with checks that run before any picture is drawn."""
 
 import os
-import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from argusjax._extras import need
+from argusjax._saving import replacing
 
 FilePath = str | os.PathLike[str]
 
@@ -54,11 +53,8 @@ def check_length(path: Path, frames: int, width: int, height: int, fix: str) -> 
 
 
 def write_video(path: Path, pictures: Iterator[np.ndarray], fps: int) -> None:
-    """Write a video. An existing file is replaced only once the new video is complete."""
-    with tempfile.TemporaryDirectory() as folder:
-        draft = Path(folder, f"video{path.suffix.lower()}")
+    with replacing(path) as draft:
         (_write_gif if _is_gif(path) else _write_mp4)(draft, pictures, fps)
-        shutil.copyfile(draft, path)
 
 
 def _is_gif(path: Path) -> bool:

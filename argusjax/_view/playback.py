@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from argusjax._backend.update import chosen_target
+from argusjax._saving import replacing
 from argusjax._scene import checks
 from argusjax._scene.builder import Scene
 from argusjax._scene.compile import compile_scene
@@ -34,7 +35,8 @@ class Playback:
 
     def save_html(self, path: FilePath) -> None:
         """Write the player as one file, which needs no network."""
-        files.checked_path(path).write_text(self._page(), encoding="utf-8")
+        with replacing(files.checked_path(path)) as draft:
+            draft.write_text(self._page(), encoding="utf-8")
 
     def save_video(
         self,
@@ -68,7 +70,8 @@ class Playback:
             raise ValueError(f"time is {time:g}; give 0 to {end:g} s, the recording's length")
         pillow = files.pillow()
         (image,) = self._pictures(np.array([time]), *checked_size(width, height))
-        pillow.fromarray(image).save(path)
+        with replacing(path) as draft:
+            pillow.fromarray(image).save(draft)
 
     def __repr__(self) -> str:
         return f"<Playback of {self._recording!r}: see it in a notebook, or with save_html(path)>"

@@ -1,0 +1,27 @@
+"""Replacing a file whole or not at all. Every file that users save goes through here."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a path to write a draft at, which takes the file's place and permissions once done."""
+    if path.exists() and not path.is_file():
+        # A pipe or a device has no contents to lose, and must stay what it is.
+        yield path
+        return
+    target = path.resolve()
+    # A private folder lets the draft have the file's own name, however long, and hides it.
+    with tempfile.TemporaryDirectory(prefix=".argusjax-", dir=target.parent) as folder:
+        draft = Path(folder, path.name)
+        yield draft
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
