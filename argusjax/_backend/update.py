@@ -76,7 +76,7 @@ def updated(
     leaves, structure = jax.tree.flatten((shared, worlds))
     count = len(jax.tree.leaves(shared))
     avals = tuple(Aval(a.shape[k >= count :], a.dtype) for k, a in enumerate(leaves))
-    program, used = _program(update, structure, avals, count, jax.config.jax_enable_x64)
+    program, used = _program(update, structure, avals, count, jax.config.read("jax_enable_x64"))
     if not program.outputs:
         return worlds
     operands = list(compress(leaves, used))

@@ -91,9 +91,8 @@ def solve_constraints(
             each.build(now, free, memory, found)
             for (each, memory), found in zip(pairs, detected, strict=True)
         ]
-        acts, is_slow = (
-            reduce(or_, own) for own in zip(*((b.acts, b.is_slow) for b in built), strict=True)
-        )
+        acts = reduce(or_, (own.acts for own in built))
+        is_slow = reduce(or_, (own.is_slow for own in built))
         sweeps = masked(acts, jnp.where(is_slow, MANY_SWEEPS, FEW_SWEEPS))
         rest = at_rest(tree, now.time.dtype)
         solved = solve_blocks([own.blocks for own in built], rest, sweeps, is_one_piece(tree))
