@@ -6,10 +6,9 @@ import jax
 import jax.numpy as jnp
 
 from argusjax._data.geometry import Geometry
-from argusjax._data.state import State
+from argusjax._data.state import Bodies, State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.constraints.base import Constraint, ConstraintInputs
-from argusjax._dynamics.constraints.kinematic import aim_kinematic_targets
 from argusjax._dynamics.constraints.system import ConstraintState, prepare_constraints
 from argusjax._dynamics.edits.impulses import velocity_after_impulses
 from argusjax._dynamics.joints.model import EffectiveInertia
@@ -53,9 +52,10 @@ class SubstepState:
 
 
 def read_state(
-    tree: Topology, dt: float, h: float, geometry: Geometry, state: State
+    tree: Topology, dt: float, h: float, geometry: Geometry, state: State, bodies: Bodies
 ) -> tuple[StepContext, SubstepState]:
-    aimed = replace(state, bodies=aim_kinematic_targets(tree, dt, state))
+    """In `bodies`, the kinematic targets have their velocities for this tick."""
+    aimed = replace(state, bodies=bodies)
     links, placement, velocity = read_links(tree, aimed)
 
     def no_impulses(count: int) -> Spatial | None:
@@ -65,7 +65,8 @@ def read_state(
     if any(joint.hidden for joint in tree.joints):
         # What hangs on a kinematic target answers its sudden change of velocity.
         velocity, welds = velocity_after_impulses(tree, aimed, links, placement, velocity, None)
-    constraints, memory = prepare_constraints(ConstraintInputs(tree, dt, h, geometry, state, links))
+    inputs = ConstraintInputs(tree, dt, h, geometry, state, bodies, links)
+    constraints, memory = prepare_constraints(inputs)
     warm = state.warm_start
     spins = Spatial.of(warm.spin_changes)
     start = SubstepState(

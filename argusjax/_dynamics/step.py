@@ -34,17 +34,18 @@ from argusjax._math.vector import Vec3
 def physics(tree: Topology, dt: float, substeps: int, geometry: Geometry, before: State) -> State:
     """Advance one world by `dt` seconds."""
     # Move the bodies that forces do not move.
-    h, mover_approach = dt / substeps, start_approach(tree, before)
-    bodies = aim_kinematic_targets(tree, dt, before)
-    bodies = integration.move_kinematic_bodies(tree, bodies, h, substeps)
+    h, aimed = dt / substeps, aim_kinematic_targets(tree, dt, before)
+    bodies = integration.move_kinematic_bodies(tree, aimed, h, substeps)
     state = replace(before, ticks=before.ticks + 1, bodies=bodies)
 
     # Take the substeps, and write back their motion and their average loads.
     if tree.links:
-        context, start = read_state(tree, dt, h, geometry, before)
+        context, start = read_state(tree, dt, h, geometry, before, aimed)
         end = _take_substeps(context, start, substeps)
         state = write_loads(context, write_state(context, state, end), end)
         mover_approach = end.mover_approach
+    else:
+        mover_approach = start_approach(tree, before)
 
     # Break joints, fire events and read sensors.
     if tree.joints:

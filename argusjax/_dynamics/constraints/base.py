@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 
 from argusjax._data.geometry import Geometry
-from argusjax._data.state import State
+from argusjax._data.state import Bodies, State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.joints.active_set import TreeProblem, TreeSolution
 from argusjax._dynamics.tree.jacobians import Jacobian, MassFactor, PerRow
@@ -30,6 +30,7 @@ class ConstraintInputs:
     h: float = field(metadata={"static": True})
     geometry: Geometry
     state: State
+    aimed: Bodies  # The kinematic targets have their velocities for this tick.
     links: Links
 
 

@@ -26,7 +26,7 @@ from argusjax._dynamics.constraints.base import (
 )
 from argusjax._dynamics.constraints.weld import WeldModel, as_blocks, from_blocks, weld_jacobian
 from argusjax._dynamics.tree.kinematics import Frames
-from argusjax._math.indexing import NONE, pick, rows, scattered, vectors, with_vectors
+from argusjax._math.indexing import NONE, looked_up, pick, rows, scattered, vectors, with_vectors
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, zeros_like
 from argusjax._math.solve import TINY, square_root
@@ -64,7 +64,7 @@ def with_reactions(
     load = Spatial.full(jnp.zeros_like(joints.max_force))
     if reaction is not None:
         joint = tree.of_kinematic_joints("joint")
-        fixed = np.where(np.append(tree.joints_are("fixed"), False)[joint], joint, NONE)
+        fixed = np.where(looked_up(tree.joints_are("fixed"), joint, False), joint, NONE)
         load = Spatial(pick(reaction.angular, fixed), pick(reaction.linear, joint))
     return replace(joints, force=load.linear.array(), torque=load.angular.array())
 
@@ -77,7 +77,7 @@ class KinematicConstraint(Constraint):
         self._link = tree.body_links[tree.of_kinematic_joints("body")[own]]
         target, alive = tree.of_kinematic_joints("target")[own], rows(joints.alive, own)
         self._position, self._orientation = state.bodies.pose(target)
-        self._motion = aim_kinematic_targets(tree, self.dt, state).twist(target)
+        self._motion = inputs.aimed.twist(target)
         self._last_motion = state.bodies.twist(target)
         self._turns = alive & _turns(tree)[own]
         self._moves = alive & (tree.of_kinematic_joints("joint")[own] == NONE)
@@ -160,5 +160,5 @@ def _turns(tree: Topology) -> NDArray[np.bool_]:
 
 def _capped(tree: Topology) -> NDArray[np.int_]:
     joint = tree.of_kinematic_joints("joint")
-    swivels = np.append(tree.joints_are("ball"), False)[joint]
+    swivels = looked_up(tree.joints_are("ball"), joint, False)
     return np.flatnonzero((joint == NONE) | (swivels & _turns(tree)))

@@ -11,7 +11,7 @@ from argusjax._data.state import Joints, State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.tree.clusters import find_clusters
 from argusjax._dynamics.tree.twins import joint_bodies
-from argusjax._math.indexing import NONE, rows
+from argusjax._math.indexing import NONE, looked_up, rows
 from argusjax._math.records import if_needed
 from argusjax._math.vector import Vec3
 
@@ -35,7 +35,7 @@ def _limit(tree: Topology, state: State, name: str) -> jax.Array:
     declared: jax.Array = getattr(state.parameters, name)
     if not tree.docks:
         return declared
-    male = np.append(tree.of_docks("male"), NONE)[tree.joint_docks]
+    male = looked_up(tree.of_docks("male"), tree.joint_docks)
     return jnp.where(male != NONE, rows(getattr(state.sockets, name), male), declared)
 
 

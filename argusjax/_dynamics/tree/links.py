@@ -15,7 +15,16 @@ import numpy as np
 from argusjax._data.state import TURN, Balls, Joints, State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.tree.twins import Twins, find_twins
-from argusjax._math.indexing import NONE, Index, pick, quaternions, rows, symmetric, vectors
+from argusjax._math.indexing import (
+    NONE,
+    Index,
+    looked_up,
+    pick,
+    quaternions,
+    rows,
+    symmetric,
+    vectors,
+)
 from argusjax._math.quaternion import IDENTITY, Quat
 from argusjax._math.records import masked, record, select
 from argusjax._math.spatial import Spatial
@@ -83,7 +92,7 @@ def read_links(tree: Topology, state: State) -> tuple[Links, Placement, Velocity
     bodies, parameters, twins = state.bodies, state.parameters, find_twins(tree, state)
     joint, parent = tree.of_links("joint"), tree.of_links("parent")
     body, mass_from = link_bodies(tree, twins)
-    is_dynamic = np.append(tree.bodies_are("dynamic"), False)[tree.of_links("body")]
+    is_dynamic = looked_up(tree.bodies_are("dynamic"), tree.of_links("body"), False)
     jointed = rows(state.joints.alive, joint)
     inherits = jointed & (parent != NONE)
     free = ~jointed & rows(bodies.alive, body) & is_dynamic & (tree.of_links("twin_of") == NONE)
@@ -108,7 +117,7 @@ def read_links(tree: Topology, state: State) -> tuple[Links, Placement, Velocity
 
     closing = None
     if tree.docks:
-        dock = np.where(tree.of_links("part") == 0, np.append(tree.joint_docks, NONE)[joint], NONE)
+        dock = np.where(tree.of_links("part") == 0, looked_up(tree.joint_docks, joint), NONE)
         docks = Spatial.of(state.docks.gap), Spatial.of(state.docks.closing_rate)
         gap, closing = masked(jointed, pick(docks, dock))
         rotation, offset = Quat.turn(gap.angular) * rotation, offset + gap.linear
