@@ -34,10 +34,7 @@ def main() -> None:
         MODELS[args.model]()
     except ModuleNotFoundError as missing:
         parser.error(f"--model {args.model} needs {missing.name}, which is in the bench extra")
-    try:
-        core = process.pin(args.core)
-    except (OSError, ValueError):
-        parser.error(f"--core: cannot run on core {args.core}")
+    core = process.pin_or_refuse(parser, args.core)
 
     results = Results(args.model, args.worlds, core, process.versions(), *processor.detect())
     try:

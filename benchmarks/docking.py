@@ -98,7 +98,7 @@ def main() -> None:
     args = parser.parse_args()
     if args.worlds < 1 or args.repeats < 1:
         parser.error("--worlds and --repeats must be positive")
-    process.pin(args.core)
+    process.pin_or_refuse(parser, args.core)
     print(f"| Scene | Docked | Broke | Fixed, µs | Docking, µs | Ratio, at most {TARGET} |")
     print("|---|--:|--:|--:|--:|--:|")
     for name in args.scenes:

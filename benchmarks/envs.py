@@ -57,7 +57,7 @@ def main() -> None:
     parser.add_argument("--worlds", type=int, default=1024, help="default: %(default)s")
     parser.add_argument("--core", type=int, help="default: the last one available")
     args = parser.parse_args()
-    process.pin(args.core)
+    process.pin_or_refuse(parser, args.core)
     print(f"| Task | Resets a step | Physics, µs | Environment, µs | Ratio, at most {TARGET} |")
     print("|---|--:|--:|--:|--:|")
     for name in args.tasks:

@@ -113,10 +113,7 @@ def main() -> None:
     add("--core", type=int, help="the core to run on (default: the last one available)")
     add("--timeout", type=float, default=600, help="seconds per process (default: %(default)s)")
     args = parser.parse_args()
-    try:
-        process.pin(args.core)
-    except (OSError, ValueError):
-        parser.error(f"--core: cannot run on core {args.core}")
+    process.pin_or_refuse(parser, args.core)
     rows, verdicts = [], []
 
     def measured(name: str, job: str, **arguments: Any) -> dict[str, Any] | None:

@@ -75,7 +75,7 @@ def main() -> None:
     parser.add_argument("--model", choices=_CHAINS, default="chain8", help="default: %(default)s")
     parser.add_argument("--core", type=int, help="default: the last one available")
     args = parser.parse_args()
-    process.pin(args.core)
+    process.pin_or_refuse(parser, args.core)
     result = process.run("limits.roofline", 900, model=args.model)
     del result["peak_bytes"]
     print(*(f"{name}: {value:,.1f}" for name, value in result.items()), sep="\n")

@@ -1,5 +1,6 @@
 """Runs each job in a fresh child process, with empty caches and under a time limit."""
 
+import argparse
 import json
 import os
 import signal
@@ -33,6 +34,14 @@ def pin(core: int | None) -> int | None:
         core = max(os.sched_getaffinity(0))
     os.sched_setaffinity(0, {core})
     return core
+
+
+def pin_or_refuse(parser: argparse.ArgumentParser, core: int | None) -> int | None:
+    """Apply the `--core` option, or end with a usage error."""
+    try:
+        return pin(core)
+    except (OSError, ValueError):
+        parser.error(f"--core: cannot run on core {core}")
 
 
 def versions() -> dict[str, str]:

@@ -83,10 +83,7 @@ def main() -> None:
         MODELS[args.models[0]]()
     except ModuleNotFoundError as missing:
         parser.error(str(missing))
-    try:
-        process.pin(args.core)
-    except (OSError, ValueError):
-        parser.error(f"--core: cannot run on core {args.core}")
+    process.pin_or_refuse(parser, args.core)
 
     cpu, vectors = processor.detect()
     verdicts, figures = [], {}
