@@ -22,7 +22,7 @@ from argusjax._data.state import State
 from argusjax._saving import replacing
 from argusjax._scene.declarations import Declarations
 
-FORMAT, VERSION = "argusjax simulation", 1
+FORMAT, VERSION = "argusjax simulation", 2
 _HEADER = "header.json"
 # The libraries and the decoders raise these errors on a damaged file.
 _FAULTS = (
@@ -113,7 +113,8 @@ class Archive:
         names = {name.removesuffix(".npy") for name in self._zip.namelist()}
         with self._reading():
             layout, saved = self._header["solver_layout"], self._header["precision"]
-            state = restored_state(model, self.worlds, layout, names, self._member)
+            version = self._header["version"]
+            state = restored_state(model, self.worlds, version, layout, names, self._member)
         if saved != (now := state.bodies.position.dtype.name):
             warnings.warn(
                 f"{self._path} was saved in {saved} and is loaded in {now}, so it will not go on "

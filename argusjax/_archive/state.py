@@ -5,13 +5,14 @@ apart, and is used only by a release that arranges it the same way.
 """
 
 import hashlib
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from typing import Any
 
 import jax
 import numpy as np
 
+from argusjax._archive.migration import Member, is_newer_than, migrated
 from argusjax._backend.devices import on_host, placed
 from argusjax._data.model import Model
 from argusjax._data.state import State
@@ -47,20 +48,22 @@ def state_arrays(tree: Topology, state: State) -> dict[str, np.ndarray]:
 def restored_state(
     model: Model,
     worlds: int,
+    version: int,
     layout: str,
     present: Container[str],
-    member: Callable[..., np.ndarray],
+    member: Member,
 ) -> State:
     tree, leaves = model.topology, []
     same_layout = layout == solver_layout(tree)
     for name, start in _members(model.starts):
         shape = (worlds, *start.shape[1:])
+        array = np.broadcast_to(np.asarray(start)[0], shape)
         if name == _TOUCHED and not same_layout:
             array = _touched(tree, member(_PAIRS), member(name))
+        elif name.startswith("state/") and is_newer_than(version, name):
+            array = migrated(name, array, member)
         elif name.startswith("state/") or (same_layout and name in present):
             array = member(name, shape, start.dtype.kind)
-        else:
-            array = np.broadcast_to(np.asarray(start)[0], shape)
         leaves.append(placed(array.astype(start.dtype, copy=False), model.target.mesh))
     state: State = jax.tree.unflatten(jax.tree.structure(model.starts), leaves)
     return state

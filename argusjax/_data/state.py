@@ -100,6 +100,8 @@ class Motors:
     damping: jax.Array
     max_speed: jax.Array
     force_scaled: jax.Array
+    hold: jax.Array  # The motor follows its equation under any load, and is no spring.
+    hold_is_chosen: jax.Array  # The user gave `hold=`, so the gains do not decide it.
     direct_force: jax.Array  # `set_force` writes this force, which is independent of the motor.
 
 

@@ -109,6 +109,8 @@ def _motors(motors: Motors, sums: _Sums, addressed: jax.Array) -> Motors:
         damping=jnp.where(sums.has_spring, sums.damping, gain),
         max_force=jnp.asarray(sums.max_force),
         force_scaled=jnp.asarray(True),
+        hold=jnp.asarray(False),
+        hold_is_chosen=jnp.asarray(False),
     )
     # Gains that the user has tuned stay. A motor of another kind, or none, gives way.
     kept = (motors.mode == mode) & motors.force_scaled & ~sums.varies

@@ -111,6 +111,8 @@ def declared_state(scene: Declarations, tree: Topology, seed: int) -> State:
             damping=zeros(count),
             max_speed=zeros(count) + UNLIMITED,
             force_scaled=zeros(count, dtype=bool),
+            hold=zeros(count, dtype=bool),
+            hold_is_chosen=zeros(count, dtype=bool),
             direct_force=zeros(count),
         ),
         limits=data.Limits(

@@ -10,6 +10,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import argusjax as aj
+from argusjax._archive.migration import is_newer_than
+from argusjax._archive.state import state_arrays
 from tests.archive.scenes import count, everything, started
 from tests.support import G, door_scene, doors, same_bits
 
@@ -84,6 +86,25 @@ def test_a_file_of_format_1_opens_whole(tmp_path, layout):
     assert sim.model.topology == aj.Simulation(everything()).model.topology
 
 
+def test_what_format_1_lacks_starts_as_declared_and_its_motors_stay_springs():
+    sim = aj.Simulation.load(FORMAT_1, behaviors=[count])
+    motors, tree = sim.state.motors, sim.model.topology
+    assert not motors.hold.any() and motors.hold_is_chosen[:, tree.joint_index("hinge")].all()
+    loaded, starts = state_arrays(tree, sim.state), state_arrays(tree, sim.model.starts)
+    with np.load(FORMAT_1) as old:
+        for name in (name for name in loaded if name.startswith("state/")):
+            assert is_newer_than(1, name) == (name not in old), name
+            if name not in old and "hold" not in name:
+                assert (loaded[name] == starts[name][0]).all(), name
+
+
+def test_an_array_that_a_file_should_have_is_not_made_up(saved, tmp_path):
+    for source, name, given in ((FORMAT_1, "target", [count]), (saved, "hold", None)):
+        path = edited(source, tmp_path / "less.npz", members={f"state/motors/{name}.npy": None})
+        with pytest.raises(ValueError, match=f"damaged.*motors/{name}"):
+            aj.Simulation.load(path, behaviors=given)
+
+
 @pytest.mark.slow
 def test_a_run_with_contacts_docks_and_tendons_resumes_bit_for_bit(tmp_path):
     sim = started(aj.Simulation(everything(), worlds=2))
@@ -130,8 +151,8 @@ def test_foreign_newer_and_incomplete_files_are_refused(saved, tmp_path):
         (tmp_path / "plain.npz", "not a saved simulation"),
         (tmp_path / "notes.txt", "not a saved simulation"),
         (
-            edited(saved, tmp_path / "a", lambda h: h.update(version=2)),
-            "version 2.* newer argusjax",
+            edited(saved, tmp_path / "a", lambda h: h.update(version=3)),
+            "version 3.* newer argusjax",
         ),
         (edited(saved, tmp_path / "b", lambda h: h.update(worlds=5)), "damaged"),
         (edited(saved, tmp_path / "c", members={ticks: None}), "damaged.*ticks"),
