@@ -23,7 +23,7 @@ _FORMAT_1 = {
     "motors": "mode target max_force stiffness damping max_speed force_scaled direct_force",
     "limits": "enabled low high",
     "kinematic_joints": "alive position orientation max_force max_torque force torque",
-    "contacts": "force touched overflow",
+    "contacts": "force touched overflow pairs",
     "parameters": "gravity mass center_of_mass inertia shape_friction damping stiffness "
     "spring_position friction armature break_force break_torque delay integral_gain",
     "log": "age seed ignored refused refusal refused_value",
