@@ -14,8 +14,10 @@ from typing import Any, NamedTuple, TypeAlias
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.extend import core
 
 from argusjax._backend import store
+from argusjax._backend.reversible import reversible
 from argusjax._math.derivatives import filled, guarded
 
 Flags: TypeAlias = tuple[bool, ...]
@@ -70,7 +72,8 @@ def tangents_of(program: Program, active: Flags) -> Program:
 
     def forward(*operands: Any) -> list[Any]:
         values, tangents = operands[: len(active)], operands[len(active) :]
-        function = partial(_restricted, program, values, active, _floats(program))
+        run = core.jaxpr_as_fun(guarded(program.jaxpr()))
+        function = partial(_restricted, program, run, values, active, _floats(program))
         _, results, void = jax.jvp(
             function, tuple(compress(values, active)), tangents, has_aux=True
         )
@@ -92,7 +95,8 @@ def cotangents_of(program: Program, active: Flags, given: Flags) -> Program:
 
     def backward(*operands: Any) -> list[Any]:
         values, cotangents = operands[: len(active)], operands[len(active) :]
-        function = partial(_restricted, program, values, active, chosen)
+        run = reversible(guarded(program.jaxpr()))
+        function = partial(_restricted, program, run, values, active, chosen)
         _, pull, void = jax.vjp(function, *compress(values, active), has_aux=True)
         return _unless(void, pull(list(cotangents)))
 
@@ -109,9 +113,11 @@ def _floats(program: Program) -> Flags:
     return tuple(aval.is_float for aval in program.outputs)
 
 
-def _restricted(program: Program, values: Any, active: Flags, chosen: Flags, *varied: Any) -> Any:
+def _restricted(
+    program: Program, run: Any, values: Any, active: Flags, chosen: Flags, *varied: Any
+) -> Any:
     """Compute the chosen outputs and the `void` flag as a function of the active inputs."""
-    results = guarded(program.jaxpr())(*filled(varied, active, values))
+    results = run(*filled(varied, active, values))
     return list(compress(results, chosen)), False if program.void is None else results[program.void]
 
 

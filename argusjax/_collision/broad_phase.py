@@ -72,7 +72,7 @@ def enabled_pairs(tree: Topology, bodies_alive: jax.Array, joints_alive: jax.Arr
 
 
 def near_pairs(
-    tree: Topology, h: float, shapes: PlacedShapes, enabled: jax.Array, reach: jax.Array
+    tree: Topology, h: jax.Array, shapes: PlacedShapes, enabled: jax.Array, reach: jax.Array
 ) -> tuple[jax.Array, ...]:
     """For each family, the running count of its pairs whose AABBs may meet.
 

@@ -73,7 +73,7 @@ def _nth(points: ContactPoint, so_far: jax.Array, index: jax.Array) -> ContactPo
 
 def find_contacts(
     tree: Topology,
-    h: float,
+    h: jax.Array,
     geometry: Geometry,
     shapes: PlacedShapes,
     free: Spatial,
@@ -89,8 +89,8 @@ def find_contacts(
     for family, near_so_far in zip(families(tree), near, strict=True):
         indices = jnp.arange(min(len(near_so_far), room), dtype=jnp.int32)
         used = jnp.minimum(near_so_far[-1], len(indices))
-        shared = geometry, shapes, free, near_so_far, reach
-        test = partial(_test_pair, tree, h, family)
+        shared = h, geometry, shapes, free, near_so_far, reach
+        test = partial(_test_pair, tree, family)
         count, (manifolds, so_far) = scan_used(test, shared, count, indices, used)
         parts.append((manifolds, jnp.where(indices[:, None] < used, so_far, count)))
         crowded |= near_so_far[-1] > room
@@ -99,10 +99,10 @@ def find_contacts(
 
 
 def _test_pair(
-    tree: Topology, h: float, family: Family, shared: Any, count: jax.Array, index: jax.Array
+    tree: Topology, family: Family, shared: Any, count: jax.Array, index: jax.Array
 ) -> tuple[jax.Array, tuple[ContactPoint, jax.Array]]:
     """Test the family's near pair with this index, and add its contacts to the count."""
-    geometry, shapes, free, near_so_far, reach = shared
+    h, geometry, shapes, free, near_so_far, reach = shared
     pair = first_reaching(near_so_far, index + 1) + family.pairs.start
     ends = take(tree.pairs.first, pair), take(tree.pairs.second, pair)
     first, second = (take(shapes.solids, end) for end in ends)

@@ -201,6 +201,7 @@ class WarmStart:
     tension: jax.Array
     resistance: jax.Array  # The resistance sums the impulses of the motor, friction and limits.
     weld_impulses: jax.Array  # The shape is `(worlds, welds, 6)`.
+    splits: jax.Array  # `(worlds,)`: each substep is split into this many, and at least one.
 
 
 @record

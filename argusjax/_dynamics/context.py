@@ -18,7 +18,7 @@ from argusjax._dynamics.movers.force import force_movers
 from argusjax._dynamics.tree.integration import History
 from argusjax._dynamics.tree.kinematics import write_bodies
 from argusjax._dynamics.tree.links import Links, Placement, Velocity, read_links, write_joints
-from argusjax._math.records import record
+from argusjax._math.records import record, scaled
 from argusjax._math.spatial import Spatial
 
 
@@ -28,7 +28,7 @@ class StepContext:
 
     tree: Topology
     dt: float
-    h: float  # This is the length of a substep.
+    h: float  # This is the length of a substep that is not split.
     state: State  # This is the state before the tick.
     links: Links
     drives: JointDrives
@@ -87,7 +87,20 @@ def read_state(
     return StepContext(tree, dt, h, state, links, drives, constraints), start
 
 
-def write_state(context: StepContext, state: State, end: SubstepState) -> State:
+def rescaled(context: StepContext, now: SubstepState, ratio: jax.Array) -> SubstepState:
+    """Return the warm start of a substep that is `ratio` times as long as the last."""
+    pairs = zip(context.constraints, now.constraints.memories, strict=True)
+    memories = [constraint.rescaled(memory, ratio) for constraint, memory in pairs]
+    return replace(
+        now,
+        history=scaled(now.history, ratio),
+        effective_inertia=replace(now.effective_inertia, bias=now.effective_inertia.bias * ratio),
+        tension=now.tension * ratio,
+        constraints=replace(now.constraints, memories=memories),
+    )
+
+
+def write_state(context: StepContext, state: State, end: SubstepState, splits: jax.Array) -> State:
     """Write the motion at the end of the tick, and the warm start of the next."""
     tree = context.tree
     joints, balls = write_joints(tree, state, end.placement, end.velocity)
@@ -99,5 +112,6 @@ def write_state(context: StepContext, state: State, end: SubstepState) -> State:
         inertia=end.effective_inertia.inertia,
         impulse=end.effective_inertia.bias,
         tension=end.tension,
+        splits=splits,
     )
     return replace(state, bodies=bodies, joints=joints, balls=balls, warm_start=warm_start)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 
 from argusjax._data.geometry import Geometry
 from argusjax._data.state import State
@@ -21,11 +20,12 @@ from argusjax._dynamics.movers.force import mover_forces, on_links
 from argusjax._dynamics.readout.accelerometers import accelerometers
 from argusjax._dynamics.readout.divergence import unless_diverged
 from argusjax._dynamics.readout.loads import write_loads
+from argusjax._dynamics.splitting import take_substeps
 from argusjax._dynamics.tree import integration
 from argusjax._dynamics.tree.bias_forces import bias_forces
 from argusjax._dynamics.tree.kinematics import forward_kinematics, link_velocities
 from argusjax._dynamics.tree.loops import weld_targets
-from argusjax._math.derivatives import recomputed
+from argusjax._dynamics.tree.spin import spin_excess
 from argusjax._math.records import zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
@@ -41,8 +41,8 @@ def physics(tree: Topology, dt: float, substeps: int, geometry: Geometry, before
     # Take the substeps, and write back their motion and their average loads.
     if tree.links:
         context, start = read_state(tree, dt, h, geometry, before, aimed)
-        end = _take_substeps(context, start, substeps)
-        state = write_loads(context, write_state(context, state, end), end)
+        end, splits = take_substeps(substep, context, start, substeps)
+        state = write_loads(context, write_state(context, state, end, splits), end)
         mover_approach = end.mover_approach
     else:
         mover_approach = start_approach(tree, before)
@@ -63,9 +63,14 @@ def physics(tree: Topology, dt: float, substeps: int, geometry: Geometry, before
     return replace(state, bodies=replace(state.bodies, force=force, torque=torque))
 
 
-def substep(context: StepContext, now: SubstepState, time: jax.Array) -> SubstepState:
-    """Advance by `h` seconds with the leapfrog rule. `time` is the midpoint, within the tick."""
-    tree, h, state, links = context.tree, context.h, context.state, context.links
+def substep(
+    context: StepContext, now: SubstepState, h: jax.Array, time: jax.Array
+) -> tuple[SubstepState, jax.Array]:
+    """Advance by `h` seconds with the leapfrog rule. `time` is the midpoint, within the tick.
+
+    This also returns the substep's excess: its length over the longest that would have been safe.
+    """
+    tree, state, links = context.tree, context.state, context.links
 
     # Move half way, and place the links there.
     placement = integration.integrate_positions(tree, links, now.placement, now.velocity, h / 2)
@@ -97,7 +102,7 @@ def substep(context: StepContext, now: SubstepState, time: jax.Array) -> Substep
     # Detect collisions, and solve the contacts and the other constraints by iteration.
     if context.constraints:
         twist = Spatial(twist.angular + gyroscopic, twist.linear)
-        midstep = MidstepState(problem, twist, placement.travel, time)
+        midstep = MidstepState(problem, twist, placement.travel, time, h)
         impulses, estimate, memory = solve_constraints(
             context.constraints, midstep, estimate, memory
         )
@@ -108,7 +113,7 @@ def substep(context: StepContext, now: SubstepState, time: jax.Array) -> Substep
     velocity = integration.integrate_velocities(now.velocity, gyroscopic, solution.change)
     motor_impulses = joints.motor_impulse(modes, solution.effective, solution.change.joint)
     welds = None if solution.welds is None else solution.welds.impulses
-    return replace(
+    after = replace(
         now,
         placement=integration.integrate_positions(tree, links, placement, velocity, h / 2),
         velocity=velocity,
@@ -119,11 +124,4 @@ def substep(context: StepContext, now: SubstepState, time: jax.Array) -> Substep
         motor_impulses=now.motor_impulses + motor_impulses,
         weld_impulses=jax.tree.map(jnp.add, now.weld_impulses, welds),
     )
-
-
-def _take_substeps(context: StepContext, start: SubstepState, count: int) -> SubstepState:
-    def advance(now: SubstepState, time: jax.Array) -> tuple[SubstepState, None]:
-        return substep(context, now, time), None
-
-    midpoints = (jnp.arange(count, dtype=context.links.mass.dtype) + 0.5) * context.h
-    return lax.scan(recomputed(advance), start, midpoints)[0]
+    return after, spin_excess(links, twist.angular + solution.link.angular, h)

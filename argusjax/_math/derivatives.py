@@ -62,7 +62,7 @@ def differentiated_as(
 def _pushed(function: Callable[..., R], guards: bool, primals: Any, tangents: Any) -> tuple[R, R]:
     """Compute `jax.jvp`, but keep the input and output tangents that are zero symbolic."""
     closed, shapes = jax.make_jaxpr(function, return_shape=True)(*primals)
-    run = guarded(closed) if guards else core.jaxpr_as_fun(closed)
+    run = core.jaxpr_as_fun(guarded(closed) if guards else closed)
     values, tangents = jax.tree.leaves(primals), jax.tree.leaves(tangents)
     active = list(map(is_given, tangents))
     live = _reached(closed.jaxpr, active)
@@ -101,8 +101,8 @@ def with_tangent_of(other: Any, value: R) -> R:
 with_tangent_of.defjvp(lambda primals, tangents: (primals[1], tangents[0]))
 
 
-def guarded(closed: Any) -> Callable[..., list[Any]]:
-    """Return a jaxpr as a function in which the guarded operations replace JAX's own."""
+def guarded(closed: Any) -> Any:
+    """Return a jaxpr in which the guarded operations replace JAX's own."""
     # A jaxpr that is called many times stays one object, so JAX differentiates it once.
     done: dict[int, Any] = {}
 
@@ -126,7 +126,7 @@ def guarded(closed: Any) -> Callable[..., list[Any]]:
             return equation.replace(params={key: with_guards(params[key]) for key in params})
         return equation
 
-    return core.jaxpr_as_fun(with_guards(closed))
+    return with_guards(closed)
 
 
 def _guard(original: Any, *jvps: Callable[..., Any]) -> Any:

@@ -33,6 +33,11 @@ def masked(condition: Scalar, value: T) -> T:
     return jax.tree.map(lambda a: jnp.where(condition, a, jnp.zeros_like(a)), value)
 
 
+def scaled(value: T, factor: Scalar) -> T:
+    """Multiply every array of a record."""
+    return jax.tree.map(lambda a: a * factor, value)
+
+
 def zeros_like(value: T) -> T:
     return jax.tree.map(lambda a: jnp.zeros(a.shape, a.dtype), value)
 

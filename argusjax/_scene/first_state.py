@@ -140,6 +140,7 @@ def declared_state(scene: Declarations, tree: Topology, seed: int) -> State:
             tension=zeros(links),
             resistance=zeros(links),
             weld_impulses=zeros(tree.weld_count, 6),
+            splits=zeros(dtype=int),
         ),
         slots=data.Slots(zeros(budget, dtype=int) + data.UNUSED, zeros(budget, 3), zeros(budget)),
         parameters=data.Parameters(

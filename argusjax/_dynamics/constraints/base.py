@@ -17,7 +17,7 @@ from argusjax._data.topology import Topology
 from argusjax._dynamics.joints.active_set import TreeProblem, TreeSolution
 from argusjax._dynamics.tree.jacobians import Jacobian, MassFactor, PerRow
 from argusjax._dynamics.tree.links import Links
-from argusjax._math.records import record, zeros_like
+from argusjax._math.records import record, scaled, zeros_like
 from argusjax._math.spatial import Spatial
 
 
@@ -27,7 +27,7 @@ class ConstraintInputs:
 
     tree: Topology = field(metadata={"static": True})
     dt: float = field(metadata={"static": True})
-    h: float = field(metadata={"static": True})
+    h: float = field(metadata={"static": True})  # This is the length of an unsplit substep.
     geometry: Geometry
     state: State
     aimed: Bodies  # The kinematic targets have their velocities for this tick.
@@ -42,6 +42,7 @@ class MidstepState:
     twist: Spatial  # This is each link's velocity.
     travel: jax.Array  # Each joint has moved this far since the start of the tick.
     time: jax.Array  # This is counted from the start of the tick.
+    h: jax.Array  # This is the substep's length.
 
 
 @record
@@ -112,7 +113,7 @@ class Constraint(ABC):
     is_internal: ClassVar[bool] = False
 
     def __init__(self, inputs: ConstraintInputs) -> None:
-        self.tree, self.dt, self.h = inputs.tree, inputs.dt, inputs.h
+        self.tree, self.dt, self.unsplit_h = inputs.tree, inputs.dt, inputs.h
         self.links = inputs.links
 
     @staticmethod
@@ -141,6 +142,12 @@ class Constraint(ABC):
     def idle(self, memory: Any) -> Any:
         """Return the memory after a substep in which there was nothing to solve."""
         return memory
+
+    def rescaled(self, memory: Any, ratio: jax.Array) -> Any:
+        """Return the memory for a substep that is `ratio` times as long as the last."""
+        if isinstance(memory, Accumulated):
+            return Accumulated(scaled(memory.last, ratio), memory.total)
+        return scaled(memory, ratio)
 
     def remember(self, problem: TreeProblem, solution: TreeSolution, memory: Any) -> Any:
         """Return the memory after the exact solve of the tree."""

@@ -66,8 +66,8 @@ class ContactConstraint(Constraint):
         tree, colliders = self.tree, self._colliders
         shapes, arms = place_shapes(tree, colliders, now.problem.frames, now.twist, now.time)
         # A bounce that has begun must be found again, however far it has carried the shapes.
-        reach = self.h * memory.slots.rebound.max() if tree.bouncy else self.links.zero
-        near = near_pairs(tree, self.h, shapes, colliders.enabled, reach)
+        reach = now.h * memory.slots.rebound.max() if tree.bouncy else self.links.zero
+        near = near_pairs(tree, now.h, shapes, colliders.enabled, reach)
         return jnp.stack([counts[-1] for counts in near]).any(), (shapes, arms, near, reach)
 
     def build(
@@ -76,7 +76,7 @@ class ContactConstraint(Constraint):
         """Run the narrow phase, and make a block of each contact point."""
         tree, h, colliders, (shapes, arms, near, reach) = (
             self.tree,
-            self.h,
+            now.h,
             self._colliders,
             detected,
         )
@@ -84,11 +84,11 @@ class ContactConstraint(Constraint):
         found = find_contacts(tree, h, colliders.geometry, shapes, motion, near, reach)
 
         inputs = ContactInputs(
-            colliders, shapes.solids.center, arms, free.factor, found, memory.slots
+            colliders, shapes.solids.center, arms, free.factor, found, memory.slots, h
         )
         slots = jnp.arange(tree.contact_budget, dtype=jnp.int32)
         used = jnp.minimum(found.count, tree.contact_budget)
-        build = partial(contact_block, tree, h)
+        build = partial(contact_block, tree)
         jacobian, model, start, frames = scan_used(build, inputs, None, slots, used)[1]
         blocks = Blocks(jacobian, model, start, used)
         overflowed = found.crowded | (found.count > used)
@@ -106,7 +106,7 @@ class ContactConstraint(Constraint):
         on_shapes = Spatial.of(table[:, :6])
 
         shaken = (table[:, 6] > 0) & (shape_links(tree) != NONE)
-        impulse = scan_used(partial(_warm_start, self.h), shaken, None, contacts, used)[1]
+        impulse = scan_used(_warm_start, (now.h, shaken), None, contacts, used)[1]
         valid = jnp.arange(tree.contact_budget) < used
         slots = Slots(
             key=jnp.where(valid, frames.key, UNUSED),
@@ -120,6 +120,9 @@ class ContactConstraint(Constraint):
     def idle(self, memory: ContactMemory) -> ContactMemory:
         slots = replace(zeros_like(memory.slots), key=jnp.full_like(memory.slots.key, UNUSED))
         return replace(memory, slots=slots)
+
+    def rescaled(self, memory: ContactMemory, ratio: jax.Array) -> ContactMemory:
+        return replace(memory, slots=replace(memory.slots, impulse=memory.slots.impulse * ratio))
 
     def store(self, state: State, memory: ContactMemory) -> State:
         overflow = state.contacts.overflow + memory.overflowed
@@ -139,9 +142,9 @@ def _tally(_: None, sums: tuple[jax.Array, jax.Array], contact: Any) -> Any:
 
 
 def _warm_start(
-    h: float, shaken: jax.Array, _: None, contact: tuple[ContactFrame, Any, jax.Array]
+    shared: tuple[jax.Array, jax.Array], _: None, contact: tuple[ContactFrame, Any, jax.Array]
 ) -> tuple[None, Vec3]:
-    frame, (normal, y, z), slides = contact
+    (h, shaken), (frame, (normal, y, z), slides) = shared, contact
     loosened = take(shaken, frame.shapes).any() & ~slides
     kept = jnp.where(loosened, 1 / (1 + _SHAKING_RATE * h), jnp.ones_like(y))
     return None, frame.axes.transposed() @ Vec3(normal, y * kept, z * kept)

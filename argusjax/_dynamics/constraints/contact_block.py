@@ -59,6 +59,7 @@ class ContactInputs:
     factor: MassFactor
     contacts: Contacts
     last: Slots
+    h: jax.Array
 
 
 @record
@@ -74,9 +75,9 @@ class ContactFrame:
     rebound: jax.Array
 
 
-def contact_block(tree: Topology, h: float, inputs: ContactInputs, _: None, slot: jax.Array) -> Any:
+def contact_block(tree: Topology, inputs: ContactInputs, _: None, slot: jax.Array) -> Any:
     """Return the Jacobian, the model, the warm start and the frame of the contact in this slot."""
-    point, last = inputs.contacts.nth(slot), inputs.last
+    point, last, h = inputs.contacts.nth(slot), inputs.last, inputs.h
     pair = point.key // MAX_POINTS
     shapes = jnp.stack([take(end, pair) for end in (tree.pairs.first, tree.pairs.second)])
     to_second = jax.tree.map(lambda part: part[1] - part, take(inputs.centers, shapes))
@@ -165,7 +166,7 @@ def _friction(
     return friction
 
 
-def _least_speed(gap: jax.Array, load: jax.Array, h: float) -> jax.Array:
+def _least_speed(gap: jax.Array, load: jax.Array, h: jax.Array) -> jax.Array:
     """Return the least velocity along the normal. The last impulse was worth the speed `load`."""
     excess = gap - jnp.clip(gap, -_SLOP, _SLOP)
     rate = _PUSH_RATE / (1 + _PUSH_RATE * h + jnp.maximum(load, 0) * (1 / (h * _HEAVY_LOAD)))
@@ -174,7 +175,7 @@ def _least_speed(gap: jax.Array, load: jax.Array, h: float) -> jax.Array:
 
 
 def _bounce(
-    point: ContactPoint, restitution: jax.Array, begun: jax.Array, target: jax.Array, h: float
+    point: ContactPoint, restitution: jax.Array, begun: jax.Array, target: jax.Array, h: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     """Return the least velocity in this substep, and that in the next if a bounce begins now.
 

@@ -94,7 +94,7 @@ class KinematicConstraint(Constraint):
     def start(self, state: State) -> Accumulated:
         joints = state.kinematic_joints
         torque, force = vectors(joints.torque, self._own), vectors(joints.force, self._own)
-        last = Spatial(masked(self._turns, torque), masked(self._moves, force)) * self.h
+        last = Spatial(masked(self._turns, torque), masked(self._moves, force)) * self.unsplit_h
         return Accumulated(last, zeros_like(last))
 
     def detect(self, now: MidstepState, memory: Accumulated) -> tuple[jax.Array, jax.Array]:
@@ -108,7 +108,7 @@ class KinematicConstraint(Constraint):
         jacobian, mobility = weld_jacobian(self.tree, free, [(self._link, levers)])
         actual = as_blocks(pick(now.twist + free.link, self._link).motion_at(levers))
         wanted = self._wanted_velocity(now, levers, mobility)
-        model = WeldModel.of(mobility, actual - wanted, self.h * self._cap)
+        model = WeldModel.of(mobility, actual - wanted, now.h * self._cap)
         return Built(
             Blocks(jacobian, model, as_blocks(memory.last).parts(), len(self._cap)), detected
         )
@@ -148,7 +148,7 @@ class KinematicConstraint(Constraint):
             strength = jnp.minimum(self._cap, 1 / TINY) * direction.dot(mobility @ direction)
             return square_root(jnp.maximum(strength - self._weight, 0.2 * strength) * distance)
 
-        wanted = target + (error * (_CATCH_UP / self.h)).within(stoppable(error))
+        wanted = target + (error * (_CATCH_UP / now.h)).within(stoppable(error))
         # A target that has jumped may well stay where it is.
         ahead = error + target * (self.dt - now.time)
         return wanted.within(as_blocks(self._last_motion).norm() + stoppable(ahead))

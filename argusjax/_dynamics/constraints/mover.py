@@ -72,7 +72,7 @@ class MoverConstraint(Constraint):
         torque, force = (
             vectors(a, self._own) for a in (state.movers.last_torque, state.movers.last_force)
         )
-        last = masked(self._is_on, select(self._is_gyro, torque, force) * self.h)
+        last = masked(self._is_on, select(self._is_gyro, torque, force) * self.unsplit_h)
         return Accumulated(last, zeros_like(last))
 
     def detect(self, now: MidstepState, memory: Accumulated) -> tuple[jax.Array, jax.Array]:
@@ -103,7 +103,7 @@ class MoverConstraint(Constraint):
         axes = zip(error.parts(), self._velocity.parts(), strict=True)
         springs = [SpringDamper(*self._gains, target, speed) for target, speed in axes]
         velocity, change = along(now.twist), along(free.link)
-        model = PDModel.of(self.h, springs, velocity, change, inverse_inertia, mobility, self._cap)
+        model = PDModel.of(now.h, springs, velocity, change, inverse_inertia, mobility, self._cap)
         if self.tree.movers_are("BodyPosition")[self._own].any():
             model = model.within_speed(velocity + change, self._max_speed)
         blocks = Blocks(jacobian, model, memory.last.parts(), len(link))

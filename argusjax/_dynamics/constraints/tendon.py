@@ -94,7 +94,7 @@ class TendonConstraint(Constraint):
             dot(rows(a, self._link), derivatives) for a in (now.problem.joints.velocity, free.joint)
         )
         joint = self._as_joints(movable, length).model(
-            self.h, rate, jnp.zeros_like(rate), 1 / mobility
+            now.h, rate, jnp.zeros_like(rate), 1 / mobility
         )
         start = (masked(self._whole, memory),)
         blocks = Blocks(jacobian, TendonModel(joint, change, mobility), start, len(length))

@@ -53,6 +53,7 @@ class TreeProblem:
 @record
 class TreeSolution:
     change: Velocity
+    link: Spatial  # Each link's velocity changes by this.
     effective: EffectiveInertia
     tension: jax.Array
     welds: WeldImpulses | None
@@ -88,7 +89,9 @@ def _search(
 
     zero, targets = jnp.zeros_like(joints.velocity), problem.weld_targets
     welds = None if targets is None else WeldImpulses(zeros_like(targets.change), zero[0] + 1)
-    nothing = TreeSolution(Velocity(zero, Spatial.full(zero)), zeros_like(guess), zero, welds)
+    nothing = TreeSolution(
+        Velocity(zero, Spatial.full(zero)), Spatial.full(zero), zeros_like(guess), zero, welds
+    )
     start = 0, jnp.array(True), joints.solution(guess)[0], nothing
     _, _, modes, solution = lax.while_loop(unsettled, repeat, start)
     return solution, modes
@@ -146,4 +149,6 @@ def _pass(tree: Topology, problem: TreeProblem, modes: Mode) -> TreeSolution:
         response, welds = close_loops(tree, links, frames, inertias, response, problem.weld_targets)
         root = masked(links.free, response.link)
     effective = EffectiveInertia(jnp.maximum(inertias.inertia, TINY), response.bias)
-    return TreeSolution(Velocity(response.joint, root), effective, bias.tension, welds)
+    return TreeSolution(
+        Velocity(response.joint, root), response.link, effective, bias.tension, welds
+    )

@@ -26,7 +26,7 @@ class Limit:
     high: jax.Array
 
     def bounds(
-        self, h: float, velocity: jax.Array, travel: jax.Array
+        self, h: jax.Array, velocity: jax.Array, travel: jax.Array
     ) -> tuple[jax.Array, jax.Array]:
         """Return the least and the greatest change of velocity."""
         to_low, to_high = self.low - travel, self.high - travel

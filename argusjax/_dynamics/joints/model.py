@@ -47,7 +47,7 @@ class JointTerms:
     limit: Limit
 
     def model(
-        self, h: float, velocity: jax.Array, travel: jax.Array, inertia: jax.Array
+        self, h: jax.Array, velocity: jax.Array, travel: jax.Array, inertia: jax.Array
     ) -> JointModel:
         """`inertia` only decides how implicit the springs and dampers are."""
         inertia = inertia + self.passive.armature

@@ -42,7 +42,7 @@ class Motor:
         return replace(self, gains=forces)
 
     def model(
-        self, h: float, velocity: jax.Array, travel: jax.Array, inertia: jax.Array
+        self, h: jax.Array, velocity: jax.Array, travel: jax.Array, inertia: jax.Array
     ) -> MotorModel:
         impulse = if_needed(
             self.is_on.any(), lambda: self.gains.impulse(h, velocity, travel, inertia)

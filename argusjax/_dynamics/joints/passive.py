@@ -29,7 +29,7 @@ class Passive:
     friction: jax.Array
 
     def impulse(
-        self, h: float, velocity: jax.Array, travel: jax.Array, inertia: jax.Array
+        self, h: jax.Array, velocity: jax.Array, travel: jax.Array, inertia: jax.Array
     ) -> LinearImpulse:
         """Return the impulse of all terms but the friction."""
         spring = self.spring.impulse(h, velocity, travel, inertia)

@@ -39,7 +39,7 @@ class SpringDamper:
     steady: jax.Array | None = None  # This further force is a servo's integral term.
 
     def impulse(
-        self, h: float, velocity: jax.Array, travel: jax.Array, inertia: jax.Array
+        self, h: jax.Array, velocity: jax.Array, travel: jax.Array, inertia: jax.Array
     ) -> LinearImpulse:
         spring, damper = h * h * self.stiffness, h * self.damping
         beta = jnp.square(spring / (inertia + spring))

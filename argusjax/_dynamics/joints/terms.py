@@ -43,7 +43,7 @@ class JointDrives:
 
     def model(
         self,
-        h: float,
+        h: jax.Array,
         at: Placement,
         frames: Frames,
         velocity: jax.Array,

@@ -35,7 +35,7 @@ class PDModel:
 
     @staticmethod
     def of(
-        h: float,
+        h: jax.Array,
         springs: list[SpringDamper],
         velocity: Vec3,
         free_change: Vec3,

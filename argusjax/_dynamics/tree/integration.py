@@ -39,7 +39,7 @@ class History:
 
 
 def integrate_positions(
-    tree: Topology, links: Links, at: Placement, velocity: Velocity, h: float
+    tree: Topology, links: Links, at: Placement, velocity: Velocity, h: jax.Array
 ) -> Placement:
     """Move at constant velocity for `h` seconds."""
     travel, rotation = at.travel + velocity.joint * h, at.rotation
@@ -66,14 +66,14 @@ def integrate_velocities(velocity: Velocity, gyroscopic: Vec3, change: Velocity)
     return Velocity(velocity.joint + change.joint, root)
 
 
-def midstep_velocity(velocity: Velocity, history: History, h: float) -> Velocity:
+def midstep_velocity(velocity: Velocity, history: History, h: jax.Array) -> Velocity:
     """Extrapolate to the middle of the substep, where the velocity-dependent forces are taken."""
     spin = _extrapolated(velocity.root.angular, *history.spin, h)
     rates = _extrapolated(velocity.joint, *history.joint, h)
     return Velocity(rates, Spatial(spin, velocity.root.linear))
 
 
-def _extrapolated(velocity: Rate, last_change: Rate, change_before: Rate, h: float) -> Rate:
+def _extrapolated(velocity: Rate, last_change: Rate, change_before: Rate, h: jax.Array) -> Rate:
     """Any two weights that sum to 1/2 are second order.
 
     The weights (1/2, 0) slowly feed a precessing body, and these leave it slightly damped. Changes
@@ -87,7 +87,7 @@ def _extrapolated(velocity: Rate, last_change: Rate, change_before: Rate, h: flo
     return velocity + (last_change * 0.75 - change_before * 0.25) * (1 / (1 + violence))
 
 
-def gyroscopic_change(links: Links, frames: Frames, spin: Vec3, h: float) -> Vec3:
+def gyroscopic_change(links: Links, frames: Frames, spin: Vec3, h: jax.Array) -> Vec3:
     """Return what the gyroscopic torque adds to the angular velocity of each lone body.
 
     This iterates the implicit midpoint rule for Euler's equations and restores the energy each

@@ -45,7 +45,7 @@ class Repair:
     """The part of the welds' targets that may be given up."""
 
     change: Spatial
-    most_spin: float  # It may give no link more angular velocity than this.
+    most_spin: jax.Array  # It may give no link more angular velocity than this.
     most_share: jax.Array  # No more than this share of it is made.
 
 
@@ -72,7 +72,7 @@ def weld_targets(
     twist: Spatial,
     bias: Spatial,
     returning: jax.Array,
-    h: float,
+    h: jax.Array,
 ) -> WeldTargets:
     """Return what closes each weld by the middle of the next substep.
 

@@ -12,7 +12,7 @@ from argusjax._backend.native.lower import Equation, checked_dtype, lower, rule
 _FREE = ("broadcast_in_dim", "empty", "empty2")
 
 
-@rule("jit", "closed_call", "custom_jvp_call", "remat2")
+@rule("jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "remat2")
 def _call(b: Builder, equation: Equation, *operands: Array) -> list[Array]:
     params = equation.params
     return lower(b, params["jaxpr" if "jaxpr" in params else "call_jaxpr"], operands)
