@@ -80,9 +80,7 @@ class View:
 
     def flags(self, name: str, value: Value) -> Any:
         """A written truth value, of shape `()` or `(worlds,)`."""
-        array = _as_array(value, name)
-        if array.dtype != bool:
-            raise TypeError(f"{name} has dtype {array.dtype}; give True, False or a boolean array")
+        array = as_flags(value, name)
         self._check_shape(name, array.shape, [()], ())
         return array
 
@@ -113,6 +111,13 @@ class View:
             if self.world is None:
                 expected += f" for all worlds, or {batched} for one per world"
             raise ValueError(f"{name} has shape {shape}; expected {expected}")
+
+
+def as_flags(value: Value, name: str) -> Any:
+    array = _as_array(value, name)
+    if array.dtype != bool:
+        raise TypeError(f"{name} has dtype {array.dtype}; give True, False or a boolean array")
+    return array
 
 
 def as_numbers(value: Value, name: str) -> Any:

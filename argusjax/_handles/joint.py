@@ -12,7 +12,7 @@ from argusjax._data.state import NO_MOTOR, UNLIMITED
 from argusjax._data.topology import JointInfo
 from argusjax._handles import descriptions
 from argusjax._handles import joint_writes as writes
-from argusjax._handles.cell import Reading, Value, View
+from argusjax._handles.cell import Reading, Value, View, as_flags
 from argusjax._handles.handle import Handle, Several, Single
 from argusjax._handles.tables import titled
 from argusjax._handles.words import as_words
@@ -42,6 +42,8 @@ class Motor(NamedTuple):
     """The motor stops pushing at this speed, in rad/s or m/s."""
     scaling: Reading
     """The gains are scaled as an `"acceleration"` or as a `"force"`."""
+    hold: Reading
+    """The motor follows its equation under any load within its cap, and is no spring."""
 
 
 class Servo(NamedTuple):
@@ -161,6 +163,7 @@ class _JointHandle(Handle):
             damping,
             subjects.read(motors.max_speed),
             words(motors.force_scaled, *writes.SCALINGS),
+            subjects.read(motors.hold & alive),
         )
 
     @property
@@ -198,6 +201,7 @@ class _JointHandle(Handle):
         damping: Value = None,
         max_speed: Value = None,
         scaling: str | None = None,
+        hold: Value = None,
         where: Value = None,
     ) -> None:
         """Drive the joint to a speed (`mode="velocity"`) or a position (`mode="position"`).
@@ -206,11 +210,18 @@ class _JointHandle(Handle):
         first motor needs it. `stiffness` and `damping` give accelerations, in 1/s² and 1/s, unless
         `scaling="force"`. `max_speed` is in rad/s or m/s.
 
+        A motor with `hold` follows its equation under any load within `max_force`. One without is
+        a spring and damper. A motor holds while it has its default gains, unless `hold` was given.
+
         Options left out keep their values, except that a new mode brings its default gains.
         """
         subjects = self._subjects
         values = subjects.optional(
-            max_force=max_force, stiffness=stiffness, damping=damping, max_speed=max_speed
+            max_force=max_force,
+            stiffness=stiffness,
+            damping=damping,
+            max_speed=max_speed,
+            hold=None if hold is None else as_flags(hold, "hold").astype(np.int32),
         )
         subjects.write(
             "set_motor",

@@ -46,6 +46,7 @@ def set_motor(
     stiffness: Optional,
     damping: Optional,
     max_speed: Optional,
+    hold: Optional,
     mode: str | None,
     scaling: str | None,
     quiet: bool,
@@ -65,6 +66,11 @@ def set_motor(
 
     new_mode = MODES[mode] if mode in MODES else jnp.where(first, VELOCITY, old.mode)
     kept, to_place = new_mode == old.mode, new_mode == POSITION
+    if hold is None:
+        has_default_gains = (old.hold | ~kept) & (stiffness is None and damping is None)
+        holds = jnp.where(old.hold_is_chosen, old.hold, has_default_gains)
+    else:
+        holds = hold != 0
     if stiffness is None:
         stiffness = jnp.where(kept, old.stiffness, jnp.where(to_place, _POSITION_STIFFNESS, 0))
     if damping is None:
@@ -79,6 +85,8 @@ def set_motor(
         damping=damping,
         max_speed=max_speed,
         force_scaled=SCALINGS.get(scaling or ""),
+        hold=holds,
+        hold_is_chosen=None if hold is None else True,
     )
     return replace(state, motors=motors)
 

@@ -23,7 +23,7 @@ class Settings(NamedTuple):
 def settings(sim: Simulation, joints: tuple[str, ...], by_force: Any) -> Settings:
     index = np.array([sim.model.topology.joint_index(name) for name in joints])
     motors = jax.tree.map(lambda array: array[:, index], sim.state.motors)
-    gains = [motors.stiffness, motors.damping, motors.force_scaled]
+    gains = [motors.stiffness, motors.damping, motors.force_scaled, motors.hold]
     if sim.model.topology.servos:
         gains.append(sim.state.parameters.integral_gain[:, index])
     return Settings(

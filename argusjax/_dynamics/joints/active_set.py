@@ -18,6 +18,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from argusjax._data.topology import Topology
+from argusjax._dynamics.joints.holding import SOFTER, SOFTEST, softened
 from argusjax._dynamics.joints.model import (
     AT_LIMIT,
     SATURATED,
@@ -57,6 +58,7 @@ class TreeSolution:
     effective: EffectiveInertia
     tension: jax.Array
     welds: WeldImpulses | None
+    softness: jax.Array | None = None  # The holding motors of loops were softened by this.
 
 
 def solve_tree(
@@ -65,7 +67,7 @@ def solve_tree(
     found, modes = kept(_search(tree, *lax.stop_gradient((problem, guess))))
 
     def last_pass(found: TreeSolution, problem: TreeProblem, modes: Mode) -> TreeSolution:
-        return with_tangent_of(_pass(tree, _after(problem, found), modes), found)
+        return with_tangent_of(_pass(tree, _after(problem, found), modes, found.softness), found)
 
     # The solution is smooth within its modes, so only the last pass is differentiated.
     return differentiated_as(last_pass, lambda found, *_: found, found, problem, modes), modes
@@ -78,8 +80,13 @@ def _search(
 
     def repeat(search: tuple[Any, ...]) -> tuple[Any, ...]:
         count, _, modes, last = search
-        solution = _pass(tree, _after(problem, last), modes)
-        result = joints, modes, solution.effective, solution.change.joint
+        solution = _stiffest_pass(tree, _after(problem, last), modes, last)
+        result = (
+            _at_softness(joints, solution.softness),
+            modes,
+            solution.effective,
+            solution.change.joint,
+        )
         better = lax.cond(count < _OPEN_PASSES, _improved, _made_safe, *result)
         moved = (better.regime != modes.regime) | (better.side != modes.side)
         return count + 1, (moved | (better.slip != modes.slip)).any(), better, solution
@@ -88,10 +95,10 @@ def _search(
         return search[1] & (search[0] <= _OPEN_PASSES + 2 * len(tree.links))
 
     zero, targets = jnp.zeros_like(joints.velocity), problem.weld_targets
-    welds = None if targets is None else WeldImpulses(zeros_like(targets.change), zero[0] + 1)
-    nothing = TreeSolution(
-        Velocity(zero, Spatial.full(zero)), Spatial.full(zero), zeros_like(guess), zero, welds
-    )
+    still, none = Spatial.full(zero), problem.links.zero
+    welds = None if targets is None else WeldImpulses(zeros_like(targets.change), none + 1, none)
+    softness = None if joints.motor.softening is None else none
+    nothing = TreeSolution(Velocity(zero, still), still, zeros_like(guess), zero, welds, softness)
     start = 0, jnp.array(True), joints.solution(guess)[0], nothing
     _, _, modes, solution = lax.while_loop(unsettled, repeat, start)
     return solution, modes
@@ -102,6 +109,33 @@ def _after(problem: TreeProblem, last: TreeSolution) -> TreeProblem:
     if problem.weld_targets is None or last.welds is None:
         return problem
     return replace(problem, weld_targets=problem.weld_targets.within(last.welds.share))
+
+
+def _at_softness(joints: JointModel, softness: jax.Array | None) -> JointModel:
+    return joints if softness is None else replace(joints, motor=softened(joints.motor, softness))
+
+
+def _stiffest_pass(
+    tree: Topology, problem: TreeProblem, modes: Mode, like: TreeSolution
+) -> TreeSolution:
+    """Make a pass with the stiffest holding motors that leave the loops all their rows.
+
+    A first pass with the softest motors, marked by a softness of -1, tells how many rows that is.
+    """
+    softening, zero = problem.joints.motor.softening, problem.links.zero
+    if softening is None:
+        return _pass(tree, problem, modes, None)
+
+    def attempt(search: tuple[Any, ...]) -> tuple[Any, ...]:
+        _, softness, rank, _ = search
+        solution = _pass(tree, problem, modes, jnp.where(softness < 0, SOFTEST, softness))
+        assert solution.welds is not None
+        rank = jnp.where(softness < 0, solution.welds.rank, rank)
+        again = (softness < 0) | ((solution.welds.rank < rank) & (softness < SOFTEST))
+        return again, jnp.where(softness > 0, softness * SOFTER, softness + 1), rank, solution
+
+    first = jnp.where((softening.in_loop & (modes.regime == TRACKING)).any(), -1, zero)
+    return lax.while_loop(lambda search: search[0], attempt, (True, first, zero, like))[3]
 
 
 def _improved(
@@ -141,8 +175,11 @@ def _made_safe(
 
 
 @partial(jax.jit, static_argnums=0, inline=True)
-def _pass(tree: Topology, problem: TreeProblem, modes: Mode) -> TreeSolution:
-    links, frames, joints = problem.links, problem.frames, problem.joints.piece(modes)
+def _pass(
+    tree: Topology, problem: TreeProblem, modes: Mode, softness: jax.Array | None
+) -> TreeSolution:
+    links, frames = problem.links, problem.frames
+    joints = _at_softness(problem.joints, softness).piece(modes)
     inertias, bias = articulated_inertia(tree, links, frames, problem.impulses, joints)
     response, root, welds = velocity_changes(tree, links, frames, inertias, bias), bias.root, None
     if problem.weld_targets is not None:
@@ -150,5 +187,5 @@ def _pass(tree: Topology, problem: TreeProblem, modes: Mode) -> TreeSolution:
         root = masked(links.free, response.link)
     effective = EffectiveInertia(jnp.maximum(inertias.inertia, TINY), response.bias)
     return TreeSolution(
-        Velocity(response.joint, root), response.link, effective, bias.tension, welds
+        Velocity(response.joint, root), response.link, effective, bias.tension, welds, softness
     )

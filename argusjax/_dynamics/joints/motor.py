@@ -1,7 +1,8 @@
 """Motors: a spring and damper towards a target, with a top speed and a cap on the force.
 
 A velocity motor is a damper alone. Gains that are accelerations are turned into forces by the
-inertia along the joint, which `motor_inertia` finds.
+inertia along the joint, which `motor_inertia` finds. `holding` replaces the spring of a motor that
+must not give way to its load.
 """
 
 from __future__ import annotations
@@ -35,11 +36,7 @@ class Motor:
     max_speed: jax.Array
 
     def scaled(self, inertia: jax.Array) -> Motor:
-        gains, scale = self.gains, jnp.where(self.by_inertia, inertia, 1)
-        forces = replace(gains, stiffness=gains.stiffness * scale, damping=gains.damping * scale)
-        if gains.steady is not None:
-            forces = replace(forces, steady=gains.steady * scale)
-        return replace(self, gains=forces)
+        return replace(self, gains=self.gains.scaled(jnp.where(self.by_inertia, inertia, 1)))
 
     def model(
         self, h: jax.Array, velocity: jax.Array, travel: jax.Array, inertia: jax.Array
@@ -51,12 +48,24 @@ class Motor:
 
 
 @record
+class Softening:
+    """What `holding.softened` needs."""
+
+    in_loop: jax.Array  # The motor holds, and its joint is part of a closed loop.
+    wanted: jax.Array  # The motor's equation asks for this change of velocity.
+    first_slope: jax.Array  # This is the slope at the first level, and `least` is that at the last.
+    least: jax.Array
+    carried: jax.Array  # The softened motor gives this impulse when it meets its equation.
+
+
+@record
 class MotorModel:
     """A motor over one substep."""
 
     impulse: LinearImpulse  # It gives this while it is below its cap and its top speed.
     cap: jax.Array  # No impulse is larger than this.
     max_speed: jax.Array
+    softening: Softening | None = None  # This is None in a scene without loops.
 
     def velocity_changes(
         self, velocity: jax.Array, inertia: jax.Array, mobility: jax.Array, others: jax.Array

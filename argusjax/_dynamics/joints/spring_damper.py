@@ -10,6 +10,10 @@ rings when it is stiff. So β and θ rise to 1, which is implicit Euler and Catt
 constraint, as the gains grow stiff against the inertia along the joint.
 """
 
+from __future__ import annotations
+
+from dataclasses import replace
+
 import jax
 import jax.numpy as jnp
 
@@ -37,6 +41,11 @@ class SpringDamper:
     target: jax.Array  # This is counted from the position at the start of the tick.
     speed: jax.Array | float
     steady: jax.Array | None = None  # This further force is a servo's integral term.
+
+    def scaled(self, scale: jax.Array) -> SpringDamper:
+        steady = None if self.steady is None else self.steady * scale
+        stiffness, damping = self.stiffness * scale, self.damping * scale
+        return replace(self, stiffness=stiffness, damping=damping, steady=steady)
 
     def impulse(
         self, h: jax.Array, velocity: jax.Array, travel: jax.Array, inertia: jax.Array

@@ -63,6 +63,7 @@ class WeldTargets:
 class WeldImpulses:
     impulses: Spatial
     share: jax.Array  # This share of the repair was made.
+    rank: jax.Array  # This many of the rows were not redundant.
 
 
 def weld_targets(
@@ -154,11 +155,13 @@ def close_loops(
 
         impulses = jax.lax.scan(refine, jnp.zeros_like(wanted), length=2)[0]
         added = jax.tree.map(lambda a, unit: a + dot(unit, impulses[:, None]), opened, responses)
-        return select(live.any(), added, opened), WeldImpulses(unflat(impulses), share)
+        rank = masked(factored.inverse_pivots != 0, jnp.ones_like(size)).sum()
+        return select(live.any(), added, opened), WeldImpulses(unflat(impulses), share, rank)
 
     if not tree.docks_with_twins.any():
         return closed()
-    return if_needed(live.any(), closed, (opened, WeldImpulses(zeros_like(targets.change), whole)))
+    idle = WeldImpulses(zeros_like(targets.change), whole, links.zero)
+    return if_needed(live.any(), closed, (opened, idle))
 
 
 def _across(tree: Topology, links: Links, value: Any) -> Any:
