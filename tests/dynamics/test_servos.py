@@ -55,7 +55,7 @@ def test_the_integral_term_follows_its_closed_form_in_both_modes():
 def test_it_takes_out_the_error_that_a_steady_load_leaves():
     sim, hinge = served()
     hinge.set_servo(integral_gain=np.array([0, 100, 200, 400]))
-    hinge.set_motor(0, mode="position", max_force=1e6)
+    hinge.set_motor(0, mode="position", max_force=1e6, hold=False)
     hinge.set_force(5 * DOOR_INERTIA)
     sim.step(600)
     assert_allclose(hinge.position, (0.05, 0, 0, 0), atol=1e-4)

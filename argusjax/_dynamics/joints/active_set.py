@@ -4,9 +4,8 @@ Each joint's mode is guessed from the last substep, and the articulated-body alg
 tree exactly for those modes. If that puts a joint on another piece of its model, the pass is
 repeated. Most substeps need one pass.
 
-Such a search can cycle. After `_OPEN_PASSES`, a mode only changes to keep a cap or a limit, and
-never back, and a joint that would reach a limit stops where it is. That ends the search with all of
-those respected, and some joint on a neighbouring piece of its model for one substep.
+`pivoting` has the rules for the next pass's modes. The quick one can cycle, so after
+`_NEWTON_PASSES` the search starts again with the one that cannot.
 """
 
 from dataclasses import replace
@@ -18,11 +17,9 @@ import jax.numpy as jnp
 from jax import lax
 
 from argusjax._data.topology import Topology
+from argusjax._dynamics.joints import pivoting
 from argusjax._dynamics.joints.holding import SOFTER, SOFTEST, softened
 from argusjax._dynamics.joints.model import (
-    AT_LIMIT,
-    SATURATED,
-    STUCK,
     TRACKING,
     EffectiveInertia,
     JointModel,
@@ -37,9 +34,9 @@ from argusjax._math.records import masked, record, select, zeros_like
 from argusjax._math.solve import TINY
 from argusjax._math.spatial import Spatial
 
-_OPEN_PASSES = 12
-# Two pieces whose velocities differ by fewer rounding errors than this are as good as each other.
-_TOLERANCE = 64
+_NEWTON_PASSES = 6
+# Following a path takes a pass for each corner. In random chains that is at most four for a link.
+_PASSES_PER_LINK = 6
 
 
 @record
@@ -76,31 +73,39 @@ def solve_tree(
 def _search(
     tree: Topology, problem: TreeProblem, guess: EffectiveInertia
 ) -> tuple[TreeSolution, Mode]:
-    joints = problem.joints
+    first_modes, links = problem.joints.solution(guess)[0], len(tree.links)
+    last_followed = _NEWTON_PASSES + _PASSES_PER_LINK * links
 
     def repeat(search: tuple[Any, ...]) -> tuple[Any, ...]:
-        count, _, modes, last = search
+        count, _, modes, bias, last = search
         solution = _stiffest_pass(tree, _after(problem, last), modes, last)
-        result = (
-            _at_softness(joints, solution.softness),
-            modes,
-            solution.effective,
-            solution.change.joint,
-        )
-        better = lax.cond(count < _OPEN_PASSES, _improved, _made_safe, *result)
+        joints = _at_softness(problem.joints, solution.softness)
+        effective, change = solution.effective, solution.change.joint
+        wrong, right = pivoting.wrong_modes(joints, effective, change)
+
+        def cautious() -> tuple[Mode, jax.Array]:
+            goal = effective.bias + (guess.inertia - effective.inertia) * change
+            followed = pivoting.followed(joints, modes, wrong, replace(guess, bias=bias), goal)
+            safe = pivoting.made_safe(joints, modes, effective, change), bias
+            return select(count < last_followed, followed, safe)
+
+        quick = pivoting.improved(joints, modes, wrong, right), bias
+        better, bias = lax.cond(count < _NEWTON_PASSES, lambda: quick, cautious)
         moved = (better.regime != modes.regime) | (better.side != modes.side)
-        return count + 1, (moved | (better.slip != modes.slip)).any(), better, solution
+        moved = (moved | (better.slip != modes.slip)).any()
+        better = select(moved & (count == _NEWTON_PASSES - 1), first_modes, better)
+        return count + 1, moved, better, bias, solution
 
     def unsettled(search: tuple[Any, ...]) -> jax.Array:
-        return search[1] & (search[0] <= _OPEN_PASSES + 2 * len(tree.links))
+        return search[1] & (search[0] <= last_followed + 2 * links)
 
-    zero, targets = jnp.zeros_like(joints.velocity), problem.weld_targets
+    zero, targets = jnp.zeros_like(guess.bias), problem.weld_targets
     still, none = Spatial.full(zero), problem.links.zero
     welds = None if targets is None else WeldImpulses(zeros_like(targets.change), none + 1, none)
-    softness = None if joints.motor.softening is None else none
+    softness = None if problem.joints.motor.softening is None else none
     nothing = TreeSolution(Velocity(zero, still), still, zeros_like(guess), zero, welds, softness)
-    start = 0, jnp.array(True), joints.solution(guess)[0], nothing
-    _, _, modes, solution = lax.while_loop(unsettled, repeat, start)
+    start = 0, jnp.array(True), first_modes, guess.bias, nothing
+    _, _, modes, _, solution = lax.while_loop(unsettled, repeat, start)
     return solution, modes
 
 
@@ -136,42 +141,6 @@ def _stiffest_pass(
 
     first = jnp.where((softening.in_loop & (modes.regime == TRACKING)).any(), -1, zero)
     return lax.while_loop(lambda search: search[0], attempt, (True, first, zero, like))[3]
-
-
-def _improved(
-    joints: JointModel, modes: Mode, effective: EffectiveInertia, change: jax.Array
-) -> Mode:
-    """Move each joint that is on the wrong piece to the next piece towards the right one."""
-    right, own_change = joints.solution(effective)
-    driven = jnp.abs(effective.bias) / (effective.inertia + joints.passive.slope)
-    size = jnp.abs(joints.velocity) + jnp.abs(change) + driven
-    wrong = jnp.abs(own_change - change) > _TOLERANCE * jnp.finfo(size.dtype).eps * size
-    # A joint that jumps from one cap or limit to the opposite one tends to jump back, so it stops
-    # half way.
-    at_a_limit = (right.regime == AT_LIMIT) & (joints.lower < joints.upper)
-    extreme = (right.regime == SATURATED) | at_a_limit
-    reverses = extreme & (right.regime == modes.regime) & (right.side != modes.side)
-    regime = jnp.where(reverses, jnp.where(joints.motor.cap > 0, TRACKING, SATURATED), right.regime)
-    slides = (modes.regime < STUCK) & (right.regime < STUCK)
-    sticks = slides & (right.slip * modes.slip < 0) & joints.may_stop()
-    better = replace(right, regime=jnp.where(sticks, STUCK, regime))
-    return select(joints.movable & wrong, better, modes)
-
-
-def _made_safe(
-    joints: JointModel, modes: Mode, effective: EffectiveInertia, change: jax.Array
-) -> Mode:
-    """Change only the modes that break a cap or meet a limit, and never back."""
-    needed = joints.uncapped_impulse(modes, effective, change)
-    over_cap = (modes.regime < SATURATED) & (jnp.abs(needed) > joints.motor.cap)
-    past = change - jnp.clip(change, joints.lower, joints.upper)
-    past_limit = (modes.regime < AT_LIMIT) & (past != 0)
-    limited = Mode(AT_LIMIT, jnp.sign(past), modes.slip)
-    safe = select(past_limit, limited, Mode(SATURATED, jnp.sign(needed), modes.slip))
-    safe = select(joints.movable & (over_cap | past_limit), safe, modes)
-    # A limit that cannot let go would drag its joint up to it, at any speed. Stopping never does.
-    stops = (safe.regime == AT_LIMIT) & joints.may_stop()
-    return replace(safe, regime=jnp.where(stops, STUCK, safe.regime))
 
 
 @partial(jax.jit, static_argnums=0, inline=True)

@@ -89,7 +89,7 @@ class HoldingMotors:
 
 
 def softened(motor: MotorModel, softness: jax.Array) -> MotorModel:
-    """Return the motors with those of loops softened. A softness of zero leaves them as they are."""
+    """Return the motors with those of loops softened. A softness of zero changes nothing."""
     own = motor.softening
     if own is None:
         return motor
