@@ -14,7 +14,7 @@ from argusjax._math.records import record
 ShapeKind = Literal["plane", "heightfield", "capsule", "box", "cylinder"]
 
 # `Pairs.rule` says how the two shapes' frictions combine. `GIVEN` uses `Pairs.friction` instead.
-GEOMETRIC_MEAN, LARGER, FIRST, SECOND, GIVEN = range(5)
+GEOMETRIC_MEAN, LARGER, SMALLER, FIRST, SECOND, GIVEN = range(6)
 
 
 class ShapeInfo(NamedTuple):
@@ -52,6 +52,14 @@ class Pairs:
     second: NDArray[np.int32]
     rule: NDArray[np.int32]
     friction: NDArray[np.float64]
+    # This is the second tangent's friction coefficient over the first's. MuJoCo's first tangent is
+    # the world's y axis, or its z axis if the normal's |y| is 0.5 or more, projected off the
+    # normal. Between a plane and a capsule it is the capsule's axis instead, projected likewise.
+    # The second tangent is the normal × the first.
+    anisotropy: NDArray[np.float64]
+    # The greatest torque about the normal is this length times the normal force.
+    torsional: NDArray[np.float64]
+    rolling: NDArray[np.float64]  # `(pairs, 2)`: These are such lengths about the two tangents.
     margin: NDArray[np.float64]  # The two shapes come to rest this far apart.
     filter: NDArray[np.int32]  # Each entry indexes `Topology.collision_filters`, or is NONE.
 

@@ -5,10 +5,15 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
+import numpy as np
+
 from argusjax._io.mjcf_geoms import falsely_overlapping
 from argusjax._io.mujoco_model import Names, contacts_enabled, is_disabled, is_welded
 from argusjax._scene.declarations import FileContacts, FileGeom, FilePair
 from argusjax._scene.shapes import Shape
+
+_MIXING = "max", "geometric", "min"  # These are in the order of `mjtFricMix`.
+_LEAST_FRICTION = 1e-5  # MuJoCo raises smaller coefficients to this.
 
 
 def read_contacts(model: Any, names: Names, shapes: dict[int, Shape]) -> FileContacts:
@@ -31,16 +36,14 @@ def read_contacts(model: Any, names: Names, shapes: dict[int, Shape]) -> FileCon
                 frictionless=bool(model.geom_condim[geom] == 1),
                 # `gap` only widens the range in which MuJoCo reports contacts that give no force.
                 margin=float(model.geom_margin[geom]),
+                torsional=bool(model.geom_condim[geom] >= 4),
+                rolling=bool(model.geom_condim[geom] == 6),
+                mixing=_MIXING[getattr(model.opt, "fricmix", 0)],
             )
             for geom in geoms
         ],
         pairs=[
-            FilePair(
-                shape_of[one],
-                shape_of[other],
-                friction=max(model.pair_friction[pair, 0], 0) if model.pair_dim[pair] > 1 else 0,
-                margin=model.pair_margin[pair],
-            )
+            _pair(model, pair, shape_of[one], shape_of[other])
             for pair, (one, other) in enumerate(ends)
             if one in shape_of and other in shape_of
         ],
@@ -54,6 +57,20 @@ def read_contacts(model: Any, names: Names, shapes: dict[int, Shape]) -> FileCon
             for one, other, joints in _filtered(model, names, bodies)
         },
     )
+
+
+def _pair(model: Any, pair: int, first: int, second: int) -> FilePair:
+    # A contact of n dimensions has the normal, and the first n - 1 coefficients.
+    acting = np.arange(5) < model.pair_dim[pair] - 1
+    along, across, torsional, *rolling = (
+        np.maximum(model.pair_friction[pair], 0) * acting
+    ).tolist()
+    anisotropy = 1.0
+    if along != across:
+        along = max(along, _LEAST_FRICTION)
+        anisotropy = max(across, _LEAST_FRICTION) / along
+    margin = float(model.pair_margin[pair])
+    return FilePair(first, second, along, margin, anisotropy, torsional, tuple(rolling))
 
 
 def _filtered(model: Any, names: Names, bodies: list[int]) -> Iterator[tuple[int, int, set[str]]]:

@@ -43,9 +43,12 @@ def read_shapes(model: Any) -> dict[int, Shape]:
 def _shape(model: Any, geom: int) -> Shape | None:
     types, size = import_mujoco().mjtGeom, model.geom_size[geom]
     motion = motion_of(model, model.geom_bodyid[geom])
+    sliding, torsional, rolling = np.maximum(model.geom_friction[geom], 0)
     options: dict[str, Any] = {
         "name": model.geom(geom).name or None,
-        "friction": max(model.geom_friction[geom, 0], 0),
+        "friction": sliding,
+        "torsional_friction": torsional,
+        "rolling_friction": rolling,
         "color": _color(model, geom),
     }
     common = {"position": model.geom_pos[geom], "orientation": model.geom_quat[geom], **options}

@@ -150,6 +150,9 @@ class FileGeom(NamedTuple):
     frictionless: bool = False
     margin: float = 0.0  # A pair comes to rest at the sum of its two shapes' margins.
     added: bool = False  # The geom is a placeholder for a shape that no model file declared.
+    torsional: bool = False  # The geom's contacts have torsional friction.
+    rolling: bool = False
+    mixing: str = "max"  # Frictions mix by this rule, or by "geometric" or "min".
 
 
 class FilePair(NamedTuple):
@@ -159,6 +162,9 @@ class FilePair(NamedTuple):
     second: int
     friction: float
     margin: float
+    anisotropy: float = 1.0  # These three are as in `Pairs`.
+    torsional: float = 0.0
+    rolling: tuple[float, float] = (0.0, 0.0)
 
 
 @dataclass(frozen=True)

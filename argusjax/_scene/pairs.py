@@ -1,25 +1,25 @@
-"""Choosing the pairs of shapes that may touch, and their friction."""
+"""Choosing the pairs of shapes that may touch."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import fields
 from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from argusjax._data import geometry
 from argusjax._data.geometry import Pairs, ShapeKind
 from argusjax._data.topology import Topology
 from argusjax._errors import UnknownName
 from argusjax._scene.collision_filters import CollisionFilter, find_collision_filters
-from argusjax._scene.declarations import Declarations, FileGeom
+from argusjax._scene.declarations import Declarations, FileGeom, FilePair
+from argusjax._scene.pair_friction import pair_friction
 
 MAX_PAIRS = 1_000_000
 
 Indices = NDArray[np.int_]
 
-_NO_INDICES = np.zeros(0, np.int32)
-NO_PAIRS = Pairs(_NO_INDICES, _NO_INDICES, _NO_INDICES, np.zeros(0), np.zeros(0), _NO_INDICES)
+NO_PAIRS = Pairs(*[np.zeros(0, np.int32)] * len(fields(Pairs)))
 
 
 def find_pairs(scene: Declarations, tree: Topology) -> tuple[Pairs, tuple[CollisionFilter, ...]]:
@@ -35,11 +35,10 @@ def find_pairs(scene: Declarations, tree: Topology) -> tuple[Pairs, tuple[Collis
     ends = np.where(shapes.kind[ends[0]] > shapes.kind[ends[1]], ends[::-1], ends)
     first, second = ends[0], ends[1]
 
-    rule, margin = _mixed(scene.geoms(), first, second)
-    friction = np.zeros(len(first))
-    rule[is_listed] = geometry.GIVEN
-    given = np.array(list(listed.values())).reshape(-1, 2)
-    friction[is_listed], margin[is_listed] = given[kept[is_listed]].T
+    given = list(listed.values())
+    mixed = pair_friction(
+        scene, ends, {k: given[kept[k]] for k in np.flatnonzero(is_listed).tolist()}
+    )
     filter_index, filters = find_collision_filters(scene, tree, first, second, is_listed)
 
     both_dynamic = shapes.dynamic[first] & shapes.dynamic[second]
@@ -47,10 +46,8 @@ def find_pairs(scene: Declarations, tree: Topology) -> tuple[Pairs, tuple[Collis
     pairs = Pairs(
         first=first[order].astype(np.int32),
         second=second[order].astype(np.int32),
-        rule=rule[order].astype(np.int32),
-        friction=friction[order],
-        margin=margin[order],
         filter=filter_index[order].astype(np.int32),
+        **{name: values[order] for name, values in mixed.items()},
     )
     return pairs, filters
 
@@ -142,32 +139,16 @@ def _layers(scene: Declarations) -> tuple[Indices, Indices, NDArray[np.bool_]]:
     return np.array(layer), np.array(chosen), accepts
 
 
-def _listed(scene: Declarations, shapes: _Shapes) -> dict[tuple[int, int], tuple[float, float]]:
-    """The friction and the margin of the pairs that a model file lists."""
+def _listed(scene: Declarations, shapes: _Shapes) -> dict[tuple[int, int], FilePair]:
+    """The pairs that a model file lists, by their shapes."""
     listed = {}
     for pair in scene.file.pairs:
         low, high = sorted((pair.first, pair.second))
         excluded = shapes.body[high] in shapes.excluded[shapes.body[low]]
         if shapes.can_meet(low, np.array([high]))[0] and not excluded:
-            listed[low, high] = (pair.friction, pair.margin)
+            listed[low, high] = pair
     return listed
 
 
 def _of_geoms(geoms: list[FileGeom], *fields: str) -> list[np.ndarray]:
     return [np.array([getattr(geom, field) for geom in geoms]) for field in fields]
-
-
-def _mixed(
-    geoms: list[FileGeom], first: Indices, second: Indices
-) -> tuple[Indices, NDArray[np.float64]]:
-    """Return each pair's friction rule and margin. A pair with a file's geom follows MuJoCo."""
-    fields = "priority", "frictionless", "margin", "added"
-    priority, frictionless, margin, added = _of_geoms(geoms, *fields)
-    first_wins, second_wins = priority[first] > priority[second], priority[first] < priority[second]
-    slides = (frictionless[first] | second_wins) & (frictionless[second] | first_wins)
-    rule = np.select(
-        [added[first] & added[second], slides, first_wins, second_wins],
-        [geometry.GEOMETRIC_MEAN, geometry.GIVEN, geometry.FIRST, geometry.SECOND],
-        geometry.LARGER,
-    )
-    return rule, margin[first] + margin[second]

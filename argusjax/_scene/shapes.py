@@ -27,6 +27,10 @@ class Shape:
     """The orientation `(w, x, y, z)` is in its body's frame."""
     friction: float = 0.5
     """The friction coefficient has no unit."""
+    torsional_friction: float = 0.0
+    """This length in metres, times the normal force, is the torque that resists spinning."""
+    rolling_friction: float = 0.0
+    """This length in metres, times the normal force, is the torque that resists rolling."""
     restitution: float = 0.0
     """The restitution is from 0, for no bounce, to 1."""
     name: str | None = None
@@ -50,11 +54,12 @@ class Shape:
         self._keep(
             position=tuple(position.tolist()),
             orientation=tuple(orientation.tolist()),
-            friction=checks.not_negative(f"{kind} friction", self.friction),
             restitution=restitution,
             layer=checks.name(f"{kind} layer", self.layer),
             trigger=bool(self.trigger),
         )
+        for name in ("friction", "torsional_friction", "rolling_friction"):
+            self._keep(**{name: checks.not_negative(f"{kind} {name}", getattr(self, name))})
         if self.name is not None:
             checks.name(f"{kind} name", self.name)
         if self.color is not None:

@@ -12,8 +12,8 @@ from argusjax._scene.structure import topology
 from tests.support import GYMNASIUM
 
 
-def pairs_of(scene, gone=()):
-    """The friction and margin of each pair of shapes that no live joints tie."""
+def pairs_of(scene, gone=(), frictions=1):
+    """The first frictions and the margin of each pair of shapes that no live joints tie."""
     tree = topology(scene._declared, ())
     alive = [joint.name not in gone for joint in tree.joints]
     own, pairs, found = [shape.friction for shape in scene._declared.shapes()], tree.pairs, {}
@@ -23,11 +23,13 @@ def pairs_of(scene, gone=()):
             friction = {
                 geometry.GEOMETRIC_MEAN: (own[one] * own[other]) ** 0.5,
                 geometry.LARGER: max(own[one], own[other]),
+                geometry.SMALLER: min(own[one], own[other]),
                 geometry.FIRST: own[one],
                 geometry.SECOND: own[other],
                 geometry.GIVEN: pairs.friction[k],
             }[pairs.rule[k]]
-            found[min(one, other), max(one, other)] = (friction, pairs.margin[k])
+            five = friction, friction * pairs.anisotropy[k], pairs.torsional[k], *pairs.rolling[k]
+            found[min(one, other), max(one, other)] = (*five[:frictions], pairs.margin[k])
     return found
 
 
@@ -37,12 +39,12 @@ def assert_like_mujoco(path, model, added_margin=0):
     mujoco.mj_collision(model, data)
     expected = {
         tuple(sorted(c.geom.tolist())): (
-            c.friction[0] * (c.dim > 1),
+            *c.friction * (np.arange(5) < c.dim - 1),
             c.includemargin - added_margin,
         )
         for c in data.contact
     }
-    found = pairs_of(aj.load_mjcf(path))
+    found = pairs_of(aj.load_mjcf(path), frictions=5)
     assert sorted(found) == sorted(expected)
     assert_allclose([found[pair] for pair in expected], list(expected.values()), atol=1e-9)
     return len(found)
@@ -71,6 +73,9 @@ def random_model(rng):
     """A forest of bodies whose spheres all overlap."""
     geoms, bodies = [], []
 
+    def frictions(count):
+        return " ".join(map(str, 0.1 + rng.random(count)))
+
     def spheres(owner):
         text = ""
         for _ in range(rng.integers(1, 3)):
@@ -78,8 +83,8 @@ def random_model(rng):
             text += (
                 f'<geom name="g{len(geoms) - 1}" size="1" pos="0 0 {rng.random() / 9}" '
                 f'contype="{rng.integers(4)}" conaffinity="{rng.integers(4)}" '
-                f'condim="{rng.choice([1, 3])}" priority="{rng.integers(2)}" '
-                f'friction="{0.1 + rng.random()}" margin="{rng.random()}" gap="{rng.random()}"/>'
+                f'condim="{rng.choice([1, 3, 4, 6])}" priority="{rng.integers(2)}" '
+                f'friction="{frictions(3)}" margin="{rng.random()}" gap="{rng.random()}"/>'
             )
         return text
 
@@ -99,13 +104,13 @@ def random_model(rng):
         for _ in range(2)
     )
     for geom in rng.choice(len(geoms), 3, replace=False):
-        friction = 0.1 + rng.random()
         contact += (
-            f'<pair geom1="loose" geom2="g{geom}" condim="{rng.choice([1, 3])}" '
-            f'friction="{friction} {friction}" margin="{rng.random()}"/>'
+            f'<pair geom1="loose" geom2="g{geom}" condim="{rng.choice([1, 3, 4, 6])}" '
+            f'friction="{frictions(5)}" margin="{rng.random()}"/>'
         )
     return (
-        f'<option><flag filterparent="{rng.choice(["enable", "enable", "disable"])}"/></option>'
+        f'<option fricmix="{rng.choice(["max", "geometric", "min"])}">'
+        f'<flag filterparent="{rng.choice(["enable", "enable", "disable"])}"/></option>'
         f'<worldbody>{world}<body name="loose"><freejoint/><geom name="loose" size="1"/></body>'
         f'</worldbody><contact>{contact}<exclude body1="loose" body2="b0"/></contact>'
     )
@@ -140,6 +145,18 @@ def test_shapes_added_later_collide_as_default_geoms_do(file):
     assert [shape.name for shape in sim.model.topology.shapes[:3]] == ["upper", None, "palm"]
     with pytest.raises(ValueError, match="body 'hand' already has a shape named 'palm'"):
         scene.add_body("other", aj.Sphere(1, name="palm"))
+
+
+def test_one_added_shape_is_enough_for_torsional_and_rolling_friction(file):
+    scene = aj.load_mjcf(file(ARM + '<option fricmix="min"/>'))
+    scene.add_ground(friction=0.5)
+    scene.add_body("ball", aj.Sphere(1, friction=2, torsional_friction=1e-3, rolling_friction=2e-3))
+    found = pairs_of(scene, frictions=5)
+    assert found[3, 4] == (1, 1, 1e-3, 2e-3, 2e-3, 0)
+    assert found[0, 4] == (0.25, 0.25, 1e-3, 2e-3, 2e-3, 0)
+    assert found[0, 3] == (0.25, 0.25, 0, 0, 0, 0)
+    with pytest.raises(ValueError, match="Sphere rolling_friction"):
+        aj.Sphere(1, rolling_friction=-1)
 
 
 def test_a_listed_pair_beats_the_parent_filter_but_not_the_flag_or_the_user(file):

@@ -14,7 +14,7 @@ import numpy as np
 
 from argusjax._collision.narrow_phase import ContactPoint, Contacts
 from argusjax._collision.shapes import MAX_POINTS
-from argusjax._data.geometry import FIRST, GEOMETRIC_MEAN, GIVEN, LARGER, SECOND
+from argusjax._data.geometry import FIRST, GEOMETRIC_MEAN, GIVEN, LARGER, SECOND, SMALLER
 from argusjax._data.state import Slots
 from argusjax._data.topology import Topology
 from argusjax._dynamics.constraints.friction import ContactModel
@@ -154,6 +154,7 @@ def _friction(
     by_rule = {
         GEOMETRIC_MEAN: lambda: square_root(first * second),
         LARGER: lambda: jnp.maximum(first, second),
+        SMALLER: lambda: jnp.minimum(first, second),
         FIRST: lambda: first,
         SECOND: lambda: second,
         GIVEN: lambda: take(tree.pairs.friction.astype(first.dtype), pair),
