@@ -83,7 +83,7 @@ def read_state(
         weld_impulses=welds,
         mover_impulses=no_impulses(len(force_movers(tree))),
     )
-    drives = JointDrives(tree, dt, aimed, links, placement)
+    drives = JointDrives(tree, dt, h, aimed, links, placement)
     return StepContext(tree, dt, h, state, links, drives, constraints), start
 
 

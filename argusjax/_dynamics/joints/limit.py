@@ -24,6 +24,7 @@ class Limit:
 
     low: jax.Array
     high: jax.Array
+    longest_h: float | None = None  # The next substep may be this long, if this one is split.
 
     def bounds(
         self, h: jax.Array, velocity: jax.Array, travel: jax.Array
@@ -34,13 +35,17 @@ class Limit:
         # Making up half of the way in each substep brings the joint back to rest at its limit.
         returning = jnp.clip(overshoot * (0.5 / h), -RETURN_SPEED, RETURN_SPEED)
         outside = jnp.abs(overshoot) > _SLOP
-        lower = jnp.where(outside, returning, jnp.minimum(to_low, 0) * (1 / h))
-        upper = jnp.where(outside, returning, jnp.maximum(to_high, 0) * (1 / h))
+        # The new velocity lasts until the middle of the next substep.
+        rate = 1 / h if self.longest_h is None else 2 / (h + self.longest_h)
+        lower = jnp.where(outside, returning, jnp.minimum(to_low, 0) * rate)
+        upper = jnp.where(outside, returning, jnp.maximum(to_high, 0) * rate)
         return lower - velocity, upper - velocity
 
 
-def read_limits(tree: Topology, state: State) -> Limit:
+def read_limits(tree: Topology, state: State, longest_h: float) -> Limit:
     low, high = state.limits.low, state.limits.high
     return Limit(
-        distance_to(tree, state, low, UNLIMITED), distance_to(tree, state, high, UNLIMITED)
+        distance_to(tree, state, low, UNLIMITED),
+        distance_to(tree, state, high, UNLIMITED),
+        longest_h,
     )

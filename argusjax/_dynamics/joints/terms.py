@@ -28,11 +28,11 @@ class JointDrives:
     """What stays the same of the joints through a tick."""
 
     def __init__(
-        self, tree: Topology, dt: float, state: State, links: Links, at: Placement
+        self, tree: Topology, dt: float, h: float, state: State, links: Links, at: Placement
     ) -> None:
         self._tree, self._links, movable = tree, links, movable_links(tree, links)
         motor, passive = read_servo_motors(tree, dt, state, movable), read_passive(tree, state)
-        self._terms = JointTerms(movable, motor, passive, read_limits(tree, state))
+        self._terms = JointTerms(movable, motor, passive, read_limits(tree, state, h))
         self._holding = HoldingMotors(tree, state, links, motor)
         self._needs_inertia = motor.by_inertia | self._holding.holds
         self._docked = docked_inertia(tree, state, links, at, self._needs_inertia)
