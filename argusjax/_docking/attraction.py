@@ -1,8 +1,8 @@
 """Attraction: cascaded position and velocity control, with a disturbance observer.
 
-Each dock applies one wrench to its two sides, equal and opposite, and holds it for a tick. Each
-side is modelled as the rigid cluster of the socket's body. Let e be the error of the pose, v the
-closing velocity, and W the sum of the clusters' inverse inertias at the point of application. Then
+Each dock applies one wrench to its two sides, equal and opposite, and holds it for a tick. Let e
+be the error of the pose, v the closing velocity, and W the sum of the two sides' inverse inertias
+at the point of application. Then
 
     dv/dt = W wrench + d,
 
@@ -12,11 +12,14 @@ velocity loop solves W wrench = k (v* - v) - d, within the caps. The observer es
 to it a part of the difference between v and its prediction from the last tick. So a pair does not
 hang short of its goal, and pulls with its full cap when it is held back.
 
-A cluster is never heavier than the mechanism that it is part of, so the gains cannot be too high.
+A side is the rigid cluster of the socket's body, or the mechanism that it is part of (see
+`mobility`). Neither is heavier than the truth, so the gains cannot be too high. If joints tie both
+sides to the world, as with a door and its frame, W may have no inverse. The clusters then stand in.
 """
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -26,8 +29,9 @@ from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._docking.alignment import lock_limits, socket_frames
 from argusjax._docking.groups import Groups, attraction_groups
+from argusjax._docking.mobility import link_mobilities, moved, response
 from argusjax._dynamics.tree.clusters import cluster_inertia, find_clusters, lone_bodies, welding
-from argusjax._math.indexing import Index, looked_up, rows, summed, vectors
+from argusjax._math.indexing import Index, looked_up, pick, rows, summed, vectors
 from argusjax._math.records import if_needed, masked, record, select
 from argusjax._math.solve import TINY, UNIT, Factored3, square_root
 from argusjax._math.spatial import Inertia, Spatial
@@ -40,11 +44,11 @@ _BANDWIDTH = 50.0
 
 @record
 class _Side:
-    """One of a dock's two rigid clusters. The inverses are zero for a cluster that cannot move."""
+    """One of a dock's two sides. The inverses are zero for a side that cannot move."""
 
     center: Vec3
     inverse_mass: jax.Array
-    inverse_inertia: Sym3
+    mobility: Inertia  # This inverse spatial inertia, at the centre, maps a wrench to a motion.
     least_inverse_mass: jax.Array  # This estimate counts all that is jointed or attracted to it.
 
 
@@ -75,7 +79,7 @@ def _control(
     """Return the wrench on each male side, the observer's next state, and each body's load."""
     male_socket = tree.of_docks("male")
     bodies = tree.socket_bodies[male_socket], looked_up(tree.socket_bodies, groups.female)
-    male, female = _sides(tree, state, bodies, active)
+    male, female = _sides(tree, dt, state, bodies, active)
     inverse_mass = male.inverse_mass + female.inverse_mass
     male_point, male_twist, error, relative_twist = _mean_of_pairs(groups)
 
@@ -85,7 +89,7 @@ def _control(
     female_twist = (male_twist + relative_twist).motion_at(error.linear * (share - 1))
     male_twist = male_twist.motion_at(error.linear * share)
     closing = male_twist - female_twist
-    mobility = jax.tree.map(jnp.add, _mobility(male, point), _mobility(female, point))
+    mobility = jax.tree.map(jnp.add, *(moved(s.mobility, point - s.center) for s in (male, female)))
     moves = active & (inverse_mass > 0)
 
     # If far more mass may follow a cluster, the observer must be that much slower to be stable.
@@ -106,7 +110,7 @@ def _control(
     unit = Inertia.zero(inverse_mass).with_body(1.0, Vec3(0.0, 0.0, 0.0), UNIT)
     invertible = select(moves, mobility, unit)
     wrench = masked(moves, _capped_wrench(invertible, acceleration, max_torque, max_force))
-    predicted = closing + (_acceleration(mobility, wrench) + disturbance) * dt
+    predicted = closing + (response(mobility, wrench) + disturbance) * dt
 
     point_velocity = male_twist.linear - closing.linear * share
     loads = [_body_loads(tree, dt, state, body, point, point_velocity, wrench) for body in bodies]
@@ -124,14 +128,14 @@ def _mean_of_pairs(groups: Groups) -> tuple[Vec3, Spatial, Spatial, Spatial]:
 
 
 def _sides(
-    tree: Topology, state: State, bodies: tuple[Index, Index], active: jax.Array
+    tree: Topology, dt: float, state: State, bodies: tuple[Index, Index], active: jax.Array
 ) -> list[_Side]:
     """Return the male and the female side of each dock."""
     welded = find_clusters(tree, state, welding(tree))
     jointed = find_clusters(tree, state, np.ones(len(tree.joints), bool))
     male, female = (welded.of(body) for body in bodies)
     apart = ~male.is_one_with(female)
-    sides = []
+    sides, is_jointed = [], []
     for body, own in zip(bodies, (male, female), strict=True):
         cluster, free = cluster_inertia(tree, state, welded, body), apart & ~own.held
         # The docks that pull on one cluster split its mass, so that their gains do not add up.
@@ -141,29 +145,49 @@ def _sides(
         whole_mass = cluster.mass
         if not welding(tree).all():
             whole_mass = cluster_inertia(tree, state, jointed, body).mass
+        inverse_mass = count / jnp.where(free, cluster.mass, 1)
+        inverse_inertia = Factored3.of(select(free, cluster.inertia, UNIT)).inverse() * count
         side = _Side(
             center=cluster.center,
-            inverse_mass=count / jnp.where(free, cluster.mass, 1),
-            inverse_inertia=Factored3.of(select(free, cluster.inertia, UNIT)).inverse() * count,
+            inverse_mass=inverse_mass,
+            mobility=Inertia(inverse_inertia, Inertia.zero(count).coupling, UNIT * inverse_mass),
             least_inverse_mass=masked(free, 1 / jnp.where(free, whole_mass * count**2, 1)),
         )
         sides.append(side)
-    return sides
+        is_jointed.append(free & (jointed.of(body).held | (whole_mass > cluster.mass)))
+    if welding(tree).all():
+        return sides
+
+    wholes = [jointed.of(body) for body in bodies]
+    floats = active & ~wholes[0].is_one_with(wholes[1])
+    counts = []
+    for own, wanted in zip(wholes, is_jointed, strict=True):
+        shared = (own.label == wholes[0].label[:, None]) | (own.label == wholes[1].label[:, None])
+        count = (shared & active[:, None]).sum(axis=0, dtype=sides[0].inverse_mass.dtype)
+        counts.append(masked(floats & wanted, count))
+    mechanisms = partial(_with_mechanisms, tree, dt, state, bodies, sides, counts)
+    return if_needed((counts[0] + counts[1] > 0).any(), mechanisms, sides)
 
 
-def _mobility(side: _Side, point: Vec3) -> Inertia:
-    """Return the inverse spatial inertia at the point, which maps a wrench to an acceleration."""
-    lever = point - side.center
-    coupling = side.inverse_inertia.full().rows_crossed(-lever)
-    linear = coupling.transposed().rows_crossed(-lever).upper() + UNIT * side.inverse_mass
-    return Inertia(side.inverse_inertia, coupling, linear)
-
-
-def _acceleration(mobility: Inertia, wrench: Spatial) -> Spatial:
-    return Spatial(
-        mobility.angular @ wrench.angular + mobility.coupling @ wrench.linear,
-        mobility.coupling.transposed() @ wrench.angular + mobility.linear @ wrench.linear,
-    )
+def _with_mechanisms(
+    tree: Topology,
+    dt: float,
+    state: State,
+    bodies: tuple[Index, Index],
+    sides: list[_Side],
+    counts: list[jax.Array],
+) -> list[_Side]:
+    """Give each side with a count the mobility of its mechanism, where that is the smaller."""
+    mobilities, pivots = link_mobilities(tree, dt, state)
+    better = []
+    for body, side, count in zip(bodies, sides, counts, strict=True):
+        mobility, pivot = pick((mobilities, pivots), looked_up(tree.body_links, body))
+        mobility = jax.tree.map(partial(jnp.multiply, count), moved(mobility, side.center - pivot))
+        inverse_mass = jnp.maximum(mobility.linear.trace(), 0) * (1 / 3)
+        least = jnp.minimum(side.least_inverse_mass, inverse_mass / jnp.maximum(count, 1) ** 3)
+        own = _Side(side.center, inverse_mass, mobility, least)
+        better.append(select((count > 0) & (inverse_mass < side.inverse_mass), own, side))
+    return better
 
 
 def _approach(error: Vec3, gain: float, mobility: Sym3, cap: jax.Array, disturbance: Vec3) -> Vec3:
