@@ -19,7 +19,7 @@ from argusjax._archive.file import Archive, write_archive
 from argusjax._archive.scene import Behaviors
 from argusjax._backend.devices import memory_bytes, mesh_of, on_host, placed
 from argusjax._backend.update import chosen_target
-from argusjax._data.model import Model
+from argusjax._data.model import Model, checked_state
 from argusjax._data.state import State
 from argusjax._errors import UnknownName
 from argusjax._handles import refusals
@@ -30,28 +30,12 @@ from argusjax._scene.builder import Scene
 from argusjax._scene.checks import whole_number
 from argusjax._scene.compile import compile_scene
 from argusjax._scene.declarations import Declarations
+from argusjax._scene.magnitudes import check_magnitudes, check_masses
 from argusjax._step import advance, stretches
 from argusjax._view.recording import Worlds, record_run
 
 MAX_WORLDS = 2**24
 _STATES_HELD = 3  # A step holds the old state and the new one, and a write may make a third.
-
-# The widths of these arrays tell one scene's states from another's.
-_TELLING = (
-    "bodies.alive",
-    "joints.alive",
-    "kinematic_joints.alive",
-    "parameters.shape_friction",
-    "contacts.touched",
-    "slots.key",
-    "warm_start.weld_impulses",
-    "servos.targets",
-    "movers.enabled",
-    "sockets.enabled",
-    "docks.spent_pairs",
-    "tendons.push",
-    "accelerometers",
-)
 
 
 class Simulation(World):
@@ -105,6 +89,8 @@ class Simulation(World):
             declared = archive.scene(behaviors)
             model = _model_for(declared, archive.worlds, archive.seed, devices, backend)
             sim = simulation_of(model, archive.state(model))
+        saved = sim.state.parameters
+        check_masses(declared, on_host(saved.mass), on_host(saved.inertia)[..., :3].sum(axis=-1))
         sim._declared = declared
         return sim
 
@@ -128,7 +114,7 @@ class Simulation(World):
     @state.setter
     def state(self, state: State) -> None:
         self._cell.check_writable()
-        self._cell.state = self._checked(state)
+        self._cell.state = checked_state(self.model, state)
         reported, counts = self._overflow_reported, state.contacts.overflow
         if reported is not None and not isinstance(counts, jax.core.Tracer):
             # After a return to an earlier state, a repeated overflow must warn again.
@@ -157,7 +143,7 @@ class Simulation(World):
 
     def with_state(self, state: State) -> Simulation:
         """Return a new simulation of the same model that holds `state`. This one is untouched."""
-        other = simulation_of(self.model, self._checked(state))
+        other = simulation_of(self.model, checked_state(self.model, state))
         other._declared = self._declared
         return other
 
@@ -318,19 +304,6 @@ class Simulation(World):
             )
         return self.state
 
-    def _checked(self, state: State) -> State:
-        if not isinstance(state, State):
-            raise TypeError(f"state is a {type(state).__name__}; give a State, such as sim.state")
-        for name in _TELLING:
-            shape, expected = (_shape(own, name) for own in (state, self.model.starts))
-            if shape[1:] != expected[1:]:
-                widths = ", ".join(map(str, expected[1:]))
-                raise ValueError(
-                    f"state.{name} has shape {shape}; expected (worlds, {widths}). "
-                    "Give a state of this scene, with its world axis"
-                )
-        return state
-
 
 def simulation_of(model: Model, state: State) -> Simulation:
     """Return a simulation that has no declarations, only a model, which may be traced."""
@@ -339,18 +312,11 @@ def simulation_of(model: Model, state: State) -> Simulation:
     return sim
 
 
-def _shape(state: State, name: str) -> tuple[int, ...]:
-    """Return the shape of a state's array. A part that the scene lacks counts as empty."""
-    part, _, field = name.partition(".")
-    if (record := getattr(state, part)) is None:
-        return (*state.ticks.shape, 0)
-    return tuple((getattr(record, field) if field else record).shape)
-
-
 def _model_for(declared: Declarations, worlds: int, seed: int, devices: Any, backend: str) -> Model:
     """Compile the model, and raise `MemoryError` if this many worlds would not fit."""
     mesh = mesh_of(devices, worlds)
     seed = whole_number("seed", seed, 0, 2**32 - 1)
+    check_magnitudes(declared)
     model = compile_scene(declared, seed, chosen_target(backend, mesh))
     each = _STATES_HELD * sum(a.nbytes // len(a) for a in jax.tree.leaves(model.starts))
     if worlds * each > (memory := memory_bytes(mesh)):
@@ -363,7 +329,9 @@ def _model_for(declared: Declarations, worlds: int, seed: int, devices: Any, bac
 
 @partial(jax.jit, static_argnums=4)
 def _reset(starts: State, row: int, state: State, mask: jax.Array, parameters: bool) -> Any:
-    start = replace(jax.tree.map(lambda array: array[row], starts), log=state.log)
+    start = replace(
+        jax.tree.map(lambda array: array[row], starts), log=state.log, origin=state.origin
+    )
     start = replace(start, contacts=replace(start.contacts, overflow=state.contacts.overflow))
     if state.docks is not None:
         start = replace(start, docks=replace(start.docks, serial=state.docks.serial))

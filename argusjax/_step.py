@@ -9,7 +9,7 @@ import jax
 
 from argusjax._backend.checkpoints import long_repeat
 from argusjax._backend.update import Update, updated
-from argusjax._data.model import Model
+from argusjax._data.model import Model, checked_state
 from argusjax._data.state import State
 from argusjax._docking.tick import tick
 from argusjax._dynamics.constraints.system import has_constraints
@@ -23,7 +23,7 @@ _STRETCH, _FEWEST = 5_000_000, 16
 
 def step(model: Model, state: State) -> State:
     """The state of all worlds one tick later: physics, docking, then behaviours."""
-    return with_changes(state, _tick(model, state))
+    return with_changes(state, _tick(model, checked_state(model, state)))
 
 
 def advance(model: Model, state: State, count: int | jax.Array, *, traced: bool) -> State:
@@ -50,7 +50,7 @@ def _physics(model: Model, state: State, count: int | jax.Array) -> State:
     update = Update(tick, (tree, model.dt, model.substeps), _diverged)
     geometry = model.geometry if len(tree.pairs) else None
     # The physics never reads these, so behaviours and actuators are no part of its kernel.
-    unseen = {name: getattr(state, name) for name in ("memory", "controls", "log")}
+    unseen = {name: getattr(state, name) for name in ("memory", "controls", "log", "origin")}
     blank: dict[str, Any] = dict.fromkeys(unseen)
     with jax.named_scope("physics"):
         after = updated(model.target, update, geometry, replace(state, **blank), count)

@@ -20,6 +20,7 @@ from argusjax._data.topology import Topology
 
 _OF_THE_SOLVER = ("warm_start/", "slots/", "tendons/last_impulse")
 _TOUCHED, _PAIRS = "state/contacts/touched", "state/contacts/pairs"
+_ORIGIN = "origin/constants"  # This is not saved, since the scene in the file gives it.
 # Increment this version when the meaning of the solver's arrays changes.
 _SOLVER = 1
 
@@ -38,11 +39,13 @@ def _members(state: State) -> Iterator[tuple[str, Any]]:
     memory: Any = jax.tree.leaves(state.memory)
     for path, array in jax.tree.leaves_with_path(replace(state, memory=memory)):
         name = jax.tree_util.keystr(path, simple=True, separator="/")
-        yield f"{'solver' if name.startswith(_OF_THE_SOLVER) else 'state'}/{name}", array
+        folder = "solver/" if name.startswith(_OF_THE_SOLVER) else "state/"
+        yield name if name == _ORIGIN else folder + name, array
 
 
 def state_arrays(tree: Topology, state: State) -> dict[str, np.ndarray]:
-    return {name: on_host(array) for name, array in _members(state)} | {_PAIRS: _pairs(tree)}
+    arrays = {name: on_host(array) for name, array in _members(state) if name != _ORIGIN}
+    return arrays | {_PAIRS: _pairs(tree)}
 
 
 def restored_state(
@@ -64,7 +67,8 @@ def restored_state(
             array = migrated(name, array, member)
         elif name.startswith("state/") or (same_layout and name in present):
             array = member(name, shape, start.dtype.kind)
-        leaves.append(placed(array.astype(start.dtype, copy=False), model.target.mesh))
+        with np.errstate(over="ignore"):  # A mass that overflows is refused by name, later.
+            leaves.append(placed(array.astype(start.dtype, copy=False), model.target.mesh))
     state: State = jax.tree.unflatten(jax.tree.structure(model.starts), leaves)
     return state
 

@@ -4,8 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import jax
+import numpy as np
+
 from argusjax._backend.update import Target
 from argusjax._data.geometry import Geometry
+from argusjax._data.origin import mismatch
 from argusjax._data.state import UNLIMITED, State
 from argusjax._data.topology import Topology
 from argusjax._math.records import record
@@ -69,3 +73,26 @@ class Model:
     keyframes: tuple[str, ...] = field(metadata={"static": True})
     sensors: tuple[Sensor, ...] = field(metadata={"static": True})
     target: Target = field(metadata={"static": True})
+
+
+def checked_state(model: Model, state: State) -> State:
+    """Return the state, if it is one of this model's scene with its world axis."""
+    if not isinstance(state, State):
+        raise TypeError(f"state is a {type(state).__name__}; give a State, such as sim.state")
+    (given, structure), (own, expected) = map(jax.tree.flatten, (state, model.starts))
+    difference = mismatch(state.origin, model.starts.origin)
+    if difference or structure != expected:
+        raise ValueError(
+            f"the state is of another scene: {difference or 'it has other parts or memory'}. "
+            "Give a state of this scene"
+        )
+    worlds = np.shape(state.ticks)[:1]
+    for index, (array, start) in enumerate(zip(given, own, strict=True)):
+        if np.shape(array) != (*(worlds or (None,)), *start.shape[1:]):
+            name = jax.tree_util.keystr(jax.tree.leaves_with_path(state)[index][0])
+            shape = ", ".join(map(str, ("worlds", *start.shape[1:])))
+            raise ValueError(
+                f"state{name} has shape {np.shape(array)}; expected ({shape}). "
+                "Give a state of this scene, with its world axis"
+            )
+    return state

@@ -8,6 +8,7 @@ import math
 import jax
 
 from argusjax._data.movers import Movers
+from argusjax._data.origin import Origin
 from argusjax._data.sockets import Docks, Sockets
 from argusjax._data.tendons import Tendons
 from argusjax._math.indexing import Index, quaternions, vectors
@@ -239,6 +240,7 @@ class State:
     slots: Slots
     parameters: Parameters
     log: Log
+    origin: Origin
     # The fields below are None in a scene that lacks them, since empty arrays cost dispatch time.
     servos: Servos
     movers: Movers

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
+from argusjax._data.ranges import INERTIAS, MASSES, REPRESENTABLE
 from argusjax._data.removal import without
 from argusjax._data.state import State
 from argusjax._dynamics.edits.impulses import apply_impulses
@@ -79,6 +81,12 @@ def set_mass(write: Write, state: State, *, mass: jax.Array) -> State:
     write.refuse(mass <= 0, "positive", "mass", mass)
     old = state.parameters
     per_kilogram = old.inertia / jnp.where(old.mass > 0, old.mass, 1)[..., None]
+    dynamic, moments = write.tree.bodies_are("dynamic"), per_kilogram[..., :3].sum(axis=2)
+    for rule, scale, (low, high) in (("mass", 1.0, MASSES), ("inertia", moments, INERTIAS)):
+        # A file's all but massless link may stay so.
+        low = jnp.where(dynamic & (old.mass * scale >= low), low, REPRESENTABLE[0])
+        new, high = mass * scale, np.where(dynamic, high, REPRESENTABLE[1]).astype(mass.dtype)
+        write.refuse((new > high) | ((new < low) & (scale > 0)), rule, "mass", mass)
     inertia = per_kilogram * jnp.where(write.mask, mass, 0)[..., None]
     return replace(state, parameters=write.put(old, mass=mass, inertia=inertia))
 

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from argusjax._backend.devices import on_host
+from argusjax._data.ranges import INERTIAS, MASSES
 from argusjax._data.state import Log
 from argusjax._data.topology import Topology
 from argusjax._errors import RangeError
@@ -101,6 +102,10 @@ RULES = {
     "driven": "kinematic joint {holder!r} holds it; "
     "move it through kinematic_joint({holder!r}), or detach that first",
     "delayed": "delay is {value}, above the servo's max_delay; give add_servo a larger one",
+    "mass": "mass is {value}, which the precision cannot hold; "
+    f"give {MASSES[0]:g} to {MASSES[1]:g} kg",
+    "inertia": "mass is {value}, and the precision cannot hold the inertia that goes with it; "
+    f"give a mass for which that is {INERTIAS[0]:g} to {INERTIAS[1]:g} kg·m²",
 }
 _RADIX = 256
 

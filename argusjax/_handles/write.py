@@ -20,7 +20,7 @@ from argusjax._math.records import Changes, changes, select_worlds, with_changes
 
 T = TypeVar("T")
 
-_ALL_BUT_MEMORY = tuple(name for name in State.__annotations__ if name != "memory")
+_ALL_BUT_MEMORY = tuple(name for name in State.__annotations__ if name not in ("memory", "origin"))
 
 
 class Write:

@@ -13,6 +13,7 @@ from argusjax._backend.update import Target, Update, updated
 from argusjax._data import state as data
 from argusjax._data.geometry import Geometry
 from argusjax._data.model import Actuator, Behavior, Model
+from argusjax._data.origin import origin_of
 from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.edits.impulses import apply_impulses
@@ -50,9 +51,10 @@ def compile_scene(declared: Declarations, seed: int, target: Target) -> Model:
     actuators = tuple(scene.actuators)
     if moving or actuators or scene.keyframes:
         starts = _made_consistent(Target(target.backend), tree, actuators, moving, starts)
+    geometry = _geometry(scene)
     return Model(
-        starts=starts,
-        geometry=jax.device_put(jax.tree.map(_typed, _geometry(scene))),
+        starts=replace(starts, origin=origin_of(tree, geometry, actuators, len(rows))),
+        geometry=jax.device_put(jax.tree.map(_typed, geometry)),
         topology=tree,
         dt=scene.dt,
         substeps=scene.substeps,

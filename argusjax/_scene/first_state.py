@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import jax
 import numpy as np
 
 from argusjax._data import state as data
+from argusjax._data.origin import Origin
 from argusjax._data.state import UNLIMITED, State
 from argusjax._data.tendons import Tendons
 from argusjax._data.topology import Topology
@@ -170,6 +171,7 @@ def declared_state(scene: Declarations, tree: Topology, seed: int) -> State:
             refusal=zeros(2, dtype=int),
             refused_value=zeros(),
         ),
+        origin=cast(Origin, None),  # `compile_scene` fills this in.
         **_optional_parts(scene, tree),
     )
 
