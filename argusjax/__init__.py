@@ -18,6 +18,7 @@ from argusjax._handles.world import World
 from argusjax._io.mjcf import load_mjcf
 from argusjax._io.urdf import load_urdf
 from argusjax._scene.builder import Scene
+from argusjax._scene.compliance import Compliance
 from argusjax._scene.movers import BodyForce, BodyGyro, BodyPosition, BodyThrust, BodyVelocity
 from argusjax._scene.shapes import Box, Capsule, Cylinder, Heightfield, Plane, Sphere
 from argusjax._simulation import Simulation
@@ -33,6 +34,7 @@ __all__ = [
     "BodyVelocity",
     "Box",
     "Capsule",
+    "Compliance",
     "Context",
     "Cylinder",
     "Entities",

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from argusjax._data.compliance import ComplianceInfo
 from argusjax._data.model import Actuator, Sensor
 from argusjax._scene import declarations as parts
 from argusjax._scene import movers, shapes
@@ -23,6 +24,7 @@ _RECORDS: dict[str, Any] = {
     "mesh": parts.Mesh,
     "joint": parts.JointDeclaration,
     "mount": parts.Mount,
+    "compliance": ComplianceInfo,
     "kinematic joint": parts.KinematicJointDeclaration,
     "site": parts.SiteDeclaration,
     "tendon": parts.TendonDeclaration,

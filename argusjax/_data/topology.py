@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from argusjax._data.compliance import ComplianceInfo
 from argusjax._data.geometry import Pairs, ShapeInfo
 from argusjax._data.movers import MoverInfo, MoverKind
 from argusjax._data.sockets import DockInfo, SocketInfo
@@ -37,6 +38,7 @@ class JointInfo(NamedTuple):
     hidden: bool = False
     docks: bool = False  # The joint belongs to a dock. Such joints follow the declared ones.
     discovers: bool = False  # The connected body is known only at run time.
+    compliance: ComplianceInfo | None = None  # A compliant joint has no link.
 
 
 class ServoInfo(NamedTuple):
@@ -206,8 +208,13 @@ class Topology:
 
     @cached_property
     def balls(self) -> NDArray[np.int_]:
-        """The indices of the ball joints."""
-        return np.flatnonzero(self.joints_are("ball"))
+        """The indices of the ball joints that are rigid."""
+        return np.flatnonzero(self.joints_are("ball") & ~self.compliant)
+
+    @cached_property
+    def compliant(self) -> NDArray[np.bool_]:
+        """The mask of the compliant joints."""
+        return np.array([joint.compliance is not None for joint in self.joints], bool)
 
     @cached_property
     def twins(self) -> NDArray[np.int_]:
@@ -254,9 +261,9 @@ class Topology:
 
     @cached_property
     def joint_links(self) -> NDArray[np.int_]:
-        """Each joint's first link."""
+        """Each joint's first link, or NONE if it is compliant."""
         found = {link.joint: index for index, link in enumerate(self.links) if link.part == 0}
-        return np.array([found[joint] for joint in range(len(self.joints))], int)
+        return np.array([found.get(joint, NONE) for joint in range(len(self.joints))], int)
 
     @cached_property
     def body_links(self) -> NDArray[np.int_]:

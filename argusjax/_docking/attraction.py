@@ -13,8 +13,8 @@ to it a part of the difference between v and its prediction from the last tick. 
 hang short of its goal, and pulls with its full cap when it is held back.
 
 A side is the rigid cluster of the socket's body, or the mechanism that it is part of (see
-`mobility`). Neither is heavier than the truth, so the gains cannot be too high. If joints tie both
-sides to the world, as with a door and its frame, W may have no inverse. The clusters then stand in.
+`tree.mobility`). Neither is heavier than the truth, so the gains cannot be too high. If joints tie
+both sides to the world, as with a door and its frame, W may have no inverse, and clusters stand in.
 """
 
 import math
@@ -29,8 +29,9 @@ from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._docking.alignment import lock_limits, socket_frames
 from argusjax._docking.groups import Groups, attraction_groups
-from argusjax._docking.mobility import link_mobilities, moved, response
+from argusjax._docking.resistance import joint_resistances
 from argusjax._dynamics.tree.clusters import cluster_inertia, find_clusters, lone_bodies, welding
+from argusjax._dynamics.tree.mobility import link_mobilities, moved, response
 from argusjax._math.indexing import Index, looked_up, pick, rows, summed, vectors
 from argusjax._math.records import if_needed, masked, record, select
 from argusjax._math.solve import TINY, UNIT, Factored3, square_root
@@ -178,10 +179,10 @@ def _with_mechanisms(
     counts: list[jax.Array],
 ) -> list[_Side]:
     """Give each side with a count the mobility of its mechanism, where that is the smaller."""
-    mobilities, pivots = link_mobilities(tree, dt, state)
+    mobilities, frames = link_mobilities(tree, state, joint_resistances(tree, dt, state))
     better = []
     for body, side, count in zip(bodies, sides, counts, strict=True):
-        mobility, pivot = pick((mobilities, pivots), looked_up(tree.body_links, body))
+        mobility, pivot = pick((mobilities, frames.position), looked_up(tree.body_links, body))
         mobility = jax.tree.map(partial(jnp.multiply, count), moved(mobility, side.center - pivot))
         inverse_mass = jnp.maximum(mobility.linear.trace(), 0) * (1 / 3)
         least = jnp.minimum(side.least_inverse_mass, inverse_mass / jnp.maximum(count, 1) ** 3)

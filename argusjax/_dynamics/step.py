@@ -102,7 +102,7 @@ def substep(
     # Detect collisions, and solve the contacts and the other constraints by iteration.
     if context.constraints:
         twist = Spatial(twist.angular + gyroscopic, twist.linear)
-        midstep = MidstepState(problem, twist, placement.travel, time, h)
+        midstep = MidstepState(problem, twist, bias.acceleration, placement.travel, time, h)
         impulses, estimate, memory = solve_constraints(
             context.constraints, midstep, estimate, memory
         )

@@ -33,10 +33,16 @@ def assemblies(tree: Topology, state: State) -> jax.Array:
     # The world takes the last column, which is where the index NONE points.
     own = np.append(np.where(tree.bodies_are("dynamic"), np.arange(count), NONE), NONE)
 
+    # A compliant joint to what cannot be carried along simply stretches.
+    joins = state.joints.alive
+    if tree.compliant.any():
+        dynamic = np.append(tree.bodies_are("dynamic"), False)
+        joins &= ~tree.compliant | (dynamic[body] & dynamic[tree.of_joints("connected_to")])
+
     def spread(search: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         labels = search[0]
         least = jnp.minimum(labels[:, body], labels[:, other])
-        least = jnp.where(state.joints.alive, least, count)
+        least = jnp.where(joins, least, count)
         merged = labels.at[:, body].min(least).at[:, other].min(least)
         merged = jnp.take_along_axis(merged, merged % (count + 1), axis=1)
         return merged, (merged != labels).any()

@@ -184,7 +184,7 @@ def set_passive(write: Write, state: State, *, quiet: bool, **terms: Optional) -
     # These are parameters: they outlive the joint, and so can be set while it is gone.
     if quiet:
         write.skip(~state.joints.alive)
-    write.ignore(write.tree.joints_are("fixed"))
+    write.ignore(write.tree.joints_are("fixed") | write.tree.compliant)
     write.require_not_negative(**terms)
     return replace(state, parameters=write.put(state.parameters, **terms))
 

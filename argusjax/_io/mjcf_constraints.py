@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from argusjax._io.mujoco_model import Names, import_mujoco, is_disabled, is_fixed_tendon, motion_of
-from argusjax._scene import poses
-from argusjax._scene.declarations import JointDeclaration, Mount, TendonDeclaration
+from argusjax._io.mjcf_welds import read_weld
+from argusjax._io.mujoco_model import Names, import_mujoco, is_disabled, is_fixed_tendon
+from argusjax._scene.declarations import JointDeclaration, TendonDeclaration
 
 # Any of these attributes makes a tendon exert a force of its own.
 _TENDON_TERMS = ["limited", "stiffness", "damping", "frictionloss", "armature"]
@@ -50,7 +50,7 @@ def read_equality(
     kind = import_mujoco().mjtEq(model.eq_type[index]).name
     active = bool(model.eq_active0[index]) and not is_disabled(model, "EQUALITY")
     if kind in ("mjEQ_CONNECT", "mjEQ_WELD"):
-        return _tie(model, data, names, index, kind == "mjEQ_WELD", active)
+        return read_weld(model, data, names, index, kind == "mjEQ_WELD", active)
     if kind == "mjEQ_JOINT" and active:
         return _coupled_joints(model, names, index)
     return _coupled_tendons(model, names, index) if kind == "mjEQ_TENDON" and active else None
@@ -81,32 +81,3 @@ def _coupled_tendons(model: Any, names: Names, index: int) -> TendonDeclaration 
         for joint, (_, slope) in read_tendon(model, names, tendon).terms.items():
             terms[joint] = 0.0, terms.get(joint, (0, 0))[1] + weight * slope
     return TendonDeclaration(terms=terms, limits=(offset, offset))
-
-
-def _tie(
-    model: Any, data: Any, names: Names, index: int, welds: bool, active: bool
-) -> JointDeclaration | None:
-    numbers, ends = model.eq_data[index], [model.eq_obj1id[index], model.eq_obj2id[index]]
-    if model.eq_objtype[index] == int(import_mujoco().mjtObj.mjOBJ_SITE):
-        sides = [(model.site_bodyid[k], model.site_pos[k], model.site_quat[k]) for k in ends]
-    else:
-        upright = np.array([1.0, 0, 0, 0])
-        anchors = (numbers[3:6], numbers[:3]) if welds else (numbers[:3], numbers[3:6])
-        sides = list(
-            zip(ends, anchors, (numbers[6:10] if welds else upright, upright), strict=True)
-        )
-    sides.sort(key=lambda side: (motion_of(model, side[0]) == "dynamic", side[0]))
-    (other, far, far_turn), (body, near, near_turn) = sides
-    if motion_of(model, body) != "dynamic":
-        return None
-    turn = poses.product(far_turn, poses.inverse(near_turn))
-    return JointDeclaration(
-        kind="fixed" if welds and numbers[10] != 0 else "ball",
-        body=names.bodies[body],
-        connected_to=names.bodies[other] if other else None,
-        anchor=data.xpos[body] + poses.matrix(data.xquat[body]) @ near,
-        axis=np.array([0.0, 0, 1]),
-        mount=Mount(near.copy(), far.copy(), turn / np.linalg.norm(turn)),
-        active=active,
-        collide=True,
-    )

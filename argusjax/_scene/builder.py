@@ -12,6 +12,7 @@ from argusjax._errors import UnknownName
 from argusjax._handles.behavior import Context
 from argusjax._handles.tables import titled
 from argusjax._scene import checks, description
+from argusjax._scene.compliance import Compliance, joint_compliance
 from argusjax._scene.declarations import (
     BodyDeclaration,
     Declarations,
@@ -21,6 +22,7 @@ from argusjax._scene.declarations import (
     SiteDeclaration,
 )
 from argusjax._scene.merging import Placing, merged
+from argusjax._scene.mounting import mounted, refuse_anchored_base
 from argusjax._scene.movers import BodyMover
 from argusjax._scene.parts import joint_limits, listed_shapes, mass_properties, shape_names
 from argusjax._scene.shapes import Plane, Shape
@@ -132,6 +134,7 @@ class Scene(SocketBuilder):
         break_torque: float | None = None,
         active: bool = True,
         collide: bool = False,
+        compliance: Compliance | None = None,
     ) -> None:
         """Join `body` to `connected_to`, or to the world.
 
@@ -144,6 +147,7 @@ class Scene(SocketBuilder):
 
         The joint ends when its reaction passes `break_force` (N) or `break_torque` (N·m). With
         `active=False` it waits for `attach`. Its two bodies collide only with `collide=True`.
+        With a `compliance`, a fixed or a ball joint gives way like a spring.
         """
         what = checks.new_name("joint", name, self._declared.joints, MAX_JOINTS)
         kind = checks.one_of(f"{what}: kind", kind, get_args(JointKind))
@@ -157,6 +161,8 @@ class Scene(SocketBuilder):
             raise ValueError(
                 f"{what} ties {body!r} to {other}, and neither is dynamic; make one so"
             )
+        if connected_to is not None:
+            refuse_anchored_base(self._declared, what, kind, body, connected_to)
 
         self._declared.joints[name] = JointDeclaration(
             kind=kind,
@@ -175,6 +181,15 @@ class Scene(SocketBuilder):
             break_torque=checks.cap(f"{what}: break_torque", break_torque),
             active=bool(active),
             collide=bool(collide),
+            compliance=joint_compliance(
+                what,
+                kind,
+                compliance,
+                damping=damping,
+                stiffness=stiffness,
+                friction=friction,
+                armature=armature,
+            ),
         )
 
     def add_servo(
@@ -281,6 +296,7 @@ class Scene(SocketBuilder):
         other: "Scene",
         *,
         prefix: str = "",
+        at: str | None = None,
         position: ArrayLike = (0, 0, 0),
         orientation: ArrayLike = (1, 0, 0, 0),
     ) -> None:
@@ -288,17 +304,22 @@ class Scene(SocketBuilder):
 
         Its names get the `prefix`. Its world's origin moves to `position` `(3,)`, in metres, and
         turns to `orientation` `(w, x, y, z)`.
+
+        With `at`, the name of a site or else of a body, that pose is in its frame, and the other's
+        world moves with it. What was anchored there rides on a fixed joint, `prefix + "mount"`.
         """
         if not isinstance(other, Scene):
             raise TypeError(f"add_scene was given {other!r}; give a Scene, as load_mjcf returns")
         if not isinstance(prefix, str):
             raise TypeError(f"add_scene: prefix is {prefix!r}; give a string")
-        at = Placing(
-            prefix,
+        pose = (
             checks.numbers("add_scene: position", position, (3,)),
             checks.unit("add_scene: orientation", orientation, 4),
         )
-        both = merged(self._declared, other._declared, at)
+        if at is None:
+            both = merged(self._declared, other._declared, Placing(prefix, *pose))
+        else:
+            both = mounted(self._declared, other._declared, prefix, at, *pose)
         if (count := max(len(both.bodies), len(both.joints))) > MAX_BODIES:
             raise ValueError(
                 f"add_scene would make {count:,} bodies or joints, past the limit of "

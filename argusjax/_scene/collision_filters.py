@@ -95,7 +95,7 @@ class _Welds:
         self._alive = [scene.starts_alive(joint) for joint in scene.joints.values()]
         self._edges: dict[int, list[tuple[int, int]]] = defaultdict(list)
         for index, joint in enumerate(tree.joints):
-            if joint.kind == "fixed" and not (joint.hidden or joint.discovers):
+            if joint.kind == "fixed" and not (joint.hidden or joint.discovers or joint.compliance):
                 one, other = self._node[joint.body], self._node[joint.connected_to]
                 self._edges[one].append((other, index))
                 self._edges[other].append((one, index))

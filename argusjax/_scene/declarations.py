@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from argusjax._data.compliance import ComplianceInfo
 from argusjax._data.model import Actuator, Sensor
 from argusjax._data.state import UNLIMITED
 from argusjax._data.topology import JointKind, Motion
@@ -72,6 +73,7 @@ class JointDeclaration:
     mount: Mount | None = None
     # A dock's joint names its primary male socket, and the female if that is known.
     sockets: tuple[str, str | None] | None = None
+    compliance: ComplianceInfo | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -35,11 +35,21 @@ _NAMED = {
 
 
 class Placing:
-    """A prefix for names, and the pose that another scene's world takes in this one."""
+    """A prefix for names, and the pose that another scene's world takes in this one.
 
-    def __init__(self, prefix: str, position: Array, orientation: Array) -> None:
+    What is tied to that world is tied to the `carrier`, a body with its name, if there is one.
+    """
+
+    def __init__(
+        self,
+        prefix: str,
+        position: Array,
+        orientation: Array,
+        carrier: tuple[str, BodyDeclaration] | None = None,
+    ) -> None:
         self._prefix, self._position, self._orientation = prefix, position, orientation
         self._rotation = poses.matrix(orientation)
+        self._carrier = carrier
 
     def name(self, name: Any) -> Any:
         """Prefix a name, or each name in nested tuples. `None` stays `None`."""
@@ -66,22 +76,31 @@ class Placing:
         return replace(body, shapes=shapes, **self.moved(vars(body)))
 
     def joint(self, joint: JointDeclaration) -> JointDeclaration:
-        mount = joint.mount
-        if mount is not None and joint.connected_to is None:
-            far = self.moved({"position": mount.connected_anchor, "orientation": mount.orientation})
-            mount = Mount(mount.anchor, *far.values())
+        mount, other, collide = joint.mount, self.name(joint.connected_to), joint.collide
+        if other is None and mount is not None:
+            far = self.site(SiteDeclaration(None, mount.connected_anchor, mount.orientation))
+            mount = Mount(mount.anchor, far.position, far.orientation)
+        if other is None and self._carrier is not None:
+            other, collide = self._carrier[0], joint.compliance is not None
         return replace(
             joint,
             body=self.name(joint.body),
-            connected_to=self.name(joint.connected_to),
+            connected_to=other,
+            collide=collide,
             mount=mount,
             **self.moved({"anchor": joint.anchor, "axis": joint.axis}),
         )
 
     def site(self, site: SiteDeclaration) -> SiteDeclaration:
-        if site.body is None:
-            return site._replace(**self.moved(site._asdict()))
-        return site._replace(body=self.name(site.body))
+        if site.body is not None:
+            return site._replace(body=self.name(site.body))
+        site = site._replace(**self.moved(site._asdict()))
+        if self._carrier is None:
+            return site
+        name, body = self._carrier
+        back = poses.inverse(body.orientation)
+        position = poses.matrix(back) @ (site.position - body.position)
+        return SiteDeclaration(name, position, poses.product(back, site.orientation))
 
     def mover(self, mover: BodyMover) -> BodyMover:
         return mover if isinstance(mover, BodyThrust) else replace(mover, **self.moved(vars(mover)))

@@ -1,4 +1,4 @@
-"""Choosing the tree of links that spans every joint which could ever be alive."""
+"""Choosing the tree of links that spans every rigid joint which could ever be alive."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -36,7 +36,7 @@ def span(
     slots: int,
 ) -> tuple[Link, ...]:
     """Return the links. Up to `slots` discovered connections can lead to the `partners` bodies."""
-    known = [k for k, joint in enumerate(joints) if not joint.discovers]
+    known = [k for k, joint in enumerate(joints) if not (joint.discovers or joint.compliance)]
     stacks = [tuple(group) for _, group in groupby(known, lambda k: joints[k].stack)]
     # Hidden joints come first: they must hold exactly, which a tree joint does but a weld does not.
     stacks.sort(key=lambda stack: (not joints[stack[0]].hidden, not alive[stack[0]]))

@@ -36,7 +36,8 @@ def topology(scene: Declarations, kinematic_joints: tuple[KinematicJointInfo, ..
         stack = joints[-1].stack if joint.in_series else len(joints)
         docks, discovers = bool(joint.sockets), bool(joint.sockets and not joint.sockets[1])
         ends = index[joint.body], index[joint.connected_to]
-        joints.append(JointInfo(name, joint.kind, *ends, stack, joint.hidden, docks, discovers))
+        flags = joint.hidden, docks, discovers
+        joints.append(JointInfo(name, joint.kind, *ends, stack, *flags, joint.compliance))
     alive = [scene.starts_alive(joint) for joint in scene.joints.values()]
     docking, joint_names = dock_topology(scene), list(scene.joints)
     partners = {docking["sockets"][female].body for female in docking["free_females"]}

@@ -40,6 +40,7 @@ class MidstepState:
 
     problem: TreeProblem
     twist: Spatial  # This is each link's velocity.
+    bias: Spatial  # This is each link's acceleration at constant joint speeds, less gravity.
     travel: jax.Array  # Each joint has moved this far since the start of the tick.
     time: jax.Array  # This is counted from the start of the tick.
     h: jax.Array  # This is the substep's length.

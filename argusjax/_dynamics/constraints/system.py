@@ -21,6 +21,7 @@ from argusjax._dynamics.constraints.base import (
     FreeMotion,
     MidstepState,
 )
+from argusjax._dynamics.constraints.compliant import CompliantConstraint
 from argusjax._dynamics.constraints.contact import ContactConstraint
 from argusjax._dynamics.constraints.joint import JointConstraint, effective_inertia
 from argusjax._dynamics.constraints.kinematic import KinematicConstraint
@@ -46,6 +47,7 @@ KINDS: tuple[type[Constraint], ...] = (
     JointConstraint,
     TendonConstraint,
     WeldConstraint,
+    CompliantConstraint,
     KinematicConstraint,
     MoverConstraint,
     ContactConstraint,

@@ -120,9 +120,7 @@ def docked_inertia(
 
     def of_one(inputs: Any) -> jax.Array:
         its_stack, ends, pivot, axis = inputs
-        clusters = find_clusters(
-            tree, state, np.ones(len(stack), bool), alive & (its_stack != stack)
-        )
+        clusters = find_clusters(tree, state, ~tree.compliant, alive & (its_stack != stack))
         sides = _about(pivot, cluster_inertia(tree, state, clusters, ends))
         is_a_loop = clusters.of(ends[0]).is_one_with(clusters.of(ends[1]))
         return masked(~is_a_loop, _between(sides, clusters.of(ends).held, axis))

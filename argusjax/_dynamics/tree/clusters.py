@@ -56,7 +56,7 @@ class RigidCluster:
 
 def welding(tree: Topology) -> NDArray[np.bool_]:
     """Tell which joints leave no motion."""
-    return tree.joints_are("fixed") & (tree.of_joints("hidden") == 0)
+    return tree.joints_are("fixed") & (tree.of_joints("hidden") == 0) & ~tree.compliant
 
 
 def find_clusters(
