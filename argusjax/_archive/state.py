@@ -21,7 +21,7 @@ from argusjax._data.topology import Topology
 _OF_THE_SOLVER = ("warm_start/", "slots/", "tendons/last_impulse")
 _TOUCHED, _PAIRS = "state/contacts/touched", "state/contacts/pairs"
 # Increment this version when the meaning of the solver's arrays changes.
-_SOLVER = 1
+_SOLVER = 2
 
 
 def solver_layout(tree: Topology) -> str:

@@ -66,6 +66,10 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.first)
 
+    @property
+    def resist_turning(self) -> bool:
+        return bool(self.torsional.any() or self.rolling.any())
+
     @cached_property
     def _bytes(self) -> bytes:
         return b"".join(getattr(self, field.name).tobytes() for field in fields(self))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import jax
 import numpy as np
@@ -144,7 +144,14 @@ def declared_state(scene: Declarations, tree: Topology, seed: int) -> State:
             weld_impulses=zeros(tree.weld_count, 6),
             splits=zeros(dtype=int),
         ),
-        slots=data.Slots(zeros(budget, dtype=int) + data.UNUSED, zeros(budget, 3), zeros(budget)),
+        slots=data.Slots(
+            key=zeros(budget, dtype=int) + data.UNUSED,
+            impulse=zeros(budget, 3),
+            rebound=zeros(budget),
+            sinking=zeros(budget),
+            softness=zeros(budget),
+            torque=zeros(budget, 3) if tree.pairs.resist_turning else cast(Any, None),
+        ),
         parameters=data.Parameters(
             gravity=zeros(3) + scene.gravity,
             mass=of_bodies("mass"),

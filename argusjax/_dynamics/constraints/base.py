@@ -1,6 +1,6 @@
 """What every kind of constraint has in common, and the stages that it goes through.
 
-A constraint is a number of *blocks*, each of one or three rows. A block has a Jacobian, and a
+A constraint is a number of *blocks*, each of a few rows. A block has a Jacobian, and a
 *model* that says which impulses it may give. `system.solve_constraints` calls the stages.
 """
 
@@ -15,8 +15,9 @@ from argusjax._data.geometry import Geometry
 from argusjax._data.state import Bodies, State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.joints.active_set import TreeProblem, TreeSolution
-from argusjax._dynamics.tree.jacobians import Jacobian, MassFactor, PerRow
+from argusjax._dynamics.tree.jacobians import Jacobian, MassFactor, PerRow, ScaledVelocity
 from argusjax._dynamics.tree.links import Links
+from argusjax._math.lists import scan_used
 from argusjax._math.records import record, scaled, zeros_like
 from argusjax._math.spatial import Spatial
 
@@ -56,12 +57,22 @@ class FreeMotion:
 
 
 class ConstraintModel(Protocol):
-    @property
-    def diagonal(self) -> PerRow:
-        """Each row's velocity per unit of its own impulse."""
+    """The `velocities` are what the impulses of all blocks add along this block's rows."""
+
+    def response(self, impulses: PerRow) -> PerRow:
+        """Return about what these impulses alone add along the rows."""
 
     def projected(self, impulses: PerRow, velocities: PerRow) -> PerRow:
-        """Return the allowed impulses, given the present ones and the velocities that all cause."""
+        """Return the allowed impulses, if those of all other blocks stay as they are."""
+
+    def proximal(
+        self, center: PerRow, before: PerRow, velocities: PerRow, softness: jax.Array
+    ) -> PerRow:
+        """Return the allowed impulses of this block in series with a spring.
+
+        The spring gives way by `softness` times the response to the impulses' change from `center`.
+        Whatever is not convex in the model is taken at the velocities `before`.
+        """
 
 
 @record
@@ -73,12 +84,18 @@ class Blocks:
     warm_start: PerRow
     used: jax.Array | int  # Only this many of the blocks are in use.
 
+    def velocities(self, u: ScaledVelocity) -> PerRow:
+        def read(u: ScaledVelocity, _: None, jacobian: Jacobian) -> tuple[None, PerRow]:
+            return None, jacobian.velocities(u)
+
+        return scan_used(read, u, None, self.jacobian, self.used)[1]
+
 
 @record
 class Built:
     blocks: Blocks
     acts: jax.Array | bool  # These blocks are by themselves a reason to solve.
-    is_slow: jax.Array | bool = True  # They may pass loads between trees, which takes many sweeps.
+    is_stiff: jax.Array | bool = True  # They may pass a load through something light.
     details: Any = None  # This is kept for `Constraint.apply`.
 
 

@@ -26,11 +26,13 @@ from argusjax._dynamics.constraints.base import (
     MidstepState,
     Solved,
 )
+from argusjax._dynamics.constraints.compliance import pair_loads, softnesses
 from argusjax._dynamics.constraints.contact_block import ContactFrame, ContactInputs, contact_block
+from argusjax._dynamics.constraints.friction_axes import row_directions
 from argusjax._dynamics.tree.colliders import place_shapes, read_colliders, shape_links
 from argusjax._math.indexing import NONE, pick, summed, take
 from argusjax._math.lists import add_at, scan_used
-from argusjax._math.records import masked, record, zeros_like
+from argusjax._math.records import masked, record, scaled, zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
@@ -84,7 +86,15 @@ class ContactConstraint(Constraint):
         found = find_contacts(tree, h, colliders.geometry, shapes, motion, near, reach)
 
         inputs = ContactInputs(
-            colliders, shapes.solids.center, arms, free.factor, found, memory.slots, h
+            colliders,
+            shapes.solids.center,
+            arms,
+            shapes.solids.axes.z,
+            motion.angular,
+            free.factor,
+            found,
+            memory.slots,
+            h,
         )
         slots = jnp.arange(tree.contact_budget, dtype=jnp.int32)
         used = jnp.minimum(found.count, tree.contact_budget)
@@ -100,18 +110,26 @@ class ContactConstraint(Constraint):
         tree, (frames, overflowed), used = self.tree, built.details, built.blocks.used
         model: Any = built.blocks.model
         contacts = frames, solved.impulses, model.slides(solved.impulses, solved.velocities)
-        # Each shape has a row for its wrench, and for how many of its contacts slide.
-        sums = jnp.zeros((len(tree.shapes), 7), now.time.dtype), memory.touched
-        table, touched = scan_used(_tally, None, sums, contacts, used)[0]
+        # Each shape has a row for its wrench, how many of its contacts slide, and its normal load.
+        sums = jnp.zeros((len(tree.shapes), 8), now.time.dtype), memory.touched
+        table, touched = scan_used(partial(_tally, tree), None, sums, contacts, used)[0]
         on_shapes = Spatial.of(table[:, :6])
 
         shaken = (table[:, 6] > 0) & (shape_links(tree) != NONE)
-        impulse = scan_used(_warm_start, (now.h, shaken), None, contacts, used)[1]
+        shared = now.h, shaken, softnesses(tree, now.h, self.links.mass, table[:, 7])
         valid = jnp.arange(tree.contact_budget) < used
+        impulse, torque, softness = masked(
+            valid, scan_used(_warm_start, shared, None, contacts, used)[1]
+        )
+        key, normal = jnp.where(valid, frames.key, UNUSED), masked(valid, solved.impulses[0])
+        load, points = pair_loads(key // MAX_POINTS, normal)
         slots = Slots(
-            key=jnp.where(valid, frames.key, UNUSED),
-            impulse=masked(valid, impulse).array(),
-            rebound=masked(valid & (solved.impulses[0] > 0), frames.rebound),
+            key=key,
+            impulse=impulse.array(),
+            rebound=masked(normal > 0, frames.rebound),
+            sinking=softness * load,
+            softness=softness * points,
+            torque=None if torque is None else torque.array(),
         )
         total, overflowed = memory.impulse + on_shapes.linear, memory.overflowed | overflowed
         on_links = summed(on_shapes, shape_links(tree), len(tree.links))
@@ -122,7 +140,10 @@ class ContactConstraint(Constraint):
         return replace(memory, slots=slots)
 
     def rescaled(self, memory: ContactMemory, ratio: jax.Array) -> ContactMemory:
-        return replace(memory, slots=replace(memory.slots, impulse=memory.slots.impulse * ratio))
+        last = memory.slots
+        impulse, torque = scaled((last.impulse, last.torque), ratio)
+        slots = replace(last, impulse=impulse, torque=torque, softness=last.softness * (1 / ratio))
+        return replace(memory, slots=slots)
 
     def store(self, state: State, memory: ContactMemory) -> State:
         overflow = state.contacts.overflow + memory.overflowed
@@ -130,24 +151,31 @@ class ContactConstraint(Constraint):
         return replace(state, contacts=contacts, slots=memory.slots)
 
 
-def _tally(_: None, sums: tuple[jax.Array, jax.Array], contact: Any) -> Any:
+def _tally(tree: Topology, _: None, sums: tuple[jax.Array, jax.Array], contact: Any) -> Any:
     """Add a contact's wrench to both of its shapes, and mark their pair as touched."""
     (table, words), (frame, impulses, slides) = sums, contact
-    impulse = frame.axes.transposed() @ Vec3(*impulses)
-    both = jax.tree.map(lambda part: part * np.array([-1, 1], part.dtype), impulse)
-    values = Spatial(frame.levers.cross(both), both), jnp.zeros_like(both.x) + slides
+    forces, torques = row_directions(tree, frame.axes, frame.ellipses)
+    signs = np.array([-1, 1], table.dtype)
+    force = forces.transposed() @ Vec3(*impulses[:3]) * signs
+    torque = frame.levers.cross(force)
+    if torques is not None:
+        torque = torque + torques.transposed() @ Vec3(*impulses[3:]) * signs
+    both = jnp.zeros_like(force.x)
+    values = Spatial(torque, force), both + slides, both + impulses[0]
     table = add_at(table, frame.shapes, jnp.stack(jax.tree.leaves(values), axis=1))
     touches = frame.is_close | (impulses[0] > 0)
     return (table, _with_bit(words, frame.key // MAX_POINTS, touches)), None
 
 
-def _warm_start(
-    shared: tuple[jax.Array, jax.Array], _: None, contact: tuple[ContactFrame, Any, jax.Array]
-) -> tuple[None, Vec3]:
-    (h, shaken), (frame, (normal, y, z), slides) = shared, contact
+def _warm_start(shared: Any, _: None, contact: tuple[ContactFrame, Any, jax.Array]) -> Any:
+    """Return a contact's impulses in the world's axes, and the softer of its two shapes."""
+    (h, shaken, softness), (frame, (normal, y, z, *turning), slides) = shared, contact
     loosened = take(shaken, frame.shapes).any() & ~slides
     kept = jnp.where(loosened, 1 / (1 + _SHAKING_RATE * h), jnp.ones_like(y))
-    return None, frame.axes.transposed() @ Vec3(normal, y * kept, z * kept)
+    to_world = frame.axes.transposed()
+    torque = to_world @ Vec3(*turning) if turning else None
+    impulse = to_world @ Vec3(normal, y * kept, z * kept)
+    return None, (impulse, torque, take(softness, frame.shapes).max())
 
 
 def _with_bit(words: jax.Array, pair: jax.Array, wanted: jax.Array) -> jax.Array:

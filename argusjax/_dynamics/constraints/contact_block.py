@@ -17,27 +17,24 @@ from argusjax._collision.shapes import MAX_POINTS
 from argusjax._data.geometry import FIRST, GEOMETRIC_MEAN, GIVEN, LARGER, SECOND, SMALLER
 from argusjax._data.state import Slots
 from argusjax._data.topology import Topology
-from argusjax._dynamics.constraints.friction import ContactModel
+from argusjax._dynamics.constraints.compliance import full_give, push_rate, shape_trees
+from argusjax._dynamics.constraints.friction import ContactModel, Give
+from argusjax._dynamics.constraints.friction_axes import Ellipses, friction_axes, row_directions
+from argusjax._dynamics.constraints.turning_friction import TurningContactModel
 from argusjax._dynamics.tree.colliders import Colliders, shape_links
 from argusjax._dynamics.tree.jacobians import Jacobian, MassFactor, Side, wrench_jacobian
 from argusjax._math.indexing import NONE, take
 from argusjax._math.lists import first_reaching
-from argusjax._math.records import masked, record, select
+from argusjax._math.records import masked, record, select, zeros_like
 from argusjax._math.solve import TINY, square_root
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Mat3, Vec3
 
-# Overlap is pushed out at this rate (1/s), up to this speed (m/s). Gravity stops a body as soon as
-# that rate does, so nothing is thrown.
-_PUSH_RATE, PUSH_SPEED = 20.0, 0.5
-# The rate halves under a load that would give the bodies this acceleration (m/s²). The iteration
-# passes such loads slowly, and the full rate would shake a heavy body on a light one.
-_HEAVY_LOAD = 100.0
-# A contact that bears a load is left where it is within this gap or overlap (m). Correcting every
-# error of the iteration would feed it back, and rock a tall stack.
-_SLOP = 2e-4
-# A gap below this (m) may be rounding.
-_ROUNDING = 2e-5
+# Overlap is pushed out at this speed at most (m/s). Gravity stops a body as soon as the push's rate
+# does, so nothing is thrown.
+PUSH_SPEED = 0.5
+# A contact's spring gives at most this many times what it gives at the full depth.
+_MOST_GIVE = 2.0
 # A contact gives way by a share of the speed that its impulse would give the bodies. That share
 # grows between these depths (m), which bounds the force on what is crushed.
 _SOFTNESS, _CRUSHED_SOFTNESS, _CRUSH_DEPTHS = 1e-6, 1e-2, (0.005, 0.03)
@@ -56,6 +53,8 @@ class ContactInputs:
     colliders: Colliders
     centers: Vec3  # These are the shapes' centres.
     arms: Vec3  # These lead from the links' pivots to those centres.
+    long_axes: Vec3  # These are the shapes' z axes.
+    spins: Vec3  # These are their angular velocities without any constraint.
     factor: MassFactor
     contacts: Contacts
     last: Slots
@@ -73,6 +72,7 @@ class ContactFrame:
     is_close: jax.Array  # The shapes touch even without an impulse.
     bridges: jax.Array  # The contact joins two trees that forces move.
     rebound: jax.Array
+    ellipses: Ellipses | None
 
 
 def contact_block(tree: Topology, inputs: ContactInputs, _: None, slot: jax.Array) -> Any:
@@ -82,69 +82,71 @@ def contact_block(tree: Topology, inputs: ContactInputs, _: None, slot: jax.Arra
     shapes = jnp.stack([take(end, pair) for end in (tree.pairs.first, tree.pairs.second)])
     to_second = jax.tree.map(lambda part: part[1] - part, take(inputs.centers, shapes))
     levers = take(inputs.arms, shapes) + to_second + point.lever
-    axes = Mat3(point.normal, *_tangents(point.normal))
+    axes, ellipses = friction_axes(tree, pair, point.normal, take(inputs.long_axes, shapes[1]))
 
     solid = ~take(tree.of_shapes("trigger"), shapes).any()
-    jacobian = _jacobian(tree, inputs.factor, shapes, levers, axes)
+    forces, torques = row_directions(tree, axes, ellipses)
+    jacobian = _jacobian(tree, inputs.factor, shapes, levers, forces, torques)
     mobility = jacobian.mobilities()
     live = solid & (mobility.xx > _IMMOVABLE * mobility.trace() + TINY)
 
     place = first_reaching(last.key, point.key)
     known = live & (take(last.key, place) == point.key)
     start = masked(known, axes @ take(Vec3.of(last.impulse), place)).parts()
-    target, rebound = _least_speed(point.gap, start[0] * mobility.xx, h), jnp.zeros_like(point.gap)
+    target, rebound = _least_speed(point.gap, h), jnp.zeros_like(point.gap)
     if tree.bouncy:
         restitution = jnp.maximum(*take(inputs.colliders.geometry.restitution, shapes))
         begun = masked(known, take(last.rebound, place))
         target, rebound = _bounce(point, restitution, begun, target, h)
 
-    along, *across = (axes @ point.velocity).parts()
+    along, *across = (forces @ point.velocity).parts()
     friction = _friction(tree, inputs.colliders, pair, shapes)
     crushed = jnp.clip((-point.gap - _CRUSH_DEPTHS[0]) / np.ptp(_CRUSH_DEPTHS).item(), 0, 1)
-    softness = _SOFTNESS + _CRUSHED_SOFTNESS * crushed**2
-    model = ContactModel.of(mobility, Vec3(along - target, *across), friction, softness, live)
+    crush, full = (_SOFTNESS + _CRUSHED_SOFTNESS * crushed**2) * mobility.xx, full_give(h)
+    sinking, softness = masked(known, take((last.sinking, last.softness), place))
+    steady = full * (sinking - softness * start[0])
+    give = Give(full * softness, full * _MOST_GIVE - steady, crush)
+    model: Any = ContactModel.of(
+        mobility, Vec3(along - target + steady, *across), friction, give, live
+    )
+    if torques is not None:
+        spins = take(inputs.spins, shapes)
+        spin = torques @ jax.tree.map(lambda part: part[1] - part[0], spins)
+        lengths = take((tree.pairs.torsional, tree.pairs.rolling.max(axis=1)), pair)
+        model = TurningContactModel.of(model, jacobian, spin, *(a.astype(h.dtype) for a in lengths))
+        start += masked(known, axes @ take(Vec3.of(last.torque), place)).parts()
 
-    tops, roots = take(_tops(tree), shapes), jacobian.root_links
+    tops, roots = take(shape_trees(tree), shapes), jacobian.root_links
     bridges = live & ((tops[0] != tops[1]) | (roots[0] != roots[-1])) & (tops != NONE).all()
     is_close = ~solid | (point.gap < TOUCH_GAP)
-    frame = ContactFrame(point.key, shapes, levers, axes, is_close, bridges, rebound)
+    frame = ContactFrame(point.key, shapes, levers, axes, is_close, bridges, rebound, ellipses)
     return None, (jacobian, model, start, frame)
 
 
-def _tops(tree: Topology) -> np.ndarray:
-    """Return, for each shape, the first link of its tree as declared, or NONE."""
-    tops: list[int] = []
-    for index, link in enumerate(tree.links):
-        tops.append(index if link.parent == NONE else tops[link.parent])
-    return np.array([*tops, NONE], np.int32)[shape_links(tree)]
-
-
-def _tangents(n: Vec3) -> tuple[Vec3, Vec3]:
-    """Return the x and y axes after the least turn from ±z to the normal (Duff and others 2017)."""
-    sign = jnp.where(n.z < 0, -1, jnp.ones_like(n.z))
-    scale = 1 / (1 + jnp.abs(n.z))
-    shear = -n.x * n.y * scale
-    return (
-        Vec3(1 - n.x * n.x * scale, shear, -sign * n.x),
-        Vec3(shear, 1 - n.y * n.y * scale, -sign * n.y),
-    )
-
-
 def _jacobian(
-    tree: Topology, factor: MassFactor, shapes: jax.Array, levers: Vec3, axes: Mat3
+    tree: Topology,
+    factor: MassFactor,
+    shapes: jax.Array,
+    levers: Vec3,
+    forces: Mat3,
+    torques: Mat3 | None,
 ) -> Jacobian:
     own = shape_links(tree)
     links = take(own, shapes)
     ends = [
-        (links[k], jnp.full_like(axes.x.x, sign), jax.tree.map(itemgetter(k), levers))
+        (links[k], jnp.full_like(forces.x.x, sign), jax.tree.map(itemgetter(k), levers))
         for k, sign in enumerate((-1, 1))
     ]
     if not ((own[tree.pairs.first] != NONE) & (own[tree.pairs.second] != NONE)).any():
         ends = [select(links[0] != NONE, *ends)]
     sides = []
     for link, sign, lever in ends:
-        forces = [axis * sign for axis in (axes.x, axes.y, axes.z)]
-        sides.append(Side(link, [Spatial(lever.cross(force), force) for force in forces]))
+        pushes = [axis * sign for axis in (forces.x, forces.y, forces.z)]
+        wrenches = [Spatial(lever.cross(force), force) for force in pushes]
+        if torques is not None:
+            turns = [axis * sign for axis in (torques.x, torques.y, torques.z)]
+            wrenches += [Spatial(torque, zeros_like(torque)) for torque in turns]
+        sides.append(Side(link, wrenches))
     return wrench_jacobian(tree, factor, sides)
 
 
@@ -167,12 +169,9 @@ def _friction(
     return friction
 
 
-def _least_speed(gap: jax.Array, load: jax.Array, h: jax.Array) -> jax.Array:
-    """Return the least velocity along the normal. The last impulse was worth the speed `load`."""
-    excess = gap - jnp.clip(gap, -_SLOP, _SLOP)
-    rate = _PUSH_RATE / (1 + _PUSH_RATE * h + jnp.maximum(load, 0) * (1 / (h * _HEAVY_LOAD)))
-    settling = jnp.minimum(-excess * rate, PUSH_SPEED)
-    return jnp.where((load > 0) | (gap < _ROUNDING), settling, -gap / h)
+def _least_speed(gap: jax.Array, h: jax.Array) -> jax.Array:
+    """Return the least velocity along the normal."""
+    return jnp.where(gap < 0, jnp.minimum(-gap * push_rate(h), PUSH_SPEED), -gap * (1 / h))
 
 
 def _bounce(

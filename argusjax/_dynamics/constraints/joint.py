@@ -26,6 +26,9 @@ from argusjax._dynamics.tree.jacobians import PerRow, moving_links
 from argusjax._math.indexing import pick, rows, scattered
 from argusjax._math.records import masked, record
 
+# A motor that resists this many times as much as its joint's inertia passes loads as a weld does.
+_STIFF = 10.0
+
 
 @record
 class JointRowModel:
@@ -34,9 +37,14 @@ class JointRowModel:
     mobility: jax.Array  # This is the joint's, while every other one is free.
     inertia: jax.Array  # This is its inverse.
 
-    @property
-    def diagonal(self) -> PerRow:
-        return (self.mobility,)
+    def response(self, impulses: PerRow) -> PerRow:
+        return (self.mobility * impulses[0],)
+
+    def proximal(
+        self, center: PerRow, before: PerRow, velocities: PerRow, softness: jax.Array
+    ) -> PerRow:
+        spring = replace(self, mobility=self.mobility * softness, inertia=self.inertia / softness)
+        return spring.projected(center, velocities)
 
     def unresisted(self, impulses: PerRow, velocities: PerRow) -> jax.Array:
         """Return the change of velocity that all but this row's own impulse give."""
@@ -68,9 +76,8 @@ class JointConstraint(Constraint):
         mobility = jnp.where(joint.movable, mobility, 1)
         model = JointRowModel(joint, change, mobility, 1 / mobility)
         start = masked(joint.movable, rows(memory, moving))
-        return Built(
-            Blocks(free.joint_jacobian, model, (start,), len(moving)), False, is_slow=False
-        )
+        is_stiff = (joint.movable & (joint.motor.impulse.slope * mobility > _STIFF)).any()
+        return Built(Blocks(free.joint_jacobian, model, (start,), len(moving)), False, is_stiff)
 
     def remember(
         self, problem: TreeProblem, solution: TreeSolution, memory: jax.Array

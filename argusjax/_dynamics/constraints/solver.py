@@ -1,10 +1,4 @@
-"""Projected Gauss-Seidel (Catto 2005), accelerated by Nesterov's momentum.
-
-In a *sweep*, each block in turn takes the impulse that its model allows, given all the others.
-That alone is slow to pass a load through something light, or down a tall stack. So each sweep
-starts ahead of where the last one ended, and that momentum is dropped whenever a sweep turns
-against it (O'Donoghue and Candès 2015). The error then falls with the square of the sweeps.
-"""
+"""Solving the blocks of a substep: a few sweeps, and Newton's method where those are not enough."""
 
 from typing import Any
 
@@ -12,124 +6,109 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from argusjax._dynamics.constraints.base import Blocks, ConstraintModel, Solved
-from argusjax._dynamics.tree.jacobians import Jacobian, PerRow, ScaledVelocity
+from argusjax._dynamics.constraints import newton
+from argusjax._dynamics.constraints.base import Blocks, Solved
+from argusjax._dynamics.constraints.gauss_seidel import Errors, Iterate, relaxed, started, swept
+from argusjax._dynamics.tree.jacobians import PerRow, ScaledVelocity
 from argusjax._math.derivatives import differentiated_as, kept, recomputed, with_tangent_of
-from argusjax._math.lists import scan_used
-from argusjax._math.records import record
+from argusjax._math.records import masked
 
-# A world gets this many sweeps at most if loads pass between its trees, and else this few.
-MANY_SWEEPS, FEW_SWEEPS = 64, 6
-# A solve ends when no block changes its velocity by more than this in a sweep (m/s, rad/s), plus
+# The solve begins with this many sweeps at most. It ends with as many after Newton's method, or
+# with more if that has failed.
+_SWEEPS, _RESCUE_SWEEPS = 6, 32
+# The sweeps are enough once no block changes its velocity by more than this (m/s, rad/s), plus
 # this share of the largest change in the first sweep.
 _TOLERANCE, _SHARE = 1e-5, 0.05
+# A stiff system is allowed no larger error than this, however violent its substep is.
+_STIFF_TOLERANCE = 3e-4
+# Any other has stalled if its last sweep changes it by this share of the first, and this much.
+_STALLED, _STALLED_SPEED = 0.8, 3e-3
 # Derivatives go through this many plain sweeps, which start at the solution.
 _DERIVATIVE_SWEEPS = 12
 
 
-@record
-class _Iterate:
-    impulses: list[PerRow]
-    velocity: ScaledVelocity
-
-
-@record
-class _Progress:
-    agreement: jax.Array  # This is positive if the sweep went the way of the momentum.
-    speed: jax.Array  # No block changed its velocity by more than this.
-
-
 def solve_blocks(
-    system: list[Blocks], rest: ScaledVelocity, sweeps: jax.Array, one_piece: bool
+    system: list[Blocks],
+    rest: ScaledVelocity,
+    acts: jax.Array,
+    is_stiff: jax.Array,
+    one_piece: bool,
 ) -> list[Solved]:
-    """Solve the system, in its order, with so many `sweeps` at most. `rest` is all zeros.
+    """Solve the system in its order, if it `acts`. `rest` is all zeros.
 
-    A scene in `one_piece` seldom needs the table of roots, so it also gets a solve without it.
+    A system `is_stiff` if loads may pass through something light. A scene in `one_piece` seldom
+    needs the table of roots, so it also gets sweeps without it.
     """
-
-    def solve(system: list[Blocks], rest: ScaledVelocity, sweeps: jax.Array) -> list[Solved]:
-        def starting_at(rest: ScaledVelocity) -> list[Solved]:
-            return _solved(system, _iterated(system, rest, sweeps))
-
-        if not one_piece:
-            return starting_at(rest)
-        indexed = jnp.concatenate([blocks.jacobian.indexed for blocks in system]).any()
-        dense = ScaledVelocity(rest.dense, None)
-        return lax.cond(indexed, lambda: starting_at(rest), lambda: starting_at(dense))
-
-    found = kept(solve(*lax.stop_gradient((system, rest, sweeps))))
+    found = kept(_search(*lax.stop_gradient((system, rest, acts, is_stiff)), one_piece))
     return differentiated_as(_swept_again, lambda found, *_: found, found, system, rest)
 
 
-def _iterated(system: list[Blocks], rest: ScaledVelocity, sweeps: jax.Array) -> _Iterate:
-    def repeat(search: tuple[Any, ...]) -> tuple[Any, ...]:
-        _, count, ahead, last, run, tolerance = search
-        after, progress = _sweep(system, ahead, last.impulses)
-        tolerance = jnp.where(count == 0, _TOLERANCE + _SHARE * progress.speed, tolerance)
-        going = (progress.speed > tolerance) & (count + 1 < sweeps)
-        run = jnp.where(progress.agreement > 0, run + 1, 0)
-        momentum = run / (run + 3)
-        ahead = jax.tree.map(lambda new, old: new + (new - old) * momentum, after, last)
-        return going, count + 1, ahead, after, run, tolerance
+def _search(
+    system: list[Blocks],
+    rest: ScaledVelocity,
+    acts: jax.Array,
+    is_stiff: jax.Array,
+    one_piece: bool,
+) -> list[Solved]:
+    def tolerance(errors: Errors) -> jax.Array:
+        loose = _TOLERANCE + _SHARE * errors.first
+        return jnp.where(is_stiff, jnp.minimum(loose, _STIFF_TOLERANCE), loose)
 
-    zero = jnp.zeros((), rest.dense.dtype)
-    first = _started(system, [blocks.warm_start for blocks in system], rest)
-    # The result is that of a plain sweep, without momentum, so every model allows its impulses.
-    search = sweeps > 0, 0, first, first, zero, zero
-    return lax.while_loop(lambda search: search[0], repeat, search)[3]
+    def is_enough(errors: Errors) -> jax.Array:
+        return errors.last <= tolerance(errors)
+
+    def needs_newton(errors: Errors) -> jax.Array:
+        stalled = errors.last > jnp.maximum(_STALLED * errors.first, _STALLED_SPEED)
+        return jnp.where(is_stiff, ~is_enough(errors), stalled)
+
+    def in_full(impulses: list[PerRow], sweeps: jax.Array, errors: Errors) -> list[Solved]:
+        """Go round at most twice, with Newton's method after the first round's sweeps."""
+
+        def once(search: tuple[Any, ...]) -> tuple[Any, ...]:
+            _, is_first, now, sweeps = search
+            now, own = relaxed(system, started(system, now.impulses, rest), sweeps, is_enough)
+            own = jax.tree.map(jnp.maximum, own, errors)
+            again = is_first & needs_newton(own)
+            impulses, done = lax.cond(
+                again,
+                lambda: newton.converged(
+                    system, now, jnp.minimum(tolerance(own), _STIFF_TOLERANCE)
+                ),
+                lambda: (now.impulses, jnp.array(True)),
+            )
+            sweeps = jnp.where(done, _SWEEPS, _RESCUE_SWEEPS).astype(sweeps.dtype)
+            return again, False, Iterate(impulses, now.velocity), sweeps
+
+        start = True, True, Iterate(impulses, rest), sweeps
+        return _solved(system, lax.while_loop(lambda search: search[0], once, start)[2])
+
+    warm, sweeps = [blocks.warm_start for blocks in system], masked(acts, jnp.int32(_SWEEPS))
+    if not one_piece:
+        zero = jnp.zeros((), rest.dense.dtype)
+        return in_full(warm, sweeps, Errors(zero, zero))
+    indexed = jnp.concatenate([blocks.jacobian.indexed for blocks in system]).any()
+    start = started(system, warm, ScaledVelocity(rest.dense, None))
+    now, errors = relaxed(system, start, masked(~indexed, sweeps), is_enough)
+    return lax.cond(
+        indexed | needs_newton(errors),
+        lambda: in_full(now.impulses, masked(indexed, sweeps), errors),
+        lambda: _solved(system, now),
+    )
 
 
-def _sweep(system: list[Blocks], start: _Iterate, last: list[PerRow]) -> tuple[_Iterate, _Progress]:
-    zero = jnp.zeros((), start.velocity.dense.dtype)
-    now, better = (start.velocity, _Progress(zero, zero)), []
-    for blocks, impulses, before in zip(system, start.impulses, last, strict=True):
-        inputs = blocks.jacobian, blocks.model, impulses, before
-        now, projected = scan_used(_solve_block, None, now, inputs, blocks.used)
-        better.append(projected)
-    return _Iterate(better, now[0]), now[1]
-
-
-def _solve_block(
-    _: None,
-    now: tuple[ScaledVelocity, _Progress],
-    block: tuple[Jacobian, ConstraintModel, PerRow, PerRow],
-) -> tuple[tuple[ScaledVelocity, _Progress], PerRow]:
-    (velocity, progress), (jacobian, model, impulses, last) = now, block
-    better = model.projected(impulses, jacobian.velocities(velocity))
-    steps = tuple(map(jnp.subtract, better, impulses))
-    speeds = list(map(jnp.multiply, steps, model.diagonal))
-    agreement = sum(map(jnp.multiply, speeds, map(jnp.subtract, better, last)), progress.agreement)
-    speed = jnp.maximum(progress.speed, sum(map(jnp.abs, speeds)))
-    return (jacobian.applied(velocity, steps), _Progress(agreement, speed)), better
-
-
-def _started(system: list[Blocks], impulses: list[PerRow], velocity: ScaledVelocity) -> _Iterate:
-    def apply(_: None, velocity: ScaledVelocity, block: Any) -> tuple[ScaledVelocity, None]:
-        return block[0].applied(velocity, block[1]), None
-
-    for blocks, own in zip(system, impulses, strict=True):
-        velocity = scan_used(apply, None, velocity, (blocks.jacobian, own), blocks.used)[0]
-    return _Iterate(impulses, velocity)
-
-
-def _solved(system: list[Blocks], last: _Iterate) -> list[Solved]:
-    def read(velocity: ScaledVelocity, _: None, jacobian: Jacobian) -> tuple[None, PerRow]:
-        return None, jacobian.velocities(velocity)
-
-    return [
-        Solved(impulses, scan_used(read, last.velocity, None, blocks.jacobian, blocks.used)[1])
-        for blocks, impulses in zip(system, last.impulses, strict=True)
-    ]
+def _solved(system: list[Blocks], last: Iterate) -> list[Solved]:
+    pairs = zip(system, last.impulses, strict=True)
+    return [Solved(impulses, blocks.velocities(last.velocity)) for blocks, impulses in pairs]
 
 
 def _swept_again(found: list[Solved], system: list[Blocks], rest: ScaledVelocity) -> list[Solved]:
     """Return what was found, with the derivative of some plain sweeps from there."""
 
-    def sweep(now: _Iterate, _: None) -> tuple[_Iterate, None]:
-        return _sweep(system, now, now.impulses)[0], None
+    def sweep(now: Iterate, _: None) -> tuple[Iterate, None]:
+        return swept(system, now), None
 
     # The warm start's tangent warms this solve up, as the warm start itself does the other.
     warm, solution = [blocks.warm_start for blocks in system], [own.impulses for own in found]
-    start = _started(system, with_tangent_of(warm, solution), rest)
+    start = started(system, with_tangent_of(warm, solution), rest)
     last = lax.scan(recomputed(sweep), start, length=_DERIVATIVE_SWEEPS)[0]
     return with_tangent_of(_solved(system, last), found)

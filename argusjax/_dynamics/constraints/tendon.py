@@ -43,9 +43,13 @@ class TendonModel:
     free_change: jax.Array  # The tendon's rate changes by this without any constraint.
     mobility: jax.Array
 
-    @property
-    def diagonal(self) -> PerRow:
-        return (self.mobility,)
+    def response(self, impulses: PerRow) -> PerRow:
+        return (self.mobility * impulses[0],)
+
+    def proximal(
+        self, center: PerRow, before: PerRow, velocities: PerRow, softness: jax.Array
+    ) -> PerRow:
+        return replace(self, mobility=self.mobility * softness).projected(center, velocities)
 
     def projected(self, impulses: PerRow, velocities: PerRow) -> PerRow:
         # Unlike a joint's, a tendon's passive terms are no part of the free motion.

@@ -37,7 +37,7 @@ class WeldModel:
 
     offset: Vec3  # This is the velocity without any constraint, less the target.
     cap: jax.Array
-    diagonal: PerRow
+    mobility: Sym3
     factored: Factored3
     sliding_mass: jax.Array  # A step of this size is safe in every direction.
 
@@ -48,7 +48,16 @@ class WeldModel:
         sums = jax.tree.map(jnp.abs, m) @ Vec3(1.0, 1.0, 1.0)
         largest = jnp.maximum(jnp.maximum(sums.x, sums.y), sums.z)
         factored = Factored3.of(m + UNIT * (REGULARISATION * m.trace()))
-        return WeldModel(offset, masked(live, cap), (m.xx, m.yy, m.zz), factored, 1 / largest)
+        return WeldModel(offset, masked(live, cap), m, factored, 1 / largest)
+
+    def response(self, impulses: PerRow) -> PerRow:
+        return (self.mobility @ Vec3(*impulses)).parts()
+
+    def proximal(
+        self, center: PerRow, before: PerRow, velocities: PerRow, softness: jax.Array
+    ) -> PerRow:
+        error = Vec3(*velocities) + self.offset
+        return (Vec3(*center) - error * (self.sliding_mass / softness)).within(self.cap).parts()
 
     def projected(self, impulses: PerRow, velocities: PerRow) -> PerRow:
         now, error = Vec3(*impulses), Vec3(*velocities) + self.offset

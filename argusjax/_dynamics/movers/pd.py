@@ -69,9 +69,14 @@ class PDModel:
         )
         return select(coming.norm() > max_speed, held, self)
 
-    @property
-    def diagonal(self) -> PerRow:
-        return self.mobility.xx, self.mobility.yy, self.mobility.zz
+    def response(self, impulses: PerRow) -> PerRow:
+        return (self.mobility @ Vec3(*impulses)).parts()
+
+    def proximal(
+        self, center: PerRow, before: PerRow, velocities: PerRow, softness: jax.Array
+    ) -> PerRow:
+        spring = UNIT * (self.mobility.trace() * softness)
+        return replace(self, mobility=spring).projected(center, velocities)
 
     def projected(self, impulses: PerRow, velocities: PerRow) -> PerRow:
         """One axis after the other finds those at a bound. The rest are then solved together."""
