@@ -159,8 +159,8 @@ class Slots:
     key: jax.Array  # Ascending int32 keys identify each pair and point. Empty slots hold UNUSED.
     impulse: jax.Array  # The impulse `(..., 3)` acts on the pair's second shape.
     rebound: jax.Array  # A bounce that has begun must separate at this speed in the next substep.
-    sinking: jax.Array  # The pair bore this share of the load that sinks it to the full depth.
-    softness: jax.Array  # That share grows by this for each unit of the point's own impulse.
+    sinking: jax.Array  # The point sinks by this share of the full depth without an impulse.
+    softness: jax.Array  # That share grows by this for each unit of its impulse.
     torque: jax.Array  # This angular impulse is None without torsional and rolling friction.
 
 

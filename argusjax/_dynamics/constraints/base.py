@@ -66,12 +66,13 @@ class ConstraintModel(Protocol):
         """Return the allowed impulses, if those of all other blocks stay as they are."""
 
     def proximal(
-        self, center: PerRow, before: PerRow, velocities: PerRow, softness: jax.Array
+        self, center: PerRow, before: PerRow, change: PerRow, softness: jax.Array
     ) -> PerRow:
         """Return the allowed impulses of this block in series with a spring.
 
         The spring gives way by `softness` times the response to the impulses' change from `center`.
-        Whatever is not convex in the model is taken at the velocities `before`.
+        The velocities are `before + change`, and the spring is so stiff that rounding that sum
+        would matter. Whatever is not convex in the model is taken at `before`.
         """
 
 
@@ -97,6 +98,7 @@ class Built:
     acts: jax.Array | bool  # These blocks are by themselves a reason to solve.
     is_stiff: jax.Array | bool = True  # They may pass a load through something light.
     details: Any = None  # This is kept for `Constraint.apply`.
+    may_stall: jax.Array | bool = False  # They are stiff if the sweeps make no headway.
 
 
 @record

@@ -26,7 +26,7 @@ from argusjax._dynamics.constraints.base import (
     MidstepState,
     Solved,
 )
-from argusjax._dynamics.constraints.compliance import pair_loads, softnesses
+from argusjax._dynamics.constraints.compliance import ShapeSprings, next_springs, tree_masses
 from argusjax._dynamics.constraints.contact_block import ContactFrame, ContactInputs, contact_block
 from argusjax._dynamics.constraints.friction_axes import row_directions
 from argusjax._dynamics.tree.colliders import place_shapes, read_colliders, shape_links
@@ -54,6 +54,7 @@ class ContactConstraint(Constraint):
     def __init__(self, inputs: ConstraintInputs) -> None:
         super().__init__(inputs)
         self._colliders = read_colliders(inputs.tree, inputs.geometry, inputs.state, inputs.links)
+        self._tree_masses = tree_masses(inputs.tree, inputs.links.mass)
 
     @staticmethod
     def exists(tree: Topology) -> bool:
@@ -91,6 +92,7 @@ class ContactConstraint(Constraint):
             arms,
             shapes.solids.axes.z,
             motion.angular,
+            self._tree_masses,
             free.factor,
             found,
             memory.slots,
@@ -102,7 +104,9 @@ class ContactConstraint(Constraint):
         jacobian, model, start, frames = scan_used(build, inputs, None, slots, used)[1]
         blocks = Blocks(jacobian, model, start, used)
         overflowed = found.crowded | (found.count > used)
-        return Built(blocks, used > 0, frames.bridges.any(), (frames, overflowed))
+        return Built(
+            blocks, used > 0, frames.is_stiff.any(), (frames, overflowed), frames.is_light.any()
+        )
 
     def apply(
         self, now: MidstepState, built: Built, solved: Solved, memory: ContactMemory
@@ -116,19 +120,20 @@ class ContactConstraint(Constraint):
         on_shapes = Spatial.of(table[:, :6])
 
         shaken = (table[:, 6] > 0) & (shape_links(tree) != NONE)
-        shared = now.h, shaken, softnesses(tree, now.h, self.links.mass, table[:, 7])
+        size = Vec3.of(self._colliders.geometry.size)
+        shared = now.h, shaken, ShapeSprings.of(tree, now.h, self._tree_masses, size, table[:, 7])
         valid = jnp.arange(tree.contact_budget) < used
         impulse, torque, softness = masked(
             valid, scan_used(_warm_start, shared, None, contacts, used)[1]
         )
         key, normal = jnp.where(valid, frames.key, UNUSED), masked(valid, solved.impulses[0])
-        load, points = pair_loads(key // MAX_POINTS, normal)
+        sinking, softness = next_springs(tree, now.h, key // MAX_POINTS, normal, softness)
         slots = Slots(
             key=key,
             impulse=impulse.array(),
             rebound=masked(normal > 0, frames.rebound),
-            sinking=softness * load,
-            softness=softness * points,
+            sinking=sinking,
+            softness=softness,
             torque=None if torque is None else torque.array(),
         )
         total, overflowed = memory.impulse + on_shapes.linear, memory.overflowed | overflowed
@@ -168,14 +173,14 @@ def _tally(tree: Topology, _: None, sums: tuple[jax.Array, jax.Array], contact: 
 
 
 def _warm_start(shared: Any, _: None, contact: tuple[ContactFrame, Any, jax.Array]) -> Any:
-    """Return a contact's impulses in the world's axes, and the softer of its two shapes."""
-    (h, shaken, softness), (frame, (normal, y, z, *turning), slides) = shared, contact
+    """Return a contact's impulses in the world's axes, and its softness."""
+    (h, shaken, springs), (frame, (normal, y, z, *turning), slides) = shared, contact
     loosened = take(shaken, frame.shapes).any() & ~slides
     kept = jnp.where(loosened, 1 / (1 + _SHAKING_RATE * h), jnp.ones_like(y))
     to_world = frame.axes.transposed()
     torque = to_world @ Vec3(*turning) if turning else None
     impulse = to_world @ Vec3(normal, y * kept, z * kept)
-    return None, (impulse, torque, take(softness, frame.shapes).max())
+    return None, (impulse, torque, springs.between(frame.shapes))
 
 
 def _with_bit(words: jax.Array, pair: jax.Array, wanted: jax.Array) -> jax.Array:

@@ -17,8 +17,8 @@ from argusjax._collision.shapes import MAX_POINTS
 from argusjax._data.geometry import FIRST, GEOMETRIC_MEAN, GIVEN, LARGER, SECOND, SMALLER
 from argusjax._data.state import Slots
 from argusjax._data.topology import Topology
-from argusjax._dynamics.constraints.compliance import full_give, push_rate, shape_trees
-from argusjax._dynamics.constraints.friction import ContactModel, Give
+from argusjax._dynamics.constraints.compliance import give_of, push_rate, shape_trees
+from argusjax._dynamics.constraints.friction import ContactModel
 from argusjax._dynamics.constraints.friction_axes import Ellipses, friction_axes, row_directions
 from argusjax._dynamics.constraints.turning_friction import TurningContactModel
 from argusjax._dynamics.tree.colliders import Colliders, shape_links
@@ -33,11 +33,11 @@ from argusjax._math.vector import Mat3, Vec3
 # Overlap is pushed out at this speed at most (m/s). Gravity stops a body as soon as the push's rate
 # does, so nothing is thrown.
 PUSH_SPEED = 0.5
-# A contact's spring gives at most this many times what it gives at the full depth.
-_MOST_GIVE = 2.0
 # A contact gives way by a share of the speed that its impulse would give the bodies. That share
 # grows between these depths (m), which bounds the force on what is crushed.
-_SOFTNESS, _CRUSHED_SOFTNESS, _CRUSH_DEPTHS = 1e-6, 1e-2, (0.005, 0.03)
+_SOFTNESS, _CRUSHED_SOFTNESS, _CRUSH_DEPTHS = 1e-8, 1e-2, (0.005, 0.03)
+# A tree may outweigh a contact's effective mass by these factors.
+_LIGHT, _VERY_LIGHT = 100.0, 1000.0
 # Slower impacts (m/s) do not bounce, so that a bouncing body comes to rest.
 BOUNCE_SPEED = 0.2
 # Shapes closer than this (m) touch, with or without a force.
@@ -55,6 +55,7 @@ class ContactInputs:
     arms: Vec3  # These lead from the links' pivots to those centres.
     long_axes: Vec3  # These are the shapes' z axes.
     spins: Vec3  # These are their angular velocities without any constraint.
+    tree_masses: jax.Array  # These are the masses of their whole trees.
     factor: MassFactor
     contacts: Contacts
     last: Slots
@@ -70,7 +71,8 @@ class ContactFrame:
     levers: Vec3  # (2,): These lead from the pivots of the shapes' links to the point.
     axes: Mat3  # Its rows are the normal and two tangents.
     is_close: jax.Array  # The shapes touch even without an impulse.
-    bridges: jax.Array  # The contact joins two trees that forces move.
+    is_stiff: jax.Array  # The contact joins two trees that forces move, or is far lighter than one.
+    is_light: jax.Array
     rebound: jax.Array
     ellipses: Ellipses | None
 
@@ -102,10 +104,8 @@ def contact_block(tree: Topology, inputs: ContactInputs, _: None, slot: jax.Arra
     along, *across = (forces @ point.velocity).parts()
     friction = _friction(tree, inputs.colliders, pair, shapes)
     crushed = jnp.clip((-point.gap - _CRUSH_DEPTHS[0]) / np.ptp(_CRUSH_DEPTHS).item(), 0, 1)
-    crush, full = (_SOFTNESS + _CRUSHED_SOFTNESS * crushed**2) * mobility.xx, full_give(h)
-    sinking, softness = masked(known, take((last.sinking, last.softness), place))
-    steady = full * (sinking - softness * start[0])
-    give = Give(full * softness, full * _MOST_GIVE - steady, crush)
+    crush = (_SOFTNESS + _CRUSHED_SOFTNESS * crushed**2) * mobility.xx
+    steady, give = give_of(h, *masked(known, take((last.sinking, last.softness), place)), crush)
     model: Any = ContactModel.of(
         mobility, Vec3(along - target + steady, *across), friction, give, live
     )
@@ -118,8 +118,12 @@ def contact_block(tree: Topology, inputs: ContactInputs, _: None, slot: jax.Arra
 
     tops, roots = take(shape_trees(tree), shapes), jacobian.root_links
     bridges = live & ((tops[0] != tops[1]) | (roots[0] != roots[-1])) & (tops != NONE).all()
+    lightness = masked(live, take(inputs.tree_masses, shapes).max() * mobility.xx)
+    is_stiff, is_light = bridges | (lightness > _VERY_LIGHT), lightness > _LIGHT
     is_close = ~solid | (point.gap < TOUCH_GAP)
-    frame = ContactFrame(point.key, shapes, levers, axes, is_close, bridges, rebound, ellipses)
+    frame = ContactFrame(
+        point.key, shapes, levers, axes, is_close, is_stiff, is_light, rebound, ellipses
+    )
     return None, (jacobian, model, start, frame)
 
 

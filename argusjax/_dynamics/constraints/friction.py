@@ -15,28 +15,19 @@ from __future__ import annotations
 import jax
 import jax.numpy as jnp
 
+from argusjax._dynamics.constraints.compliance import Give
 from argusjax._dynamics.constraints.weld import REGULARISATION
 from argusjax._dynamics.tree.jacobians import PerRow
-from argusjax._math.records import Scalar, masked, record, select
+from argusjax._math.records import masked, record, select
 from argusjax._math.solve import TINY, UNIT, square_root
 from argusjax._math.vector import Sym3, Vec3
 
 # The cone is taken to allow at least this share of the sticking impulse, which bounds γ.
 _SLIPPERY = 1e-3
+# A slip is fast if it is this many times what the spring of `proximal` gives under full friction.
+_FAST = 10.0
 # A slip slower than this (m/s) may be an error of the iteration.
 _SLIP_SPEED = 2e-3
-
-
-@record
-class Give:
-    """Under the normal impulse `n`, a contact closes at `min(spring n, most) + crush n`."""
-
-    spring: jax.Array
-    most: jax.Array
-    crush: jax.Array
-
-    def at(self, impulse: jax.Array) -> jax.Array:
-        return jnp.minimum(self.spring * impulse, self.most) + self.crush * impulse
 
 
 @record
@@ -71,46 +62,58 @@ class ContactModel:
         along, slip_y, slip_z = (Vec3(*velocities) + self.offset).parts()
         along = along + self.give.at(normal)
         frictionless = normal + cy * y + cz * z - along * self.normal_mass
-        by, bz = slip_y - cy * along - yy * y - yz * z, slip_z - cz * along - yz * y - zz * z
-        y, z = self._project_friction(by, bz, self.friction * jnp.maximum(frictionless, 0))
+        slip_y, slip_z = slip_y - cy * along, slip_z - cz * along
+        by, bz = slip_y - yy * y - yz * z, slip_z - yz * y - zz * z
+        # At the solution the slip is `-γ t`, so this start makes the solution an exact fixed point.
+        gamma = jnp.maximum(-(slip_y * y + slip_z * z) / (y * y + z * z + TINY), 0)
+        y, z = self._project_friction(by, bz, gamma, self.friction * jnp.maximum(frictionless, 0))
         return masked(frictionless > 0, (frictionless - cy * y - cz * z, y, z))
 
     def proximal(
-        self, center: PerRow, before: PerRow, velocities: PerRow, softness: jax.Array
+        self, center: PerRow, before: PerRow, change: PerRow, softness: jax.Array
     ) -> PerRow:
         (normal, y, z), (xx, yy, zz), friction = center, self.diagonal, self.friction
-        earlier, now = Vec3(*before) + self.offset, Vec3(*velocities) + self.offset
-        give, lift = self.give, friction * square_root(earlier.y**2 + earlier.z**2)
+        earlier, (x, slip_y, slip_z) = Vec3(*before) + self.offset, change
+        give, slip = self.give, square_root(earlier.y**2 + earlier.z**2)
         secant = jnp.minimum(give.spring, give.most / (normal + TINY)) + give.crush
         along, across = softness * xx + secant, softness * ((yy + zz) / 2 + REGULARISATION * xx)
-        normal = normal - (now.x + give.at(normal) + lift) / along
-        y, z = y - now.y / across, z - now.z / across
+        bound = friction * normal
+        is_fast = slip > _FAST * across * bound
+        lift = masked(~is_fast, friction * slip)
+        normal = normal - ((earlier.x + give.at(normal) + lift) + x) / along
+        y, z = y - (earlier.y + slip_y) / across, z - (earlier.z + slip_z) / across
 
         # This is the nearest point of the cone, in the metric of the two compliances.
         size, tilt = square_root(y * y + z * z), friction * across / along
-        slides = size > friction * normal
-        normal = jnp.where(slides, (normal + tilt * size) / (1 + tilt * friction), normal)
-        scale = jnp.where(slides, friction * normal / (size + TINY), 1)
-        return masked((normal > 0) & (self.normal_mass > 0), (normal, y * scale, z * scale))
+        on_cone = (normal + tilt * size) / (1 + tilt * friction)
+        normal = jnp.maximum(jnp.where(~is_fast & (size > friction * normal), on_cone, normal), 0)
+        bound = jnp.where(is_fast, bound, friction * normal)
+        scale = jnp.where(size > bound, bound / (size + TINY), 1)
+        return masked(self.normal_mass > 0, (normal, y * scale, z * scale))
 
-    def _project_friction(self, by: jax.Array, bz: jax.Array, limit: jax.Array) -> PerRow:
+    def _project_friction(
+        self, by: jax.Array, bz: jax.Array, gamma: jax.Array, limit: jax.Array
+    ) -> PerRow:
         """Return `t` for the slip `b`. The cone is `|t| + μ c · t ≤ limit`, which is `μ n₀`."""
         (cy, cz), (yy, zz, yz) = self.coupling, self.sliding
 
-        def attempt(gamma: Scalar) -> tuple[jax.Array, jax.Array, jax.Array]:
-            determinant = (yy + gamma) * (zz + gamma) - yz * yz
-            y = (yz * bz - (zz + gamma) * by) / determinant
-            z = (yz * by - (yy + gamma) * bz) / determinant
-            return y, z, square_root(y * y + z * z) + self.friction * (cy * y + cz * z)
+        def attempt(gamma: jax.Array) -> tuple[jax.Array, ...]:
+            first, second = yy + gamma, zz + gamma
+            inverse = 1 / (first * second - yz * yz)
+            y, z = (yz * bz - second * by) * inverse, (yz * by - first * bz) * inverse
+            square = y * y + z * z
+            usage = square_root(square) + self.friction * (cy * y + cz * z)
+            return y, z, usage, square, (second * y * y - 2 * yz * y * z + first * z * z) * inverse
 
-        y, z, usage = attempt(0.0)
-        slides = usage > limit
-        # The cone's usage is nearly inverse to γ plus S along `t`, which gives γ in one step.
-        mobility_along_t = -(y * by + z * bz) / (y * y + z * z + TINY)
+        # One over the cone's usage is nearly linear in γ, so one step of Newton's method suffices.
+        most = (yy + zz) / _SLIPPERY
+        gamma = jnp.minimum(gamma, most)
+        _, _, usage, square, slope = attempt(gamma)
         excess = usage / (jnp.maximum(limit, usage * _SLIPPERY) + TINY) - 1
-        y, z, usage = attempt(masked(slides, excess * mobility_along_t))
-        # A last scaling, by two at most, removes the error of that step.
-        scale = jnp.where(slides, limit / (jnp.maximum(usage, limit / 2) + TINY), 1)
+        gamma = jnp.maximum(gamma + excess * square / (slope + TINY), 0)
+        y, z, usage, _, _ = attempt(gamma)
+        # That step errs towards too much friction, which a last scaling removes.
+        scale = jnp.where(usage > limit, limit / (usage + TINY), 1)
         return y * scale, z * scale
 
     def slides(self, impulses: PerRow, velocities: PerRow) -> jax.Array:

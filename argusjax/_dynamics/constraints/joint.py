@@ -41,10 +41,10 @@ class JointRowModel:
         return (self.mobility * impulses[0],)
 
     def proximal(
-        self, center: PerRow, before: PerRow, velocities: PerRow, softness: jax.Array
+        self, center: PerRow, before: PerRow, change: PerRow, softness: jax.Array
     ) -> PerRow:
-        spring = replace(self, mobility=self.mobility * softness, inertia=self.inertia / softness)
-        return spring.projected(center, velocities)
+        free, mobility = self.free_change + before[0], self.mobility * softness
+        return JointRowModel(self.joint, free, mobility, 1 / mobility).projected(center, change)
 
     def unresisted(self, impulses: PerRow, velocities: PerRow) -> jax.Array:
         """Return the change of velocity that all but this row's own impulse give."""

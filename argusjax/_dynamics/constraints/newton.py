@@ -1,12 +1,13 @@
 """The method of multipliers, with Newton steps on the velocities (Nocedal and Wright 2006, ch. 17).
 
-Each block is replaced by a stiff spring about its present impulse, by its model's `proximal`. The
-velocity `u` at which those springs balance, `u = Σ y λ(u)`, is the minimum of a convex function.
-Newton's method with a line search finds it whatever the masses, as in MuJoCo (Todorov 2014) and in
-Drake's SAP (Castro, Permenter and Han 2022). The springs are then centred on their new impulses,
-which removes their stretch, so the result is that of rigid constraints.
+Each block is put in series with a stiff spring, by its model's `proximal`. The velocity `u` at
+which those springs balance, `u = Σ y λ(u)`, is the minimum of a convex function. Newton's method
+with a line search finds it whatever the masses, as in MuJoCo (Todorov 2014) and in Drake's SAP
+(Castro, Permenter and Han 2022). The springs are then *centred* on their new impulses, which
+removes their stretch, and balanced again. So the result is that of the models alone.
 """
 
+from functools import reduce
 from typing import Any
 
 import jax
@@ -18,16 +19,16 @@ from argusjax._dynamics.constraints.gauss_seidel import Iterate
 from argusjax._dynamics.constraints.hessian import Stiffness, inner, solve_hessian, stepped
 from argusjax._dynamics.tree.jacobians import Jacobian, PerRow, ScaledVelocity
 from argusjax._math.lists import scan_used
-from argusjax._math.records import record, scaled, select
+from argusjax._math.records import masked, record, scaled, zeros_like
 from argusjax._math.solve import TINY
 
-_MOST_STEPS, _MOST_TRIALS = 24, 8
-# A spring gives way at this speed (m/s, rad/s) if its load doubles. Springs in series then have
-# the same stiffness, and none is so stiff that a small error swamps its impulse.
-_GIVE = 3e-4
+_MOST_STEPS, _MOST_TRIALS = 32, 8
+# A spring gives way by this many tolerances if its load doubles. Springs in series then have the
+# same stiffness, and none is so stiff that a small error swamps its impulse.
+_GIVE = 10.0
 # A spring is at least this many times as stiff as its block's effective mass, and at most as stiff
 # as leaves this many rounding errors of that mass.
-_LEAST_STIFFNESS, _ROUNDINGS = 30, 100
+_LEAST_STIFFNESS, _ROUNDINGS = 30, 4
 # A line search ends where the slope is within this share of its slope at the start.
 _FLAT = 0.1
 
@@ -39,113 +40,131 @@ class _Spring:
     model: ConstraintModel
     center: PerRow  # This is the impulse that it gives if it is not stretched.
     before: PerRow  # These were its velocities when it was centred.
-    velocities: PerRow
+    since: PerRow  # They have changed by this since.
+    softness: jax.Array
 
-    @property
-    def softness(self) -> jax.Array:
-        load = sum(map(jnp.abs, self.model.response(self.center)))
-        least = _ROUNDINGS * jnp.finfo(self.center[0].dtype).eps
-        return jnp.clip(_GIVE / (load + TINY), least, 1 / _LEAST_STIFFNESS)
+    def impulses(self, change: PerRow) -> PerRow:
+        return self.model.proximal(self.center, self.before, change, self.softness)
 
-    def impulses(self, velocities: PerRow) -> PerRow:
-        return self.model.proximal(self.center, self.before, velocities, self.softness)
 
-    def along(self, change: PerRow, length: jax.Array) -> PerRow:
-        return self.impulses(tuple(map(jnp.add, self.velocities, scaled(change, length))))
+@record
+class _Search:
+    centered: Iterate
+    since: ScaledVelocity  # The velocity has changed by this since the springs were centred.
+    is_fresh: jax.Array  # No step has been taken since then.
+    steps: jax.Array
+    done: jax.Array
 
 
 def converged(
     system: list[Blocks], start: Iterate, tolerance: jax.Array
 ) -> tuple[list[PerRow], jax.Array]:
-    """Return better impulses, and whether no spring is stretched by more than the tolerance."""
+    """Return better impulses, and whether their error is within the tolerance."""
+    zero = jnp.zeros_like(tolerance)
 
-    def step(search: tuple[Any, ...]) -> tuple[Any, ...]:
-        count, _, now, centered = search
-        imbalance, springs, stiffnesses = scaled(now.velocity, -1), [], []
-        for blocks, center in zip(system, now.impulses, strict=True):
-            inputs, shared = (blocks.jacobian, blocks.model, center), (now.velocity, centered)
-            imbalance, found = scan_used(_linearise, shared, imbalance, inputs, blocks.used)
-            springs.append(_Spring(blocks.model, center, *found[0]))
-            stiffnesses.append(found[1])
-        direction = solve_hessian(system, stiffnesses, imbalance)
-        length, impulses, stretch = _line_search(
-            system, springs, now.velocity, direction, imbalance
-        )
+    def advance(now: _Search) -> _Search:
+        """Centre the springs if they are in balance, and else take a step towards that."""
+        velocity, springs, impulses = stepped(now.centered.velocity, now.since, 1), [], []
+        sums = scaled(velocity, -1), zero, zero
+        for blocks, center in zip(system, now.centered.impulses, strict=True):
+            shared = now.centered.velocity, now.since, tolerance
+            inputs = blocks.jacobian, blocks.model, center
+            sums, (motion, own) = scan_used(_evaluate, shared, sums, inputs, blocks.used)
+            springs.append(_Spring(blocks.model, center, *motion))
+            impulses.append(own)
+        imbalance, error, load = sums
+        unbalanced = zero
+        for blocks in system:
+            unbalanced = scan_used(_fastest, imbalance, unbalanced, blocks.jacobian, blocks.used)[0]
+        unbalanced -= _ROUNDINGS * jnp.finfo(zero.dtype).eps * load
+        is_close = error < tolerance
+        allowed = jnp.maximum(error, tolerance)
+        balanced = ~now.is_fresh & (unbalanced <= allowed)
 
-        # A step that the line search has cut short leaves the springs out of balance.
-        balanced, velocity = length > 0.9, stepped(now.velocity, direction, length)
-        now = Iterate(select(balanced, impulses, now.impulses), velocity)
-        return (
-            count + 1,
-            balanced & (stretch < tolerance),
-            now,
-            select(balanced, velocity, centered),
-        )
+        def step() -> _Search:
+            since = stepped(now.since, _newton_step(system, springs, impulses, imbalance), 1)
+            return _Search(now.centered, since, no, now.steps + 1, no)
 
-    def goes_on(search: tuple[Any, ...]) -> jax.Array:
-        return ~search[1] & (search[0] < _MOST_STEPS)
+        def center() -> _Search:
+            centered, still = Iterate(impulses, velocity), zeros_like(velocity)
+            return _Search(centered, still, ~no, now.steps, is_close)
 
-    _, done, end, _ = lax.while_loop(goes_on, step, (0, jnp.array(False), start, start.velocity))
-    return end.impulses, done
+        return lax.cond(balanced, center, step)
+
+    no = jnp.array(False)
+    first = _Search(start, zeros_like(start.velocity), ~no, jnp.int32(0), no)
+    end = lax.while_loop(lambda now: ~now.done & (now.steps < _MOST_STEPS), advance, first)
+    return end.centered.impulses, end.done
 
 
-def _linearise(
-    shared: tuple[ScaledVelocity, ScaledVelocity],
-    imbalance: ScaledVelocity,
-    block: tuple[Jacobian, ConstraintModel, PerRow],
-) -> tuple[ScaledVelocity, tuple[tuple[PerRow, PerRow], Stiffness]]:
+def _size(rows: PerRow) -> jax.Array:
+    return reduce(jnp.add, map(jnp.abs, rows))
+
+
+def _evaluate(shared: Any, sums: Any, block: tuple[Jacobian, ConstraintModel, PerRow]) -> Any:
+    """Add a spring's impulses to the imbalance, and keep the largest error and the largest load."""
+    (*velocities, tolerance), (imbalance, error, most_load) = shared, sums
     jacobian, model, center = block
-    velocities, before = map(jacobian.velocities, shared)
-    impulses, slope = jax.linearize(_Spring(model, center, before, velocities).impulses, velocities)
-    rows, one = range(len(center)), jnp.ones_like(center[0])
-    columns = [slope(tuple(one * -(i == j) for i in rows)) for j in rows]
-    stiffness = tuple(tuple(columns[min(i, j)][max(i, j)] for j in rows) for i in rows)
-    return jacobian.applied(imbalance, impulses), ((before, velocities), stiffness)
+    before, since = map(jacobian.velocities, velocities)
+    load, least = _size(model.response(center)), _ROUNDINGS * jnp.finfo(tolerance.dtype).eps
+    softness = jnp.clip(_GIVE * tolerance / (load + TINY), least, 1 / _LEAST_STIFFNESS)
+    impulses = model.proximal(center, before, since, softness)
+    # The error is the spring's stretch, and how far the model has moved from where it was taken.
+    stretch = softness * _size(model.response(tuple(map(jnp.subtract, impulses, center))))
+    error = jnp.maximum(error, stretch + masked(_size(impulses) > 0, _size(since)))
+    sums = jacobian.applied(imbalance, impulses), error, jnp.maximum(most_load, load)
+    return sums, ((before, since, softness), impulses)
 
 
-def _line_search(
-    system: list[Blocks],
-    springs: list[_Spring],
-    velocity: ScaledVelocity,
-    direction: ScaledVelocity,
-    imbalance: ScaledVelocity,
-) -> tuple[jax.Array, list[PerRow], jax.Array]:
-    """Return how far to go, the impulses there, and the largest stretch.
+def _fastest(u: ScaledVelocity, most: jax.Array, jacobian: Jacobian) -> tuple[jax.Array, None]:
+    return jnp.maximum(most, _size(jacobian.velocities(u))), None
 
-    The slope along the direction only rises, and mostly at kinks. So Newton's method finds its zero
-    from the far side, and bisection takes over if that leaves the bracket.
-    """
+
+def _newton_step(
+    system: list[Blocks], springs: list[_Spring], impulses: list[PerRow], imbalance: ScaledVelocity
+) -> ScaledVelocity:
+    pairs = list(zip(system, springs, strict=True))
+    stiffnesses = [scan_used(_stiffness, None, None, own, blocks.used)[1] for blocks, own in pairs]
+    direction = solve_hessian(system, stiffnesses, imbalance)
     changes = [blocks.velocities(direction) for blocks in system]
-    coasting, inertia = inner(velocity, direction), inner(direction, direction)
-    flat = _FLAT * inner(imbalance, direction)
+    inertia, descent = inner(direction, direction), inner(imbalance, direction)
 
+    # The slope along the direction only rises, and mostly at kinks. So Newton's method finds its
+    # zero from the far side, and bisection takes over if that leaves the bracket.
     def attempt(search: tuple[Any, ...]) -> tuple[Any, ...]:
-        _, count, low, high, length, _ = search
-        sums, impulses = (coasting + length * inertia, inertia, 0 * length), []
-        for blocks, own, change in zip(system, springs, changes, strict=True):
-            sums, found = scan_used(_add_slope, length, sums, (own, change), blocks.used)
-            impulses.append(found)
-        slope, curvature, stretch = sums
+        _, count, low, high, length = search
+        sums = length * inertia - descent, inertia
+        for (blocks, own), change, start in zip(pairs, changes, impulses, strict=True):
+            sums = scan_used(_add_slope, length, sums, (own, change, start), blocks.used)[0]
+        slope, curvature = sums
         low, high = jnp.where(slope < 0, length, low), jnp.where(slope < 0, high, length)
         better = length - slope / curvature
         better = jnp.where((low < better) & (better < high), better, (low + high) / 2)
-        going = (jnp.abs(slope) > flat) & (low < high) & (count + 1 < _MOST_TRIALS)
-        return going, count + 1, low, high, better, (length, impulses, stretch)
+        going = (jnp.abs(slope) > _FLAT * descent) & (low < high)
+        return (
+            going & (count + 1 < _MOST_TRIALS),
+            count + 1,
+            low,
+            high,
+            jnp.where(going, better, length),
+        )
 
-    zero = jnp.zeros_like(flat)
-    start = True, 0, zero, zero + 1, zero + 1, (zero, [own.center for own in springs], zero)
-    return lax.while_loop(lambda search: search[0], attempt, start)[-1]
+    one = jnp.ones_like(descent)
+    search = lax.while_loop(lambda search: search[0], attempt, (True, 0, 0 * one, one, one))
+    return scaled(direction, search[-1])
 
 
-def _add_slope(length: jax.Array, sums: Any, block: tuple[_Spring, PerRow]) -> tuple[Any, PerRow]:
-    (slope, curvature, stretch), (spring, change) = sums, block
-    impulses, rates = jax.jvp(
-        lambda a: spring.along(change, a), (length,), (jnp.ones_like(length),)
-    )
-    gained = spring.model.response(tuple(map(jnp.subtract, impulses, spring.center)))
-    own = spring.softness * sum(map(jnp.abs, gained))
-    slope, curvature = (
-        total - sum(map(jnp.multiply, change, values))
-        for total, values in ((slope, impulses), (curvature, rates))
-    )
-    return (slope, curvature, jnp.maximum(stretch, own)), impulses
+def _stiffness(_: None, __: None, spring: _Spring) -> tuple[None, Stiffness]:
+    slope = jax.linearize(spring.impulses, spring.since)[1]
+    rows, one = range(len(spring.center)), jnp.ones_like(spring.softness)
+    columns = [slope(tuple(one * -(i == j) for i in rows)) for j in rows]
+    return None, tuple(tuple(columns[min(i, j)][max(i, j)] for j in rows) for i in rows)
+
+
+def _add_slope(length: jax.Array, sums: Any, block: tuple[_Spring, PerRow, PerRow]) -> Any:
+    (slope, curvature), (spring, change, start) = sums, block
+    moved = tuple(map(jnp.add, spring.since, scaled(change, length)))
+    impulses, rates = jax.jvp(spring.impulses, (moved,), (change,))
+    gained = map(jnp.subtract, impulses, start)
+    slope -= sum(map(jnp.multiply, change, gained))
+    return (slope, curvature - sum(map(jnp.multiply, change, rates))), None

@@ -11,7 +11,7 @@ from argusjax._dynamics.constraints.base import Blocks, Solved
 from argusjax._dynamics.constraints.gauss_seidel import Errors, Iterate, relaxed, started, swept
 from argusjax._dynamics.tree.jacobians import PerRow, ScaledVelocity
 from argusjax._math.derivatives import differentiated_as, kept, recomputed, with_tangent_of
-from argusjax._math.records import masked
+from argusjax._math.records import masked, record
 
 # The solve begins with this many sweeps at most. It ends with as many after Newton's method, or
 # with more if that has failed.
@@ -23,33 +23,37 @@ _TOLERANCE, _SHARE = 1e-5, 0.05
 _STIFF_TOLERANCE = 3e-4
 # Any other has stalled if its last sweep changes it by this share of the first, and this much.
 _STALLED, _STALLED_SPEED = 0.8, 3e-3
+# Newton's method ends at this error, plus this share of the first sweep's.
+_NEWTON_TOLERANCE, _NEWTON_SHARE = 3e-5, 1e-3
 # Derivatives go through this many plain sweeps, which start at the solution.
 _DERIVATIVE_SWEEPS = 12
 
 
-def solve_blocks(
-    system: list[Blocks],
-    rest: ScaledVelocity,
-    acts: jax.Array,
-    is_stiff: jax.Array,
-    one_piece: bool,
-) -> list[Solved]:
-    """Solve the system in its order, if it `acts`. `rest` is all zeros.
+@record
+class Difficulty:
+    """These are the flags of `Built`, for all blocks together."""
 
-    A system `is_stiff` if loads may pass through something light. A scene in `one_piece` seldom
-    needs the table of roots, so it also gets sweeps without it.
+    acts: jax.Array
+    is_stiff: jax.Array
+    may_stall: jax.Array
+
+
+def solve_blocks(
+    system: list[Blocks], rest: ScaledVelocity, difficulty: Difficulty, one_piece: bool
+) -> list[Solved]:
+    """Solve the system, in its order. `rest` is all zeros.
+
+    A scene in `one_piece` seldom needs the table of roots, so it also gets sweeps without it.
     """
-    found = kept(_search(*lax.stop_gradient((system, rest, acts, is_stiff)), one_piece))
+    found = kept(_search(*lax.stop_gradient((system, rest, difficulty)), one_piece))
     return differentiated_as(_swept_again, lambda found, *_: found, found, system, rest)
 
 
 def _search(
-    system: list[Blocks],
-    rest: ScaledVelocity,
-    acts: jax.Array,
-    is_stiff: jax.Array,
-    one_piece: bool,
+    system: list[Blocks], rest: ScaledVelocity, difficulty: Difficulty, one_piece: bool
 ) -> list[Solved]:
+    acts, is_stiff = difficulty.acts, difficulty.is_stiff
+
     def tolerance(errors: Errors) -> jax.Array:
         loose = _TOLERANCE + _SHARE * errors.first
         return jnp.where(is_stiff, jnp.minimum(loose, _STIFF_TOLERANCE), loose)
@@ -59,7 +63,7 @@ def _search(
 
     def needs_newton(errors: Errors) -> jax.Array:
         stalled = errors.last > jnp.maximum(_STALLED * errors.first, _STALLED_SPEED)
-        return jnp.where(is_stiff, ~is_enough(errors), stalled)
+        return jnp.where(is_stiff, ~is_enough(errors), stalled & difficulty.may_stall)
 
     def in_full(impulses: list[PerRow], sweeps: jax.Array, errors: Errors) -> list[Solved]:
         """Go round at most twice, with Newton's method after the first round's sweeps."""
@@ -72,7 +76,7 @@ def _search(
             impulses, done = lax.cond(
                 again,
                 lambda: newton.converged(
-                    system, now, jnp.minimum(tolerance(own), _STIFF_TOLERANCE)
+                    system, now, _NEWTON_TOLERANCE + _NEWTON_SHARE * own.first
                 ),
                 lambda: (now.impulses, jnp.array(True)),
             )

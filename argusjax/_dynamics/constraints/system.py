@@ -25,7 +25,7 @@ from argusjax._dynamics.constraints.contact import ContactConstraint
 from argusjax._dynamics.constraints.joint import JointConstraint, effective_inertia
 from argusjax._dynamics.constraints.kinematic import KinematicConstraint
 from argusjax._dynamics.constraints.mover import MoverConstraint
-from argusjax._dynamics.constraints.solver import solve_blocks
+from argusjax._dynamics.constraints.solver import Difficulty, solve_blocks
 from argusjax._dynamics.constraints.tendon import TendonConstraint
 from argusjax._dynamics.constraints.weld import WeldConstraint
 from argusjax._dynamics.joints.active_set import TreeProblem, TreeSolution
@@ -93,10 +93,10 @@ def solve_constraints(
         ]
         acts = reduce(or_, (own.acts for own in built))
         is_stiff = jnp.asarray(reduce(or_, (own.is_stiff for own in built)))
+        may_stall = jnp.asarray(reduce(or_, (own.may_stall for own in built)))
+        difficulty = Difficulty(acts, is_stiff, may_stall)
         rest = at_rest(tree, now.time.dtype)
-        solved = solve_blocks(
-            [own.blocks for own in built], rest, acts, is_stiff, is_one_piece(tree)
-        )
+        solved = solve_blocks([own.blocks for own in built], rest, difficulty, is_one_piece(tree))
 
         total, external, memories, better = nothing, nothing, [], guess
         for (each, memory), own, solution in zip(pairs, built, masked(acts, solved), strict=True):

@@ -47,9 +47,10 @@ class TendonModel:
         return (self.mobility * impulses[0],)
 
     def proximal(
-        self, center: PerRow, before: PerRow, velocities: PerRow, softness: jax.Array
+        self, center: PerRow, before: PerRow, change: PerRow, softness: jax.Array
     ) -> PerRow:
-        return replace(self, mobility=self.mobility * softness).projected(center, velocities)
+        spring = TendonModel(self.joint, self.free_change + before[0], self.mobility * softness)
+        return spring.projected(center, change)
 
     def projected(self, impulses: PerRow, velocities: PerRow) -> PerRow:
         # Unlike a joint's, a tendon's passive terms are no part of the free motion.

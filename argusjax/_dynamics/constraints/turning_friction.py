@@ -49,13 +49,14 @@ class TurningContactModel:
     def projected(self, impulses: PerRow, velocities: PerRow) -> PerRow:
         forces = self.forces.projected(impulses[:3], velocities[:3])
         spin = Vec3(*velocities[3:]) + self.coupling @ (Vec3(*forces) - Vec3(*impulses[:3]))
-        return *forces, *self._torques(impulses[3:], spin, 1, forces[0])
+        return *forces, *self._torques(impulses[3:], spin + self.spin, 1, forces[0])
 
     def proximal(
-        self, center: PerRow, before: PerRow, velocities: PerRow, softness: jax.Array
+        self, center: PerRow, before: PerRow, change: PerRow, softness: jax.Array
     ) -> PerRow:
-        forces = self.forces.proximal(center[:3], before[:3], velocities[:3], softness)
-        return *forces, *self._torques(center[3:], Vec3(*velocities[3:]), softness, center[0])
+        forces = self.forces.proximal(center[:3], before[:3], change[:3], softness)
+        spin = (Vec3(*before[3:]) + self.spin) + Vec3(*change[3:])
+        return *forces, *self._torques(center[3:], spin, softness, center[0])
 
     def slides(self, impulses: PerRow, velocities: PerRow) -> jax.Array:
         return self.forces.slides(impulses[:3], velocities[:3])
@@ -63,7 +64,7 @@ class TurningContactModel:
     def _torques(
         self, start: PerRow, spin: Vec3, softness: jax.Array | int, normal: jax.Array
     ) -> PerRow:
-        rows = zip(start, (spin + self.spin).parts(), self.mobility.parts(), strict=True)
+        rows = zip(start, spin.parts(), self.mobility.parts(), strict=True)
         x, y, z = (torque - rate / (mobility * softness) for torque, rate, mobility in rows)
         most = self.torsional * normal
         rolling = Vec3(0 * x, y, z).within(self.rolling * normal)

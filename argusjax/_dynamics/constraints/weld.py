@@ -54,9 +54,9 @@ class WeldModel:
         return (self.mobility @ Vec3(*impulses)).parts()
 
     def proximal(
-        self, center: PerRow, before: PerRow, velocities: PerRow, softness: jax.Array
+        self, center: PerRow, before: PerRow, change: PerRow, softness: jax.Array
     ) -> PerRow:
-        error = Vec3(*velocities) + self.offset
+        error = (Vec3(*before) + self.offset) + Vec3(*change)
         return (Vec3(*center) - error * (self.sliding_mass / softness)).within(self.cap).parts()
 
     def projected(self, impulses: PerRow, velocities: PerRow) -> PerRow:

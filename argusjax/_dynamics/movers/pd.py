@@ -73,10 +73,11 @@ class PDModel:
         return (self.mobility @ Vec3(*impulses)).parts()
 
     def proximal(
-        self, center: PerRow, before: PerRow, velocities: PerRow, softness: jax.Array
+        self, center: PerRow, before: PerRow, change: PerRow, softness: jax.Array
     ) -> PerRow:
         spring = UNIT * (self.mobility.trace() * softness)
-        return replace(self, mobility=spring).projected(center, velocities)
+        target = self.target - Vec3(*before) * self.gain
+        return replace(self, target=target, mobility=spring).projected(center, change)
 
     def projected(self, impulses: PerRow, velocities: PerRow) -> PerRow:
         """One axis after the other finds those at a bound. The rest are then solved together."""
