@@ -304,7 +304,7 @@ class Simulation(World):
         others = f" and {worlds.size - 1} more" if worlds.size > 1 else ""
         warnings.warn(
             f"world {worlds[0]}{others} had more points of contact than the budget of {budget}, "
-            "so some were left out and bodies may overlap; give Scene or load_mjcf a larger "
+            "and is frozen and marked as diverged; give Scene or load_mjcf a larger "
             f"contact_budget= ({most} can never overflow)",
             stacklevel=3,
         )

@@ -4,7 +4,8 @@ The scene fixes the pairs that may collide, and each of them is tested in every 
 a box with half sizes e and rotation R has the half sizes |R| e (Ericson 2005, Real-Time Collision
 Detection, section 4.2). It is widened by how far the shape can turn. Two moving AABBs can only meet
 if, along each axis, their distance at mid-path less half their relative travel is below the sum of
-their half sizes. A plane or a heightfield is bounded by a half-space instead.
+their half sizes. A plane is bounded by a half-space instead, and a heightfield by the column below
+its highest sample.
 """
 
 from functools import cache
@@ -95,9 +96,17 @@ def near_pairs(
         closing = pick(half_stride, second) - pick(half_stride, first)
         margin = tree.pairs.margin[family.pairs].astype(spare.dtype)
         if family.kinds[0] in ("plane", "heightfield"):
-            up, top = pick((solids.axes.z, size.z + spare), first)
-            lowest = up.dot(apart) - jax.tree.map(jnp.abs, up).dot(pick(extent, second))
-            return lowest - jnp.abs(up.dot(closing)) < top + margin
+            axes, half = pick((solids.axes, size + Vec3(*[spare] * 3)), first)
+
+            def slack(axis: Vec3) -> jax.Array:
+                along = jax.tree.map(jnp.abs, axis).dot(pick(extent, second))
+                return along + jnp.abs(axis.dot(closing)) + margin
+
+            below = axes.z.dot(apart) < half.z + slack(axes.z)
+            if family.kinds[0] == "plane":
+                return below
+            within_x = jnp.abs(axes.x.dot(apart)) < half.x + slack(axes.x)
+            return below & within_x & (jnp.abs(axes.y.dot(apart)) < half.y + slack(axes.y))
         gaps = jax.tree.map(lambda a, b: jnp.abs(a) - jnp.abs(b), apart, closing)
         gaps = gaps - pick(extent, first) - pick(extent, second)
         return (gaps.x < margin) & (gaps.y < margin) & (gaps.z < margin)

@@ -18,13 +18,11 @@ from argusjax._data.topology import (
     SiteInfo,
     Topology,
 )
+from argusjax._scene.budget import default_budget
 from argusjax._scene.declarations import Declarations
 from argusjax._scene.docks import dock_topology
 from argusjax._scene.pairs import NO_PAIRS, find_pairs
 from argusjax._scene.spanning import span
-
-_LEAST_BUDGET = 32
-_MOST_FOR_TRIGGERS = 32
 
 
 def topology(scene: Declarations, kinematic_joints: tuple[KinematicJointInfo, ...]) -> Topology:
@@ -87,20 +85,5 @@ def topology(scene: Declarations, kinematic_joints: tuple[KinematicJointInfo, ..
     # Contacts are found in the links' substeps, so even a scene with only a trigger needs a link.
     links = tree.links or (Link(NONE, int(np.argmax(tree.bodies_are("kinematic"))), NONE),)
     tree = replace(tree, links=links, pairs=pairs, collision_filters=filters)
-    budget = scene.contact_budget or _default_budget(tree)
+    budget = scene.contact_budget or default_budget(tree)
     return replace(tree, contact_budget=min(budget, tree.most_contacts))
-
-
-def _default_budget(tree: Topology) -> int:
-    """Return a contact budget for a pile in which each shape leans on three others."""
-    ends = np.array([tree.pairs.first, tree.pairs.second])
-    sensing = tree.of_shapes("trigger")[ends].any(axis=0)
-    shapes = np.unique(ends[:, ~sensing])
-    shapes = shapes[tree.bodies_are("dynamic")[tree.of_shapes("body")[shapes]]]
-    has_faces = np.isin(tree.of_shapes("kind")[shapes], ("box", "cylinder"))
-    # Jointed bodies do not pack as tightly as loose ones.
-    jointed = [tree.of_joints(end)[tree.joint_docks == NONE] for end in ("body", "connected_to")]
-    loose = ~np.isin(tree.of_shapes("body")[shapes], jointed)
-    points = np.sum(np.where(has_faces, 6, 2) * (1 + loose))
-    points += min(sensing.sum(), _MOST_FOR_TRIGGERS)
-    return max(_LEAST_BUDGET, int(points))

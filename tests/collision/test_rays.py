@@ -140,6 +140,9 @@ def test_rays_along_axes_and_faces(sim):
         ((-3, 20, 1), (1, 0, 0), "mesa", 2, (-1, 0, 0)),
         ((0, 25, 0.1), (0, -1, 0), "mesa", 4, (0, 1, 0)),
         ((-3, 20, 1.26), (1, 0, 0), None, 1e30, (0, 0, 0)),
+        ((-1.5, 20, 5), DOWN, "ground", 5, (0, 0, 1)),
+        ((0, 18.5, -1), DOWN, None, 1e30, (0, 0, 0)),
+        ((1.5, 20, -1), (-1e-7, 0, -1), None, 1e30, (0, 0, 0)),
         ((9, 9, 9), (0, 0, 1), None, 1e30, (0, 0, 0)),
     ]
     origin, direction, body, distance, normal = zip(*cases, strict=True)

@@ -245,14 +245,15 @@ def test_a_world_gets_the_same_bits_whatever_touches_in_the_others():
     assert np.flatnonzero(crowded.diverged).tolist() == [5]
 
 
-def test_too_many_contacts_are_counted_and_warned_of_and_the_ground_still_holds():
+def test_a_world_with_too_many_contacts_is_frozen_flagged_and_warned_of():
     sim = yard()
-    boxes = sim.entities(BOXES)
-    boxes.spawn(position=columns(np.arange(10) * EDGE, 0, EDGE / 2), where=np.arange(WORLDS) == 2)
+    boxes, crowded = sim.entities(BOXES), np.arange(WORLDS) == 2
+    boxes.spawn(position=columns(np.arange(10) * EDGE, 0, EDGE / 2), where=crowded)
+    start = boxes.position
     with pytest.warns(UserWarning, match=f"budget of {BUDGET}"):
         sim.step(10)
-    assert sim.perf()["contact_overflow"] == 10
-    assert_allclose(boxes.position[2, :, 2], EDGE / 2, atol=1e-3)
+    assert sim.perf()["contact_overflow"] == 1 and (sim.diverged == crowded).all()
+    assert (boxes.position == start).all()
 
 
 @pytest.mark.slow

@@ -177,8 +177,8 @@ def test_the_budget_follows_the_shapes_and_never_exceeds_what_the_pairs_can_give
 
     assert budget(0) == budget(0, contact_budget=9) == 0
     assert (budget(1), budget(0, 1), budget(1, 1), budget(1, terrain=True)) == (2, 4, 10, 10)
-    assert (budget(7), budget(10, 5)) == (32, 100)
-    assert (budget(10, zones=2), budget(10, zones=5)) == (60, 72)
+    assert (budget(7), budget(10, 5)) == (56, 370)
+    assert (budget(10, zones=2), budget(10, zones=5)) == (150, 192)
     assert (budget(10, contact_budget=7), budget(2, contact_budget=500)) == (7, 6)
 
 
@@ -186,7 +186,7 @@ def test_a_thousand_loose_bodies_build_and_too_many_pairs_are_refused():
     scene = balls(map(str, range(1000)))
     state = aj.Simulation(scene).state
     assert state.contacts.touched.shape == (1, -(-500_500 // 32))
-    assert state.slots.key.shape == (1, 4000) and (state.slots.key == UNUSED).all()
+    assert state.slots.key.shape == (1, 16_000) and (state.slots.key == UNUSED).all()
     scene.add_body("swarm", [BALL] * 500)
     with pytest.raises(ValueError, match="more than 1,000,000 pairs.*collides_with="):
         aj.Simulation(scene)

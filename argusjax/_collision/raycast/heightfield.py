@@ -48,7 +48,10 @@ def enter_heightfield(
     first = jnp.where(descent, z_in, first)
     last = jnp.minimum(jnp.minimum(x_out, y_out), limit)
     z = origin.z + direction.z * first
-    reaches = (first <= last) & ((z_in <= z_out) & (first <= z_out) | (z < 0))
+    # The sides go down as far as the field is wide. A ray that runs beside them would otherwise
+    # meet them through rounding, at some absurd depth.
+    on_side = (z < 0) & (z > -size.z - 2 * jnp.maximum(size.x, size.y))
+    reaches = (first <= last) & ((z_in <= z_out) & (first <= z_out) | on_side)
     length = jnp.minimum(last, jnp.maximum(z_out, first)) - first
 
     # From here on, x and y count cells, and distances start at `first`.

@@ -21,13 +21,18 @@ def unless_diverged(before: State, after: State) -> State:
     ):
         size = sum(jnp.abs(part) for array in arrays for part in array.T)
         sound &= jnp.all(size < bound)
+    # Contacts that had no room would let bodies merge, so that stops a world too.
+    overflow = after.contacts.overflow
+    sound &= overflow == before.contacts.overflow
     changed = changes(after, before)
 
     def frozen() -> Changes:
         pairs = zip(changed, jax.tree.leaves(_without_readings(before)), strict=True)
         return [None if new is None else _finite(old) for new, old in pairs]
 
-    return replace(with_changes(before, if_needed(~sound, frozen, changed)), diverged=~sound)
+    state = with_changes(before, if_needed(~sound, frozen, changed))
+    overflow = jnp.where(before.diverged, before.contacts.overflow, overflow)
+    return replace(state, contacts=replace(state.contacts, overflow=overflow), diverged=~sound)
 
 
 def _without_readings(state: State) -> State:
