@@ -36,7 +36,9 @@ class _ReversibleWhile(core.Primitive):
         loop = _Loop(**params)
         call = jax.custom_vjp(lambda *operands: lax.while_p.bind(*operands, **params))
         call.defvjp(loop.forward, loop.backward, symbolic_zeros=True)
-        return call(*operands)
+        # JAX gives a custom rule's integer results tangents of type float0. A bitwise OR drops them.
+        results = call(*operands)
+        return [a if jnp.issubdtype(a.dtype, jnp.floating) else a | a for a in results]
 
 
 _WHILE = _ReversibleWhile("while")
