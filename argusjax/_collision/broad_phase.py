@@ -21,12 +21,15 @@ from argusjax._data.geometry import ShapeKind
 from argusjax._data.topology import Topology
 from argusjax._math.indexing import pick, rows
 from argusjax._math.lists import running_count
-from argusjax._math.records import record
+from argusjax._math.records import Scalar, record
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
 # The solver may speed shapes up, so they are taken to approach this much faster, in m/s.
 SPARE_SPEED = 0.3
+# Contacts are found in the middle of a substep. The shapes have then drifted for this many
+# substeps, and their paths are followed for this many more.
+DRIFT, _AHEAD = 0.5, 1.25
 
 
 class Family(NamedTuple):
@@ -72,23 +75,38 @@ def enabled_pairs(tree: Topology, bodies_alive: jax.Array, joints_alive: jax.Arr
     return enabled & ~rows(holds, pairs.filter, False)
 
 
+def core_of(is_capsule: Scalar, size: Vec3) -> Vec3:
+    """Return the size without a capsule's radius, which turning does not move."""
+    radius = jnp.where(is_capsule, size.x, 0)
+    return Vec3(size.x - radius, size.y - radius, size.z)
+
+
+def swing_of(is_round: Scalar, solid: Solid, spin: Vec3) -> Vec3:
+    """Return the spin without its part about a round shape's axis, which moves no surface."""
+    return spin - solid.axes.z * jnp.where(is_round, solid.axes.z.dot(spin), 0)
+
+
 def near_pairs(
     tree: Topology, h: jax.Array, shapes: PlacedShapes, enabled: jax.Array, reach: jax.Array
 ) -> tuple[jax.Array, ...]:
-    """For each family, the running count of its pairs whose AABBs may meet.
+    """For each family, the running count of its enabled pairs whose AABBs may meet."""
+    flags = zip(families(tree), near_flags(tree, h, shapes, reach), strict=True)
+    return tuple(running_count(near & enabled[family.pairs]) for family, near in flags)
 
-    `reach` is a further distance within which a pair counts as near.
-    """
+
+def near_flags(
+    tree: Topology, h: jax.Array, shapes: PlacedShapes, reach: jax.Array
+) -> list[jax.Array]:
+    """For each family, whether the AABBs of its pairs may come within `reach` of each other."""
     solids, size, spin = shapes.solids, shapes.solids.size, shapes.motion.angular
-    # A capsule is a segment with a radius, which turning does not move.
-    radius = jnp.where(tree.of_shapes("kind") == "capsule", size.x, 0)
-    core = Vec3(size.x - radius, size.y - radius, size.z)
-    spare = radius + h * spin.norm() * core.norm() + (h * SPARE_SPEED + reach) / 2
+    core = core_of(tree.of_shapes("kind") == "capsule", size)
+    turned = jnp.minimum(h * spin.norm(), 1) * core.norm()
+    spare = size.x - core.x + turned + (h * SPARE_SPEED + reach) / 2
     extent = jax.tree.map(jnp.abs, solids.axes).transposed() @ core + Vec3(*[spare] * 3)
 
-    # The swept path lasts 1.25 substeps, and is held as its midpoint and half of its length.
-    half_stride = shapes.motion.linear * (0.625 * h)
-    halfway = solids.center + half_stride
+    # The swept path is held as its midpoint and half of its length.
+    half_stride = shapes.motion.linear * ((_AHEAD + DRIFT) / 2 * h)
+    halfway = solids.center + shapes.motion.linear * ((_AHEAD - DRIFT) / 2 * h)
 
     def near(family: Family) -> jax.Array:
         first, second = tree.pairs.first[family.pairs], tree.pairs.second[family.pairs]
@@ -111,4 +129,4 @@ def near_pairs(
         gaps = gaps - pick(extent, first) - pick(extent, second)
         return (gaps.x < margin) & (gaps.y < margin) & (gaps.z < margin)
 
-    return tuple(running_count(near(each) & enabled[each.pairs]) for each in families(tree))
+    return list(map(near, families(tree)))

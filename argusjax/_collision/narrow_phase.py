@@ -6,16 +6,16 @@ change their velocities. The solver then limits the approach to the gap, so shap
 penetrate (Catto 2013, Continuous Collision).
 """
 
-from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
 
-from argusjax._collision import convex, heightfield
 from argusjax._collision.broad_phase import SPARE_SPEED, Family, PlacedShapes, families
-from argusjax._collision.shapes import MAX_POINTS, Manifold, Terrain
+from argusjax._collision.pair_test import of_pair, tested_pair
+from argusjax._collision.shapes import MAX_POINTS
+from argusjax._collision.sweep import only_least
 from argusjax._data.geometry import Geometry
 from argusjax._data.topology import Topology
 from argusjax._math.indexing import take
@@ -28,8 +28,8 @@ from argusjax._math.vector import Vec3
 _PAIRS_PER_CONTACT, _LEAST_PAIRS = 2, 32
 # Other contacts may turn this share of a point's speed towards its normal.
 _DEFLECTION = 0.25
-# A heightfield is searched this many substeps of motion ahead, which covers that deflection too.
-_LOOK_AHEAD = 1.5
+
+_Totals = tuple[jax.Array, jax.Array]  # These are the count of contacts and the largest excess.
 
 
 @record
@@ -52,6 +52,7 @@ class Contacts:
     points: tuple[ContactPoint, ...]
     so_far: tuple[jax.Array, ...]  # These count the contacts up to each point, through all lists.
     crowded: jax.Array  # This is true if some near pairs had no room.
+    excess: jax.Array  # This is the substep's length over the longest that suits these pairs.
 
     @property
     def count(self) -> jax.Array:
@@ -82,7 +83,7 @@ def find_contacts(
 ) -> Contacts:
     """Test the near pairs. `free` is each shape's unconstrained velocity after this substep."""
     room = max(_PAIRS_PER_CONTACT * tree.contact_budget, _LEAST_PAIRS)
-    count, crowded = jnp.int32(0), jnp.array(False)
+    count, excess, crowded = jnp.int32(0), jnp.zeros_like(h), jnp.array(False)
     parts = []
     manifolds: ContactPoint
     so_far: jax.Array
@@ -90,57 +91,43 @@ def find_contacts(
         indices = jnp.arange(min(len(near_so_far), room), dtype=jnp.int32)
         used = jnp.minimum(near_so_far[-1], len(indices))
         shared = h, geometry, shapes, free, near_so_far, reach
-        test = partial(_test_pair, tree, family)
-        count, (manifolds, so_far) = scan_used(test, shared, count, indices, used)
+        test = partial(_add_pair, tree, family)
+        (count, excess), found = scan_used(test, shared, (count, excess), indices, used)
+        manifolds, so_far = found
         parts.append((manifolds, jnp.where(indices[:, None] < used, so_far, count)))
         crowded |= near_so_far[-1] > room
     points, counts = zip(*jax.tree.map(jnp.ravel, parts), strict=True)
-    return Contacts(points, counts, crowded)
+    return Contacts(points, counts, crowded, excess)
 
 
-def _test_pair(
-    tree: Topology, family: Family, shared: Any, count: jax.Array, index: jax.Array
-) -> tuple[jax.Array, tuple[ContactPoint, jax.Array]]:
+def _add_pair(
+    tree: Topology, family: Family, shared: Any, before: _Totals, index: jax.Array
+) -> tuple[_Totals, tuple[ContactPoint, jax.Array]]:
     """Test the family's near pair with this index, and add its contacts to the count."""
-    h, geometry, shapes, free, near_so_far, reach = shared
+    (h, geometry, shapes, free, near_so_far, reach), (count, worst) = shared, before
     pair = first_reaching(near_so_far, index + 1) + family.pairs.start
-    ends = take(tree.pairs.first, pair), take(tree.pairs.second, pair)
-    first, second = (take(shapes.solids, end) for end in ends)
-    # The origin moves to the second shape, which keeps the precision far from the world's origin.
-    apart = second.center - first.center
-    first, second = replace(first, center=-apart), replace(second, center=apart * 0)
-    margin = take(tree.pairs.margin.astype(reach.dtype), pair) if tree.pairs.margin.any() else 0
+    reach = reach + h * SPARE_SPEED
+    found = tested_pair(tree, family, pair, h, geometry, shapes, free, reach)
 
-    def relative(motion: Spatial) -> Spatial:
-        return take(motion, ends[1]) - take(motion, ends[0]).motion_at(apart)
-
-    motion, reach = relative(free), reach + h * SPARE_SPEED
-    manifold: Manifold
-    if family.kinds[0] == "heightfield":
-        terrain = Terrain(geometry.heights, *take(geometry.grid, ends[0]))
-        speed = motion.linear.norm() + motion.angular.norm() * second.size.norm()
-        farthest = reach + margin + _LOOK_AHEAD * h * speed
-        manifold = heightfield.TESTS[family.kinds](first, second, terrain, farthest)
-    else:
-        manifold = convex.TESTS[family.kinds](first, second)
-
-    gap, normal = manifold.gap - margin, manifold.normal
-    velocity = motion.motion_at(manifold.position).linear
+    gap, normal, velocity, excess = (
+        found.points.gap,
+        found.points.normal,
+        found.velocity,
+        found.excess,
+    )
     predicted_gap = gap + h * jnp.minimum(velocity.dot(normal), 0)
     is_contact = predicted_gap < reach + _DEFLECTION * h * velocity.norm()
     triggers = tree.of_shapes("trigger")
     reports = triggers[tree.pairs.first] | triggers[tree.pairs.second]
     if reports[family.pairs].any():
-        # A trigger only reports that there is an overlap, so slot 0 serves as its flag.
-        inside = (predicted_gap < 0).any() & (jnp.arange(len(gap)) == 0)
-        is_contact = jnp.where(take(reports, pair), inside, is_contact)
+        # A trigger only reports, so its nearest point is enough. That is closed if it was crossed.
+        senses = of_pair(reports, family, pair)
+        crossed, nearest = senses & found.crossed, only_least(predicted_gap)
+        is_contact = jnp.where(senses, nearest & (is_contact | crossed), is_contact)
+        gap, excess = jnp.where(crossed, -reach, gap), jnp.where(senses, 0, excess)
 
     so_far = count + running_count(is_contact)
-    arrival = None
-    if tree.bouncy:
-        arrival = relative(shapes.motion).motion_at(manifold.position).linear.dot(normal)
     key = pair * MAX_POINTS + jnp.arange(len(gap), dtype=jnp.int32)
-    return so_far[-1], (
-        ContactPoint(key, gap, normal, manifold.position, velocity, arrival),
-        so_far,
-    )
+    arrival = found.arrival if tree.bouncy else None
+    points = ContactPoint(key, gap, normal, found.points.position, velocity, arrival)
+    return (so_far[-1], jnp.maximum(worst, excess)), (points, so_far)

@@ -10,7 +10,11 @@ from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.constraints.base import MidstepState
 from argusjax._dynamics.constraints.kinematic import aim_kinematic_targets
-from argusjax._dynamics.constraints.system import remember_solution, solve_constraints
+from argusjax._dynamics.constraints.system import (
+    constraint_excess,
+    remember_solution,
+    solve_constraints,
+)
 from argusjax._dynamics.context import StepContext, SubstepState, read_state, write_state
 from argusjax._dynamics.joints.active_set import TreeProblem, solve_tree
 from argusjax._dynamics.joints.breaking import break_overloaded
@@ -86,7 +90,8 @@ def substep(
         links = replace(links, load=links.load + on_links(tree, forces))
         now = replace(now, mover_impulses=now.mover_impulses + forces * h)
     mid_velocity = integration.midstep_velocity(now.velocity, now.history, h)
-    bias = bias_forces(tree, links, frames, mid_velocity, Vec3.of(state.parameters.gravity))
+    gravity = Vec3.of(state.parameters.gravity)
+    bias = bias_forces(tree, links, frames, mid_velocity, gravity)
     gyroscopic = integration.gyroscopic_change(links, frames, now.velocity.root.angular, h)
 
     # Model each joint's motor, friction and limits, and find what would close each loop.
@@ -124,4 +129,9 @@ def substep(
         motor_impulses=now.motor_impulses + motor_impulses,
         weld_impulses=jax.tree.map(jnp.add, now.weld_impulses, welds),
     )
-    return after, spin_excess(links, twist.angular + solution.link.angular, h)
+    excess = spin_excess(links, twist.angular + solution.link.angular, h)
+    if context.constraints:
+        bending = Spatial(bias.acceleration.angular, bias.acceleration.linear + gravity)
+        found = constraint_excess(context.constraints, midstep, solution.link, bending, memory)
+        excess = jnp.maximum(excess, found)
+    return after, excess

@@ -153,6 +153,13 @@ class Constraint(ABC):
         """Return the memory after the exact solve of the tree."""
         return memory
 
+    def excess(self, now: MidstepState, change: Spatial, bending: Spatial, memory: Any) -> Any:
+        """Return the substep's length over the longest that would have been safe.
+
+        `change` is that of each link's velocity, and `bending` its acceleration without one.
+        """
+        return 0
+
     @abstractmethod
     def store(self, state: State, memory: Any) -> State:
         """Write what users read, and what the next tick starts from."""

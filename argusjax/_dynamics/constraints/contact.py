@@ -27,10 +27,15 @@ from argusjax._dynamics.constraints.base import (
     Solved,
 )
 from argusjax._dynamics.constraints.contact_block import ContactFrame, ContactInputs, contact_block
+from argusjax._dynamics.constraints.contact_excess import (
+    contact_excess,
+    crowding_excess,
+    struck_reach,
+)
 from argusjax._dynamics.tree.colliders import place_shapes, read_colliders, shape_links
 from argusjax._math.indexing import NONE, pick, summed, take
 from argusjax._math.lists import add_at, scan_used
-from argusjax._math.records import masked, record, zeros_like
+from argusjax._math.records import if_needed, masked, record, zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
@@ -46,6 +51,7 @@ class ContactMemory:
     impulse: Vec3  # This is the sum on each shape.
     touched: jax.Array
     overflowed: jax.Array
+    excess: jax.Array  # The last substep's narrow phase reported this.
 
 
 class ContactConstraint(Constraint):
@@ -59,7 +65,7 @@ class ContactConstraint(Constraint):
 
     def start(self, state: State) -> ContactMemory:
         nothing = zeros_like((self._colliders.position, state.contacts.touched, state.diverged))
-        return ContactMemory(state.slots, *nothing)
+        return ContactMemory(state.slots, *nothing, self.links.zero)
 
     def detect(self, now: MidstepState, memory: ContactMemory) -> tuple[jax.Array, Any]:
         """Run the broad phase."""
@@ -67,6 +73,8 @@ class ContactConstraint(Constraint):
         shapes, arms = place_shapes(tree, colliders, now.problem.frames, now.twist, now.time)
         # A bounce that has begun must be found again, however far it has carried the shapes.
         reach = now.h * memory.slots.rebound.max() if tree.bouncy else self.links.zero
+        is_split = now.h < 0.75 * self.unsplit_h
+        reach += if_needed(is_split, lambda: struck_reach(shapes, now.h))
         near = near_pairs(tree, now.h, shapes, colliders.enabled, reach)
         return jnp.stack([counts[-1] for counts in near]).any(), (shapes, arms, near, reach)
 
@@ -92,12 +100,17 @@ class ContactConstraint(Constraint):
         jacobian, model, start, frames = scan_used(build, inputs, None, slots, used)[1]
         blocks = Blocks(jacobian, model, start, used)
         overflowed = found.crowded | (found.count > used)
-        return Built(blocks, used > 0, frames.bridges.any(), (frames, overflowed))
+        excess = jnp.maximum(found.excess, crowding_excess(overflowed, h, self.unsplit_h))
+        return Built(blocks, used > 0, frames.bridges.any(), (frames, overflowed, excess))
 
     def apply(
         self, now: MidstepState, built: Built, solved: Solved, memory: ContactMemory
     ) -> tuple[Spatial, ContactMemory]:
-        tree, (frames, overflowed), used = self.tree, built.details, built.blocks.used
+        tree, (frames, overflowed, excess), used = self.tree, built.details, built.blocks.used
+        if frames.free_gap is not None:
+            # A trigger fires by the solved motion, so not if a wall has stopped the shape.
+            enters = frames.free_gap + now.h / 2 * solved.velocities[0] < 0
+            frames = replace(frames, is_close=frames.is_close | enters)
         model: Any = built.blocks.model
         contacts = frames, solved.impulses, model.slides(solved.impulses, solved.velocities)
         # Each shape has a row for its wrench, and for how many of its contacts slide.
@@ -115,11 +128,16 @@ class ContactConstraint(Constraint):
         )
         total, overflowed = memory.impulse + on_shapes.linear, memory.overflowed | overflowed
         on_links = summed(on_shapes, shape_links(tree), len(tree.links))
-        return on_links, ContactMemory(slots, total, touched, overflowed)
+        return on_links, ContactMemory(slots, total, touched, overflowed, excess)
 
     def idle(self, memory: ContactMemory) -> ContactMemory:
         slots = replace(zeros_like(memory.slots), key=jnp.full_like(memory.slots.key, UNUSED))
-        return replace(memory, slots=slots)
+        return replace(memory, slots=slots, excess=self.links.zero)
+
+    def excess(
+        self, now: MidstepState, change: Spatial, bending: Spatial, memory: ContactMemory
+    ) -> jax.Array:
+        return contact_excess(self.tree, self._colliders, now, change, bending, memory.excess)
 
     def rescaled(self, memory: ContactMemory, ratio: jax.Array) -> ContactMemory:
         return replace(memory, slots=replace(memory.slots, impulse=memory.slots.impulse * ratio))

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from argusjax._collision.narrow_phase import ContactPoint, Contacts
-from argusjax._collision.shapes import MAX_POINTS
+from argusjax._collision.shapes import FAR, MAX_POINTS
 from argusjax._data.geometry import FIRST, GEOMETRIC_MEAN, GIVEN, LARGER, SECOND, SMALLER
 from argusjax._data.state import Slots
 from argusjax._data.topology import Topology
@@ -73,6 +73,7 @@ class ContactFrame:
     is_close: jax.Array  # The shapes touch even without an impulse.
     bridges: jax.Array  # The contact joins two trees that forces move.
     rebound: jax.Array
+    free_gap: jax.Array | None  # A trigger's gap ends the substep at this, without constraints.
 
 
 def contact_block(tree: Topology, inputs: ContactInputs, _: None, slot: jax.Array) -> Any:
@@ -106,8 +107,10 @@ def contact_block(tree: Topology, inputs: ContactInputs, _: None, slot: jax.Arra
 
     tops, roots = take(_tops(tree), shapes), jacobian.root_links
     bridges = live & ((tops[0] != tops[1]) | (roots[0] != roots[-1])) & (tops != NONE).all()
-    is_close = ~solid | (point.gap < TOUCH_GAP)
-    frame = ContactFrame(point.key, shapes, levers, axes, is_close, bridges, rebound)
+    is_close, free_gap = point.gap < jnp.where(solid, TOUCH_GAP, 0), None
+    if tree.of_shapes("trigger").any():
+        free_gap = jnp.where(solid, FAR, point.gap + h / 2 * along)
+    frame = ContactFrame(point.key, shapes, levers, axes, is_close, bridges, rebound, free_gap)
     return None, (jacobian, model, start, frame)
 
 

@@ -125,6 +125,17 @@ def remember_solution(
     return ConstraintState(memories, last.external)
 
 
+def constraint_excess(
+    constraints: list[Constraint],
+    now: MidstepState,
+    change: Spatial,
+    bending: Spatial,
+    last: ConstraintState,
+) -> Any:
+    pairs = zip(constraints, last.memories, strict=True)
+    return reduce(jnp.maximum, (each.excess(now, change, bending, own) for each, own in pairs))
+
+
 def store_constraints(constraints: list[Constraint], state: State, last: ConstraintState) -> State:
     for constraint, memory in zip(constraints, last.memories, strict=True):
         state = constraint.store(state, memory)

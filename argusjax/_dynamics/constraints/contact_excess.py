@@ -1,0 +1,187 @@
+"""Whether a substep was short enough for its contacts, judged after its solve.
+
+Contacts are found for the motion before the solve, and taken as linear in it. A shape can stray
+from that: it may be struck, the iteration may fall short, and a turning shape moves on a curve.
+Three tests of rising cost follow. The first bounds how far each link strays, the second each shape,
+and the last follows the near pairs whose shapes stray by more than their allowance.
+"""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from argusjax._collision.allowance import (
+    GROUND,
+    LENIENCE,
+    SHARE,
+    allowance,
+    lenient_pairs,
+    thickness,
+)
+from argusjax._collision.broad_phase import PlacedShapes, core_of, near_flags, swing_of
+from argusjax._collision.path_check import Path, deepening
+from argusjax._collision.shapes import FAR
+from argusjax._data.topology import Topology
+from argusjax._dynamics.constraints.base import MidstepState
+from argusjax._dynamics.tree.colliders import Colliders, place_shapes, shape_links
+from argusjax._math.indexing import NONE, pick, rows, take
+from argusjax._math.lists import first_reaching, running_count
+from argusjax._math.records import masked, scaled, select
+from argusjax._math.solve import TINY
+from argusjax._math.spatial import Spatial
+from argusjax._math.vector import Vec3
+
+# A shape that is near another may turn by this much in a substep (rad).
+_SAFE_TURN = 0.5
+# Nothing comes out below a heightfield, so a shape may stray this far (m) however thin it is.
+_ON_TERRAIN = 2e-3
+# The finest split lets the fastest bodies travel about this far (m).
+_STRUCK_REACH = 4e-3
+# A world that overflows its budget with this many splits is given up.
+_CROWDED_SPLITS = 16
+# A depth tells little of how early in the substep an impact came, so no excess is larger than this.
+_MOST = 3.0
+
+
+def struck_reach(shapes: PlacedShapes, h: jax.Array) -> jax.Array:
+    """Return the gap up to which a world that splits keeps contacts, in case a body is struck."""
+    motion = shapes.motion
+    speed = motion.linear.norm() + motion.angular.norm() * shapes.solids.size.norm()
+    return lax.stop_gradient(jnp.minimum(2 * h * speed.max(), _STRUCK_REACH))
+
+
+def crowding_excess(overflowed: jax.Array, h: jax.Array, unsplit_h: float) -> jax.Array:
+    """A shorter substep has fewer speculative contacts, so it may fit a budget that overflowed."""
+    return jnp.where(overflowed & (h * _CROWDED_SPLITS > unsplit_h), 2, jnp.zeros_like(h))
+
+
+def contact_excess(
+    tree: Topology,
+    colliders: Colliders,
+    now: MidstepState,
+    change: Spatial,
+    bending: Spatial,
+    found: jax.Array,
+) -> jax.Array:
+    """Return the substep's excess, which is at least what the narrow phase has `found`."""
+    colliders, problem, twist, h, time, change, bending = lax.stop_gradient(
+        (colliders, now.problem, now.twist, now.h, now.time, change, bending)
+    )
+    change = change + scaled(bending, h / 2)
+    link, size = shape_links(tree), Vec3.of(colliders.geometry.size)
+    thick = thickness(size, tree.of_shapes("kind") == "capsule")
+    limit = _limits(tree, thick)
+
+    members = [np.flatnonzero(link == each) for each in range(len(tree.links))]
+    table = np.full((max(1, *map(len, members)), len(members)), NONE)
+    for index, own in enumerate(members):
+        table[: len(own), index] = own
+    radius = rows(colliders.offset.norm() + size.norm(), table).max(axis=0)
+    spin = twist.angular + change.angular
+    turn = jnp.maximum(spin.dot(spin), twist.angular.dot(twist.angular)) * (h * h)
+    swung = (change.angular.dot(change.angular) * (h * h) + turn * turn / 4) * (radius * radius)
+    travelled = turn * twist.linear.dot(twist.linear).max() + change.linear.dot(change.linear)
+    strays = (swung + travelled * (h * h) > rows(limit, table, FAR).min(axis=0) ** 2).any()
+    if tree.bodies_are("kinematic")[tree.of_shapes("body")].any():
+        spin = colliders.motion.angular
+        strays |= ((link == NONE) & (spin.dot(spin) > 0)).any()
+
+    def by_shapes() -> jax.Array:
+        shapes, arms = place_shapes(tree, colliders, problem.frames, twist, time)
+        own = pick(change, link).motion_at(arms)
+        spin = shapes.motion.angular + own.angular
+        centripetal = spin.cross(spin.cross(arms)) * (h / 2)
+        after = Spatial(spin, shapes.motion.linear + own.linear + centripetal)
+        return _by_shapes(tree, colliders.enabled, shapes, after, thick, h)
+
+    return jnp.minimum(
+        jnp.maximum(found, lax.cond(strays, by_shapes, lambda: jnp.zeros_like(h))), _MOST
+    )
+
+
+def _limits(tree: Topology, thick: jax.Array) -> jax.Array:
+    """Return how far each shape may stray, whichever other it is near."""
+    ends, index = np.array([tree.pairs.first, tree.pairs.second]), np.arange(len(tree.shapes))
+    strict = np.isin(index, ends[:, ~lenient_pairs(tree)])
+    limit = jnp.where(np.isin(index, ends), LENIENCE * SHARE * thick, FAR)
+    bounded = np.flatnonzero(strict & ~np.isin(tree.of_shapes("kind"), GROUND))
+    return jnp.where(strict, SHARE * rows(thick, bounded).min(), limit) if bounded.size else limit
+
+
+def _by_shapes(
+    tree: Topology,
+    enabled: jax.Array,
+    shapes: PlacedShapes,
+    after: Spatial,
+    thick: jax.Array,
+    h: jax.Array,
+) -> jax.Array:
+    kind, solids = tree.of_shapes("kind"), shapes.solids
+    is_round = np.isin(kind, ("capsule", "cylinder"))
+    core = core_of(kind == "capsule", solids.size)
+    extent = core.norm()
+
+    def displacement(motion: Spatial) -> Spatial:
+        swing = masked(extent > 0, swing_of(is_round, solids, motion.angular))
+        return Spatial(swing * h, motion.linear * h)
+
+    paths = Path(
+        replace(solids, size=core),
+        solids.size.x - core.x,
+        jnp.asarray(kind == "cylinder"),
+        displacement(shapes.motion),
+        displacement(after),
+    )
+    before, step = paths.before, paths.after
+    turn = jnp.maximum(before.angular.norm(), step.angular.norm())
+    stray = (step.linear - before.linear).norm() + (step.angular - before.angular).norm() * extent
+    stray += turn * (turn * extent / 2 + step.linear.norm().max())
+
+    first, second, lenient = tree.pairs.first, tree.pairs.second, lenient_pairs(tree)
+    on_ground, square = np.isin(kind[first], GROUND), solids.size.dot(solids.size)
+    thicks = rows(thick, np.where(on_ground, second, first)), rows(thick, second)
+    allowed = allowance(tree, thicks, rows(square, first) < rows(square, second), lenient)
+    suspect = enabled & (rows(stray, first) + rows(stray, second) > allowed)
+
+    def judge(pair: jax.Array) -> jax.Array:
+        ends = take(first, pair), take(second, pair)
+        one, other = (take(paths, end) for end in ends)
+        depth, gap = deepening(one, other, take(kind[first] == "plane", pair))
+        own, turns, extents = take(allowed, pair), *take((turn, extent), jnp.stack(ends))
+        if "heightfield" in kind:
+            on_terrain = take(kind[first] == "heightfield", pair)
+            depth = jnp.where(on_terrain, _off_course(other, extents[1]), depth)
+            own = jnp.where(on_terrain, jnp.maximum(own, _ON_TERRAIN), own)
+        # The depth grows with the square of a turn.
+        excess = jnp.sqrt(jnp.maximum(depth, 0) / own)
+        excess = jnp.maximum(excess, jnp.minimum(turns / _SAFE_TURN, 2 * extents / own).max())
+        # A shape that is in a trigger cannot miss it.
+        senses = tree.of_shapes("trigger")[first] | tree.of_shapes("trigger")[second]
+        return masked(~take(senses, pair) | (gap > 0), excess)
+
+    def by_pairs() -> jax.Array:
+        spin = select(turn > step.angular.norm(), shapes.motion.angular, after.angular)
+        solved = PlacedShapes(solids, Spatial(spin, after.linear))
+        so_far = running_count(jnp.concatenate(near_flags(tree, h, solved, h * 0)) & suspect)
+
+        def worst(index: jax.Array, excess: jax.Array) -> jax.Array:
+            return jnp.maximum(excess, judge(first_reaching(so_far, index + 1)))
+
+        return lax.fori_loop(np.int32(0), so_far[-1], worst, jnp.zeros_like(h))
+
+    return lax.cond(suspect.any(), by_pairs, lambda: jnp.zeros_like(h))
+
+
+def _off_course(path: Path, extent: jax.Array) -> jax.Array:
+    """Return how far a shape gets from the path that was searched. Stopping short keeps it on it."""
+
+    def aside(before: Vec3, after: Vec3) -> jax.Array:
+        share = jnp.clip(after.dot(before) / (before.dot(before) + TINY), 0, 1)
+        return (after - before * share).norm()
+
+    before, after = path.before, path.after
+    turned = aside(before.angular, after.angular) + after.angular.dot(after.angular) / 2
+    return aside(before.linear, after.linear) + turned * extent
