@@ -36,7 +36,7 @@ class _ReversibleWhile(core.Primitive):
         loop = _Loop(**params)
         call = jax.custom_vjp(lambda *operands: lax.while_p.bind(*operands, **params))
         call.defvjp(loop.forward, loop.backward, symbolic_zeros=True)
-        # JAX gives a custom rule's integer results tangents of type float0. A bitwise OR drops them.
+        # A custom rule's integer results get tangents of type float0, which a bitwise OR drops.
         results = call(*operands)
         return [a if jnp.issubdtype(a.dtype, jnp.floating) else a | a for a in results]
 

@@ -49,6 +49,12 @@ def lenient_pairs(tree: Topology) -> NDArray[np.bool_]:
     return np.asarray((second != NONE) & (on_ground | (first == second)))
 
 
+def looks_back(tree: Topology) -> bool:
+    """Tell whether a shape could drift right through another without turning fast."""
+    bounded = tree.of_shapes("kind")[tree.pairs.first] != "plane"
+    return bool((bounded & ~lenient_pairs(tree)).any() or tree.joints_are("prismatic").any())
+
+
 def _mechanisms(tree: Topology) -> NDArray[np.int_]:
     """Label the shapes of dynamic bodies that declared joints join, and give the rest NONE."""
     dynamic = np.append(tree.bodies_are("dynamic"), False)

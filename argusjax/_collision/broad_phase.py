@@ -16,6 +16,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from argusjax._collision.allowance import looks_back
 from argusjax._collision.shapes import Solid
 from argusjax._data.geometry import ShapeKind
 from argusjax._data.topology import Topology
@@ -105,8 +106,9 @@ def near_flags(
     extent = jax.tree.map(jnp.abs, solids.axes).transposed() @ core + Vec3(*[spare] * 3)
 
     # The swept path is held as its midpoint and half of its length.
-    half_stride = shapes.motion.linear * ((_AHEAD + DRIFT) / 2 * h)
-    halfway = solids.center + shapes.motion.linear * ((_AHEAD - DRIFT) / 2 * h)
+    back = DRIFT if looks_back(tree) else 0
+    half_stride = shapes.motion.linear * ((_AHEAD + back) / 2 * h)
+    halfway = solids.center + shapes.motion.linear * ((_AHEAD - back) / 2 * h)
 
     def near(family: Family) -> jax.Array:
         first, second = tree.pairs.first[family.pairs], tree.pairs.second[family.pairs]

@@ -11,9 +11,10 @@ from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 
 from argusjax._collision.broad_phase import SPARE_SPEED, Family, PlacedShapes, families
-from argusjax._collision.pair_test import of_pair, tested_pair
+from argusjax._collision.pair_test import Pair, Surroundings, of_pair
 from argusjax._collision.shapes import MAX_POINTS
 from argusjax._collision.sweep import only_least
 from argusjax._data.geometry import Geometry
@@ -84,13 +85,13 @@ def find_contacts(
     """Test the near pairs. `free` is each shape's unconstrained velocity after this substep."""
     room = max(_PAIRS_PER_CONTACT * tree.contact_budget, _LEAST_PAIRS)
     count, excess, crowded = jnp.int32(0), jnp.zeros_like(h), jnp.array(False)
-    parts = []
+    around, parts = Surroundings(h, geometry, shapes, free, reach + h * SPARE_SPEED), []
     manifolds: ContactPoint
     so_far: jax.Array
     for family, near_so_far in zip(families(tree), near, strict=True):
         indices = jnp.arange(min(len(near_so_far), room), dtype=jnp.int32)
         used = jnp.minimum(near_so_far[-1], len(indices))
-        shared = h, geometry, shapes, free, near_so_far, reach
+        shared = around, near_so_far
         test = partial(_add_pair, tree, family)
         (count, excess), found = scan_used(test, shared, (count, excess), indices, used)
         manifolds, so_far = found
@@ -104,17 +105,13 @@ def _add_pair(
     tree: Topology, family: Family, shared: Any, before: _Totals, index: jax.Array
 ) -> tuple[_Totals, tuple[ContactPoint, jax.Array]]:
     """Test the family's near pair with this index, and add its contacts to the count."""
-    (h, geometry, shapes, free, near_so_far, reach), (count, worst) = shared, before
+    (around, near_so_far), (count, worst) = shared, before
+    h, reach = around.h, around.reach
     pair = first_reaching(near_so_far, index + 1) + family.pairs.start
-    reach = reach + h * SPARE_SPEED
-    found = tested_pair(tree, family, pair, h, geometry, shapes, free, reach)
+    two = Pair(tree, family, pair, around)
+    points, crossed, excess = two.tested()
 
-    gap, normal, velocity, excess = (
-        found.points.gap,
-        found.points.normal,
-        found.velocity,
-        found.excess,
-    )
+    gap, normal, velocity = points.gap, points.normal, two.velocity(around.free, points.position)
     predicted_gap = gap + h * jnp.minimum(velocity.dot(normal), 0)
     is_contact = predicted_gap < reach + _DEFLECTION * h * velocity.norm()
     triggers = tree.of_shapes("trigger")
@@ -122,12 +119,12 @@ def _add_pair(
     if reports[family.pairs].any():
         # A trigger only reports, so its nearest point is enough. That is closed if it was crossed.
         senses = of_pair(reports, family, pair)
-        crossed, nearest = senses & found.crossed, only_least(predicted_gap)
+        crossed, nearest = senses & crossed, only_least(predicted_gap)
         is_contact = jnp.where(senses, nearest & (is_contact | crossed), is_contact)
         gap, excess = jnp.where(crossed, -reach, gap), jnp.where(senses, 0, excess)
 
     so_far = count + running_count(is_contact)
     key = pair * MAX_POINTS + jnp.arange(len(gap), dtype=jnp.int32)
-    arrival = found.arrival if tree.bouncy else None
-    points = ContactPoint(key, gap, normal, found.points.position, velocity, arrival)
-    return (so_far[-1], jnp.maximum(worst, excess)), (points, so_far)
+    arrival = two.arrival(points) if tree.bouncy else None
+    found = ContactPoint(key, gap, normal, points.position, velocity, arrival)
+    return (so_far[-1], jnp.maximum(worst, lax.stop_gradient(excess))), (found, so_far)

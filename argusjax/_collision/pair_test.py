@@ -6,10 +6,9 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
 from argusjax._collision import convex, heightfield
-from argusjax._collision.allowance import GROUND, allowance, lenient_pairs, thickness
+from argusjax._collision.allowance import GROUND, allowance, lenient_pairs, looks_back, thickness
 from argusjax._collision.broad_phase import DRIFT, Family, PlacedShapes, core_of, swing_of
 from argusjax._collision.convex.common import larger
 from argusjax._collision.shapes import Manifold, Solid, Terrain
@@ -17,7 +16,7 @@ from argusjax._collision.sweep import cropped, passes_edge, skin_of, sweep
 from argusjax._data.geometry import Geometry
 from argusjax._data.topology import Topology
 from argusjax._math.indexing import take
-from argusjax._math.records import Scalar, masked, record, select
+from argusjax._math.records import Scalar, if_needed, masked, record, select
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
@@ -30,12 +29,14 @@ _BOUNCE_TURN, _IMPACT_TURN = 0.04, 0.3
 
 
 @record
-class Tested:
-    points: Manifold  # The positions are from the second shape's centre. The margin is subtracted.
-    velocity: Vec3  # This is the unconstrained velocity of the second shape relative to the first.
-    arrival: jax.Array  # This is the normal velocity before the substep.
-    crossed: jax.Array  # The shapes have passed through each other since the substep began.
-    excess: jax.Array
+class Surroundings:
+    """What all pairs of a substep share."""
+
+    h: jax.Array
+    geometry: Geometry
+    shapes: PlacedShapes
+    free: Spatial  # This is each shape's unconstrained velocity after the substep.
+    reach: jax.Array
 
 
 def of_pair(values: np.ndarray, family: Family, pair: jax.Array) -> Scalar:
@@ -44,114 +45,135 @@ def of_pair(values: np.ndarray, family: Family, pair: jax.Array) -> Scalar:
     return own[0].item() if (own == own[0]).all() else take(values, pair)
 
 
-def tested_pair(
-    tree: Topology,
-    family: Family,
-    pair: jax.Array,
-    h: jax.Array,
-    geometry: Geometry,
-    shapes: PlacedShapes,
-    free: Spatial,
-    reach: jax.Array,
-) -> Tested:
-    kinds, pairs = family.kinds, tree.pairs
-    ends = take(pairs.first, pair), take(pairs.second, pair)
-    first, second = (take(shapes.solids, end) for end in ends)
-    # The origin moves to the second shape, which keeps the precision far from the world's origin.
-    apart = second.center - first.center
-    first, second = replace(first, center=-apart), replace(second, center=apart * 0)
-    twists = [take(shapes.motion, end) for end in ends]
-    before = twists[1] - twists[0].motion_at(apart)
-    after = take(free, ends[1]) - take(free, ends[0]).motion_at(apart)
-    margin = of_pair(pairs.margin.astype(h.dtype), family, pair)
+class Pair:
+    """Two near shapes. The origin is at the second's centre, which keeps the precision."""
 
-    on_ground, lenient = kinds[0] in GROUND, of_pair(lenient_pairs(tree), family, pair)
-    thick = [
-        thickness(a.size, kind == "capsule") for a, kind in zip((first, second), kinds, strict=True)
-    ]
-    is_smaller = False if on_ground else first.size.dot(first.size) < second.size.dot(second.size)
-    allowed = allowance(tree, (thick[1] if on_ground else thick[0], thick[1]), is_smaller, lenient)
-    bounces = (
-        (jnp.maximum(*(take(geometry.restitution, end) for end in ends)) > 0)
-        if tree.bouncy
-        else False
-    )
+    def __init__(
+        self, tree: Topology, family: Family, index: jax.Array, around: Surroundings
+    ) -> None:
+        self._tree, self._kinds, self._around = tree, family.kinds, around
+        self._own = partial(of_pair, family=family, pair=index)
+        self._ends = take(tree.pairs.first, index), take(tree.pairs.second, index)
+        first, second = (take(around.shapes.solids, end) for end in self._ends)
+        apart = second.center - first.center
+        self._solids = replace(first, center=-apart), replace(second, center=apart * 0)
+        self._margin = self._own(tree.pairs.margin.astype(around.h.dtype))
+        self._lenient = self._own(lenient_pairs(tree))
 
-    def turned() -> jax.Array:
-        """Return how far turning can move the surface of either shape in a substep."""
-        each = zip(kinds, (first, second), twists, strict=True)
-        return h * sum(
-            swing_of(kind == "capsule" or kind == "cylinder", solid, twist.angular).norm()
-            * core_of(kind == "capsule", solid.size).norm()
-            for kind, solid, twist in each
-            if kind not in GROUND
-        )
+        solids, on_ground = self._solids, self._kinds[0] in GROUND
+        thick = [
+            thickness(a.size, k == "capsule") for a, k in zip(solids, self._kinds, strict=True)
+        ]
+        self._thick = thick[1] if on_ground else thick[0], thick[1]
+        squares = [solid.size.dot(solid.size) for solid in solids]
+        self._first_is_smaller = False if on_ground else squares[0] < squares[1]
+        self._allowed = allowance(tree, self._thick, self._first_is_smaller, self._lenient)
+        self._bounces: Scalar = False
+        if tree.bouncy:
+            restitutions = (take(around.geometry.restitution, end) for end in self._ends)
+            self._bounces = jnp.maximum(*restitutions) > 0
 
-    excess, least_travel, needed = jnp.zeros_like(h), None, jnp.array(True)
-    if kinds[0] == "heightfield":
-        terrain = Terrain(geometry.heights, *take(geometry.grid, ends[0]))
-        speed = after.linear.norm() + after.angular.norm() * second.size.norm()
-        farthest = reach + margin + _LOOK_AHEAD * h * speed
-        test = partial(heightfield.TESTS[kinds], terrain=terrain, reach=farthest)
-        # The search sees a slope from about a cell away.
-        half_cell = jnp.minimum(first.size.x / (terrain.nx - 1), first.size.y / (terrain.ny - 1))
-        excess, least_travel = (
-            (h * before.linear.norm() + turned()) / (thick[1] + half_cell),
-            thick[1],
-        )
-    else:
-        test = convex.TESTS[kinds]
+    def velocity(self, motions: Spatial, point: Vec3) -> Vec3:
+        """Return the velocity of the second shape relative to the first, at a point."""
+        first, second = (take(motions, end) for end in self._ends)
+        return (second - first.motion_at(-self._solids[0].center)).motion_at(point).linear
 
-    def at(origin: Vec3, shift: Vec3) -> Manifold:
-        one, other = _moved(first, -origin), _moved(second, shift - origin)
-        if is_swept:
+    def arrival(self, points: Manifold) -> jax.Array:
+        """Return the normal velocity before the substep."""
+        return self.velocity(self._around.shapes.motion, points.position).dot(points.normal)
+
+    def tested(self) -> tuple[Manifold, jax.Array, jax.Array]:
+        """Return the points, whether the shapes crossed in their drift, and the excess."""
+        kind = self._kinds[0]
+        # A plane has no edge to pass, and a mechanism's limbs do not pass each other by far.
+        if kind == "heightfield" or not (kind == "plane" or self._lenient is True):
+            return self._swept()
+        points = self._points(*self._solids)
+        crossed = jnp.array(False)
+        if self._tree.of_shapes("trigger").any():
+            crossed = (self._earlier_gaps(points) < 0).any()
+        if kind != "plane" and looks_back(self._tree):
+            return points, crossed, self._drift_excess(points)
+        is_deep = points.gap.min() < -self._drift_allowance()
+        return points, crossed, if_needed(is_deep, lambda: self._drift_excess(points))
+
+    def _points(self, first: Solid, second: Solid) -> Manifold:
+        if self._kinds[0] == "heightfield":
+            around, free = self._around, take(self._around.free, self._ends[1])
+            speed = free.linear.norm() + free.angular.norm() * second.size.norm()
+            reach = around.reach + self._margin + _LOOK_AHEAD * around.h * speed
+            points = heightfield.TESTS[self._kinds](first, second, self._terrain(), reach)
+        else:
+            points = convex.TESTS[self._kinds](first, second)
+        return replace(points, gap=points.gap - self._margin)
+
+    def _terrain(self) -> Terrain:
+        geometry = self._around.geometry
+        return Terrain(geometry.heights, *take(geometry.grid, self._ends[0]))
+
+    def _swept(self) -> tuple[Manifold, jax.Array, jax.Array]:
+        (first, second), kinds, h = self._solids, self._kinds, self._around.h
+        origin, skin = masked(self._first_is_smaller, first.center), skin_of(self._allowed)
+        stride, turned = self.velocity(self._around.shapes.motion, origin) * h, self._turned()
+
+        def test(shift: Vec3) -> Manifold:
+            one = replace(first, center=first.center - origin)
+            other = replace(second, center=shift - origin)
             one = cropped(one, other) if kinds[0] == "box" else one
             other = cropped(other, one) if kinds[1] == "box" else other
-        points = test(one, other)
-        return Manifold(points.gap - margin, points.normal, points.position + origin)
+            points = self._points(one, other)
+            return replace(points, position=points.position + origin)
 
-    # A plane has no edge to pass, and a mechanism's limbs are too slow to pass each other's far.
-    is_swept = kinds[0] == "heightfield" or not (kinds[0] == "plane" or lenient is True)
-    crossed = missed = jnp.array(False)
-    if is_swept:
-        origin = masked(is_smaller, first.center)
-        stride, skin = before.motion_at(origin).linear * h, skin_of(allowed)
-        if kinds[0] == "box":
-            needed &= ~passes_edge(first, kinds[1], second, stride, turned() + margin, skin)
-        if kinds[1] == "box" and not on_ground:
-            needed &= ~passes_edge(second, kinds[0], first, -stride, turned() + margin, skin)
-        found = sweep(partial(at, origin), stride, skin, needed, least_travel)
+        excess, least_travel, needed = jnp.zeros_like(h), None, jnp.array(True)
+        if kinds[0] == "heightfield":
+            # The search sees a slope from about a cell away.
+            terrain, size, least_travel = self._terrain(), first.size, self._thick[1]
+            half_cell = jnp.minimum(size.x / (terrain.nx - 1), size.y / (terrain.ny - 1))
+            excess = (stride.norm() + turned) / (least_travel + half_cell)
+        else:
+            slack = self._margin - skin
+            if kinds[0] == "box":
+                needed &= ~passes_edge(first, kinds[1], second, stride, turned, slack)
+            if kinds[1] == "box":
+                needed &= ~passes_edge(second, kinds[0], first, -stride, turned, slack)
+        found = sweep(test, stride, skin, needed, least_travel)
 
         # The points stay with the shape that forces move, or with the smaller of two.
+        tree, points, shift = self._tree, found.points, stride * found.time
         dynamic = tree.bodies_are("dynamic")[tree.of_shapes("body")]
-        moves = [of_pair(dynamic[end], family, pair) for end in (pairs.first, pairs.second)]
-        both, shift = jnp.logical_and(*moves), stride * found.time
-        points, crossed, missed = found.points, found.crossed, found.missed
-        position = select(
-            jnp.where(both, is_smaller, moves[0]), points.position, points.position - shift
+        moves = [self._own(dynamic[end]) for end in (tree.pairs.first, tree.pairs.second)]
+        both = jnp.logical_and(*moves)
+        with_first = jnp.where(both, self._first_is_smaller, moves[0])
+        position = select(with_first, points.position, points.position - shift)
+        present = Manifold(
+            points.gap + larger(-shift.dot(points.normal), 0), points.normal, position
         )
-        gap = points.gap + larger(-shift.dot(points.normal), 0)
-        hits = (points.gap < 0).any()
-        points = Manifold(gap, points.normal, position)
 
         # The solver takes an impact at the present positions, which must be near enough to it.
-        size = select(is_smaller, first.size, second.size).norm()
-        turn = masked(hits & (both | bounces), jnp.minimum(found.turn, shift.norm() / (2 * size)))
-        excess = jnp.maximum(excess, turn / jnp.where(bounces, _BOUNCE_TURN, _IMPACT_TURN))
-    else:
-        points = at(second.center, second.center)
+        size = select(self._first_is_smaller, first.size, second.size).norm()
+        turn = jnp.minimum(found.turn, shift.norm() / (2 * size))
+        turn = masked((points.gap < 0).any() & (both | self._bounces), turn)
+        excess = jnp.maximum(excess, turn / jnp.where(self._bounces, _BOUNCE_TURN, _IMPACT_TURN))
+        excess = jnp.maximum(excess, masked(~found.missed, self._drift_excess(present)))
+        return present, found.crossed, excess
 
-    # Nothing has checked the drift to the middle of the substep if a velocity was just written.
-    arrival = before.motion_at(points.position).linear.dot(points.normal)
-    earlier = points.gap - DRIFT * h * arrival
-    depth = jnp.abs(jnp.minimum(points.gap, 0) - jnp.minimum(earlier, 0)).max()
-    allowed = jnp.where(bounces, jnp.minimum(allowed, _BOUNCE_DEPTH), allowed)
-    excess = jnp.maximum(excess, masked(~missed, depth / allowed))
-    if not is_swept:
-        crossed = (earlier < 0).any()
-    velocity = after.motion_at(points.position).linear
-    return Tested(points, velocity, arrival, crossed, lax.stop_gradient(excess))
+    def _turned(self) -> jax.Array:
+        """Return how far turning can move the two surfaces in a substep."""
+        speed = jnp.zeros_like(self._around.h)
+        for kind, solid, end in zip(self._kinds, self._solids, self._ends, strict=True):
+            if kind not in GROUND:
+                spin = take(self._around.shapes.motion.angular, end)
+                swing = swing_of(kind in ("capsule", "cylinder"), solid, spin)
+                speed += swing.norm() * core_of(kind == "capsule", solid.size).norm()
+        return speed * self._around.h
 
+    def _earlier_gaps(self, points: Manifold) -> jax.Array:
+        return points.gap - DRIFT * self._around.h * self.arrival(points)
 
-def _moved(solid: Solid, shift: Vec3) -> Solid:
-    return replace(solid, center=solid.center + shift)
+    def _drift_allowance(self) -> jax.Array:
+        return jnp.where(self._bounces, jnp.minimum(self._allowed, _BOUNCE_DEPTH), self._allowed)
+
+    def _drift_excess(self, points: Manifold) -> jax.Array:
+        """Judge the drift up to now. No contact foresaw it if a velocity has just been written."""
+        depth = jnp.minimum(points.gap, 0) - jnp.minimum(self._earlier_gaps(points), 0)
+        return jnp.abs(depth).max() / self._drift_allowance()

@@ -116,17 +116,17 @@ def only_least(values: jax.Array) -> jax.Array:
 
 
 def passes_edge(
-    box: Solid, kind: ShapeKind, other: Solid, stride: Vec3, turned: jax.Array, skin: jax.Array
+    box: Solid, kind: ShapeKind, other: Solid, stride: Vec3, turned: jax.Array, least: jax.Array
 ) -> jax.Array:
     """Tell whether a shape lies off an edge of a box, and stays off one of that edge's faces.
 
     A contact there could bear no load, and would only trip what slides past. `stride` is the other
-    shape's, and turning moves no point by more than `turned`.
+    shape's, and turning moves no point by more than `turned`. A gap counts from `least` on.
     """
     clear, stays = [], []
     for axis, half in zip((box.axes.x, box.axes.y, box.axes.z), box.size.parts(), strict=True):
         offset, rate = axis.dot(other.center - box.center), axis.dot(stride)
-        gap = jnp.abs(offset) - half - _support(kind, other.size, other.axes @ axis) + skin
+        gap = jnp.abs(offset) - half - _support(kind, other.size, other.axes @ axis) - least
         closing = jnp.where(offset < 0, rate, -rate)
         clear.append((gap > 0).astype(jnp.int32))
         stays.append(gap > larger(closing, -DRIFT * closing) + turned)

@@ -90,8 +90,7 @@ def substep(
         links = replace(links, load=links.load + on_links(tree, forces))
         now = replace(now, mover_impulses=now.mover_impulses + forces * h)
     mid_velocity = integration.midstep_velocity(now.velocity, now.history, h)
-    gravity = Vec3.of(state.parameters.gravity)
-    bias = bias_forces(tree, links, frames, mid_velocity, gravity)
+    bias = bias_forces(tree, links, frames, mid_velocity, Vec3.of(state.parameters.gravity))
     gyroscopic = integration.gyroscopic_change(links, frames, now.velocity.root.angular, h)
 
     # Model each joint's motor, friction and limits, and find what would close each loop.
@@ -131,7 +130,8 @@ def substep(
     )
     excess = spin_excess(links, twist.angular + solution.link.angular, h)
     if context.constraints:
-        bending = Spatial(bias.acceleration.angular, bias.acceleration.linear + gravity)
-        found = constraint_excess(context.constraints, midstep, solution.link, bending, memory)
+        found = constraint_excess(
+            context.constraints, midstep, solution.link, bias.acceleration, memory
+        )
         excess = jnp.maximum(excess, found)
     return after, excess

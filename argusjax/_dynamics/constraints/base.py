@@ -153,10 +153,10 @@ class Constraint(ABC):
         """Return the memory after the exact solve of the tree."""
         return memory
 
-    def excess(self, now: MidstepState, change: Spatial, bending: Spatial, memory: Any) -> Any:
+    def excess(self, now: MidstepState, change: Spatial, bias: Spatial, memory: Any) -> Any:
         """Return the substep's length over the longest that would have been safe.
 
-        `change` is that of each link's velocity, and `bending` its acceleration without one.
+        `change` is that of each link's velocity, and `bias` its `Bias.acceleration`.
         """
         return 0
 

@@ -28,7 +28,7 @@ from argusjax._dynamics.constraints.base import (
 )
 from argusjax._dynamics.constraints.contact_block import ContactFrame, ContactInputs, contact_block
 from argusjax._dynamics.constraints.contact_excess import (
-    contact_excess,
+    StrayCheck,
     crowding_excess,
     struck_reach,
 )
@@ -58,6 +58,7 @@ class ContactConstraint(Constraint):
     def __init__(self, inputs: ConstraintInputs) -> None:
         super().__init__(inputs)
         self._colliders = read_colliders(inputs.tree, inputs.geometry, inputs.state, inputs.links)
+        self._check = StrayCheck(inputs, self._colliders)
 
     @staticmethod
     def exists(tree: Topology) -> bool:
@@ -135,9 +136,9 @@ class ContactConstraint(Constraint):
         return replace(memory, slots=slots, excess=self.links.zero)
 
     def excess(
-        self, now: MidstepState, change: Spatial, bending: Spatial, memory: ContactMemory
+        self, now: MidstepState, change: Spatial, bias: Spatial, memory: ContactMemory
     ) -> jax.Array:
-        return contact_excess(self.tree, self._colliders, now, change, bending, memory.excess)
+        return self._check.excess(now, change, bias, memory.excess)
 
     def rescaled(self, memory: ContactMemory, ratio: jax.Array) -> ContactMemory:
         return replace(memory, slots=replace(memory.slots, impulse=memory.slots.impulse * ratio))

@@ -25,17 +25,19 @@ from argusjax._collision.broad_phase import PlacedShapes, core_of, near_flags, s
 from argusjax._collision.path_check import Path, deepening
 from argusjax._collision.shapes import FAR
 from argusjax._data.topology import Topology
-from argusjax._dynamics.constraints.base import MidstepState
+from argusjax._dynamics.constraints.base import ConstraintInputs, MidstepState
 from argusjax._dynamics.tree.colliders import Colliders, place_shapes, shape_links
 from argusjax._math.indexing import NONE, pick, rows, take
 from argusjax._math.lists import first_reaching, running_count
-from argusjax._math.records import masked, scaled, select
+from argusjax._math.records import Scalar, masked, scaled, select
 from argusjax._math.solve import TINY
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
 # A shape that is near another may turn by this much in a substep (rad).
 _SAFE_TURN = 0.5
+# A scene with a longer substep than this (s) lets a mechanism's limbs stray further in proportion.
+_USUAL_SUBSTEP = 1 / 240
 # Nothing comes out below a heightfield, so a shape may stray this far (m) however thin it is.
 _ON_TERRAIN = 2e-3
 # The finest split lets the fastest bodies travel about this far (m).
@@ -58,55 +60,62 @@ def crowding_excess(overflowed: jax.Array, h: jax.Array, unsplit_h: float) -> ja
     return jnp.where(overflowed & (h * _CROWDED_SPLITS > unsplit_h), 2, jnp.zeros_like(h))
 
 
-def contact_excess(
-    tree: Topology,
-    colliders: Colliders,
-    now: MidstepState,
-    change: Spatial,
-    bending: Spatial,
-    found: jax.Array,
-) -> jax.Array:
-    """Return the substep's excess, which is at least what the narrow phase has `found`."""
-    colliders, problem, twist, h, time, change, bending = lax.stop_gradient(
-        (colliders, now.problem, now.twist, now.h, now.time, change, bending)
-    )
-    change = change + scaled(bending, h / 2)
-    link, size = shape_links(tree), Vec3.of(colliders.geometry.size)
-    thick = thickness(size, tree.of_shapes("kind") == "capsule")
-    limit = _limits(tree, thick)
+class StrayCheck:
+    """The check of one tick's substeps. An instance holds what stays the same through the tick."""
 
-    members = [np.flatnonzero(link == each) for each in range(len(tree.links))]
-    table = np.full((max(1, *map(len, members)), len(members)), NONE)
-    for index, own in enumerate(members):
-        table[: len(own), index] = own
-    radius = rows(colliders.offset.norm() + size.norm(), table).max(axis=0)
-    spin = twist.angular + change.angular
-    turn = jnp.maximum(spin.dot(spin), twist.angular.dot(twist.angular)) * (h * h)
-    swung = (change.angular.dot(change.angular) * (h * h) + turn * turn / 4) * (radius * radius)
-    travelled = turn * twist.linear.dot(twist.linear).max() + change.linear.dot(change.linear)
-    strays = (swung + travelled * (h * h) > rows(limit, table, FAR).min(axis=0) ** 2).any()
-    if tree.bodies_are("kinematic")[tree.of_shapes("body")].any():
-        spin = colliders.motion.angular
-        strays |= ((link == NONE) & (spin.dot(spin) > 0)).any()
+    def __init__(self, inputs: ConstraintInputs, colliders: Colliders) -> None:
+        tree = self._tree = inputs.tree
+        gravity = Vec3.of(inputs.state.parameters.gravity)
+        self._colliders, self._gravity = lax.stop_gradient((colliders, gravity))
+        size, link = Vec3.of(self._colliders.geometry.size), shape_links(tree)
+        self._thick = thickness(size, tree.of_shapes("kind") == "capsule")
 
-    def by_shapes() -> jax.Array:
-        shapes, arms = place_shapes(tree, colliders, problem.frames, twist, time)
-        own = pick(change, link).motion_at(arms)
-        spin = shapes.motion.angular + own.angular
-        centripetal = spin.cross(spin.cross(arms)) * (h / 2)
-        after = Spatial(spin, shapes.motion.linear + own.linear + centripetal)
-        return _by_shapes(tree, colliders.enabled, shapes, after, thick, h)
+        members = [np.flatnonzero(link == each) for each in range(len(tree.links))]
+        table = np.full((max(1, *map(len, members)), len(members)), NONE)
+        for index, own in enumerate(members):
+            table[: len(own), index] = own
+        offset = self._colliders.offset
+        # These are squares: of each link's radius about its pivot, and of how far it may stray.
+        self._radius = rows(offset.dot(offset) + size.dot(size), table).max(axis=0) * 2
+        self._limit = rows(_limits(tree, self._thick, inputs.h), table, FAR).min(axis=0) ** 2
+        self._scenery_turns: Scalar = False
+        if tree.bodies_are("kinematic")[tree.of_shapes("body")].any():
+            spin = self._colliders.motion.angular
+            self._scenery_turns = ((link == NONE) & (spin.dot(spin) > 0)).any()
 
-    return jnp.minimum(
-        jnp.maximum(found, lax.cond(strays, by_shapes, lambda: jnp.zeros_like(h))), _MOST
-    )
+    def excess(
+        self, now: MidstepState, change: Spatial, bias: Spatial, found: jax.Array
+    ) -> jax.Array:
+        """Return the substep's excess, which is at least what the narrow phase has `found`."""
+        tree, colliders = self._tree, self._colliders
+        frames, twist, h, time, change, bias = lax.stop_gradient(
+            (now.problem.frames, now.twist, now.h, now.time, change, bias)
+        )
+        spin = twist.angular.dot(twist.angular)
+        speed = twist.linear.dot(twist.linear).max() + spin * self._radius / 4
+        stray = change.linear.dot(change.linear) + change.angular.dot(change.angular) * self._radius
+        strays = ((stray + spin * speed * (h * h)) * (h * h) > self._limit).any()
+
+        def by_shapes() -> jax.Array:
+            shapes, arms = place_shapes(tree, colliders, frames, twist, time)
+            # On a curve, the mean velocity has half a substep of the centripetal acceleration.
+            bending = Spatial(bias.angular, bias.linear + self._gravity)
+            own = pick(change + scaled(bending, h / 2), shape_links(tree)).motion_at(arms)
+            spin = shapes.motion.angular + own.angular
+            centripetal = spin.cross(spin.cross(arms)) * (h / 2)
+            after = Spatial(spin, shapes.motion.linear + own.linear + centripetal)
+            excess = _by_shapes(tree, colliders.enabled, shapes, after, self._thick, h)
+            return jnp.maximum(found, excess)
+
+        return jnp.minimum(lax.cond(strays | self._scenery_turns, by_shapes, lambda: found), _MOST)
 
 
-def _limits(tree: Topology, thick: jax.Array) -> jax.Array:
+def _limits(tree: Topology, thick: jax.Array, h: float) -> jax.Array:
     """Return how far each shape may stray, whichever other it is near."""
     ends, index = np.array([tree.pairs.first, tree.pairs.second]), np.arange(len(tree.shapes))
     strict = np.isin(index, ends[:, ~lenient_pairs(tree)])
-    limit = jnp.where(np.isin(index, ends), LENIENCE * SHARE * thick, FAR)
+    lenience = LENIENCE * max(h / _USUAL_SUBSTEP, 1)
+    limit = jnp.where(np.isin(index, ends), lenience * SHARE * thick, FAR)
     bounded = np.flatnonzero(strict & ~np.isin(tree.of_shapes("kind"), GROUND))
     return jnp.where(strict, SHARE * rows(thick, bounded).min(), limit) if bounded.size else limit
 
@@ -176,7 +185,7 @@ def _by_shapes(
 
 
 def _off_course(path: Path, extent: jax.Array) -> jax.Array:
-    """Return how far a shape gets from the path that was searched. Stopping short keeps it on it."""
+    """Return how far a shape leaves the path that was searched. Stopping short does not count."""
 
     def aside(before: Vec3, after: Vec3) -> jax.Array:
         share = jnp.clip(after.dot(before) / (before.dot(before) + TINY), 0, 1)

@@ -129,11 +129,11 @@ def constraint_excess(
     constraints: list[Constraint],
     now: MidstepState,
     change: Spatial,
-    bending: Spatial,
+    bias: Spatial,
     last: ConstraintState,
 ) -> Any:
     pairs = zip(constraints, last.memories, strict=True)
-    return reduce(jnp.maximum, (each.excess(now, change, bending, own) for each, own in pairs))
+    return reduce(jnp.maximum, (each.excess(now, change, bias, own) for each, own in pairs))
 
 
 def store_constraints(constraints: list[Constraint], state: State, last: ConstraintState) -> State:
