@@ -25,7 +25,7 @@ _LOOK_AHEAD = 1.5
 # A bounce is timed from before its impact, so a shape may only be found this deep (m).
 _BOUNCE_DEPTH = 3e-4
 # The normal may turn by this much (rad) before a bounce, and before an impact of two moving bodies.
-_BOUNCE_TURN, _IMPACT_TURN = 0.04, 0.3
+_BOUNCE_TURN, _IMPACT_TURN = 0.02, 0.3
 
 
 @record
@@ -155,7 +155,7 @@ class Pair:
         turn = masked((points.gap < 0).any() & (both | self._bounces), turn)
         excess = jnp.maximum(excess, turn / jnp.where(self._bounces, _BOUNCE_TURN, _IMPACT_TURN))
         excess = jnp.maximum(excess, masked(~found.missed, self._drift_excess(present)))
-        return present, found.crossed, excess
+        return present, found.crossed & (self._earlier_gaps(present) < 0).any(), excess
 
     def _turned(self) -> jax.Array:
         """Return how far turning can move the two surfaces in a substep."""

@@ -94,7 +94,7 @@ def rectangle_on_rectangle(
         _off_rectangle(reference, *points),
         _off_rectangle(incident, *projection.on_incident(*points)),
     )
-    return _reduced_manifold(reference, projection, normal, points, outside, tolerance)
+    return _reduced_manifold(reference, incident, projection, normal, points, outside, tolerance)
 
 
 def rectangle_on_disc(reference: Face, incident: Face, normal: Vec3, tolerance: Scalar) -> Manifold:
@@ -105,7 +105,7 @@ def rectangle_on_disc(reference: Face, incident: Face, normal: Vec3, tolerance: 
     outside = larger(
         _off_disc(reference, *points), _off_rectangle(incident, *projection.on_incident(*points))
     )
-    return _reduced_manifold(reference, projection, normal, points, outside, tolerance)
+    return _reduced_manifold(reference, incident, projection, normal, points, outside, tolerance)
 
 
 def disc_on_disc(reference: Face, incident: Face, normal: Vec3, tolerance: Scalar) -> Manifold:
@@ -128,7 +128,7 @@ def disc_on_disc(reference: Face, incident: Face, normal: Vec3, tolerance: Scala
     outside = larger(
         _off_disc(reference, *points), _off_disc(incident, *projection.on_incident(*points))
     )
-    return _reduced_manifold(reference, projection, normal, points, outside, tolerance)
+    return _reduced_manifold(reference, incident, projection, normal, points, outside, tolerance)
 
 
 def _off_rectangle(face: Face, x: Scalar, y: Scalar) -> Scalar:
@@ -191,6 +191,7 @@ def _rim_crossings(projection: Projection, radius: Scalar, incident_radius: Scal
 
 def _reduced_manifold(
     reference: Face,
+    incident: Face,
     projection: Projection,
     normal: Vec3,
     points: Point,
@@ -204,7 +205,11 @@ def _reduced_manifold(
     scores = points[0][:, None] * dx + points[1][:, None] * dy - outside[:, None] * PENALTY
     score, (x, y) = best_of(scores, points)
     width = larger(score[0] + score[1] + score[2] + score[3], 0) / 4
-    close = (0.01 * width + 4 * tolerance) ** 2
+    # The corners at one end of a narrow face stay apart, or it could roll in over a lost one.
+    narrow = smaller(
+        smaller(reference.half_u, reference.half_v), smaller(incident.half_u, incident.half_v)
+    )
+    close = (smaller(0.01 * width, narrow / 2) + 4 * tolerance) ** 2
 
     slot = slots(4)
     left, right, four = (x[4], y[4]), (x[5], y[5]), (x[:4], y[:4])
