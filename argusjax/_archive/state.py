@@ -22,7 +22,7 @@ _OF_THE_SOLVER = ("warm_start/", "slots/", "tendons/last_impulse")
 _TOUCHED, _PAIRS = "state/contacts/touched", "state/contacts/pairs"
 _ORIGIN = "origin/constants"  # This is not saved, since the scene in the file gives it.
 # Increment this version when the meaning of the solver's arrays changes.
-_SOLVER = 1
+_SOLVER = 2
 
 
 def solver_layout(tree: Topology) -> str:

@@ -26,11 +26,18 @@ from argusjax._dynamics.constraints.base import (
     MidstepState,
     Solved,
 )
+from argusjax._dynamics.constraints.compliance import ShapeSprings, next_springs, tree_masses
 from argusjax._dynamics.constraints.contact_block import ContactFrame, ContactInputs, contact_block
+from argusjax._dynamics.constraints.contact_excess import (
+    StrayCheck,
+    crowding_excess,
+    struck_reach,
+)
+from argusjax._dynamics.constraints.friction_axes import row_directions
 from argusjax._dynamics.tree.colliders import place_shapes, read_colliders, shape_links
 from argusjax._math.indexing import NONE, pick, summed, take
 from argusjax._math.lists import add_at, scan_used
-from argusjax._math.records import masked, record, zeros_like
+from argusjax._math.records import if_needed, masked, record, scaled, zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
@@ -46,12 +53,15 @@ class ContactMemory:
     impulse: Vec3  # This is the sum on each shape.
     touched: jax.Array
     overflowed: jax.Array
+    excess: jax.Array  # The last substep's narrow phase reported this.
 
 
 class ContactConstraint(Constraint):
     def __init__(self, inputs: ConstraintInputs) -> None:
         super().__init__(inputs)
         self._colliders = read_colliders(inputs.tree, inputs.geometry, inputs.state, inputs.links)
+        self._tree_masses = tree_masses(inputs.tree, inputs.links.mass)
+        self._check = StrayCheck(inputs, self._colliders)
 
     @staticmethod
     def exists(tree: Topology) -> bool:
@@ -59,7 +69,7 @@ class ContactConstraint(Constraint):
 
     def start(self, state: State) -> ContactMemory:
         nothing = zeros_like((self._colliders.position, state.contacts.touched, state.diverged))
-        return ContactMemory(state.slots, *nothing)
+        return ContactMemory(state.slots, *nothing, self.links.zero)
 
     def detect(self, now: MidstepState, memory: ContactMemory) -> tuple[jax.Array, Any]:
         """Run the broad phase."""
@@ -67,6 +77,8 @@ class ContactConstraint(Constraint):
         shapes, arms = place_shapes(tree, colliders, now.problem.frames, now.twist, now.time)
         # A bounce that has begun must be found again, however far it has carried the shapes.
         reach = now.h * memory.slots.rebound.max() if tree.bouncy else self.links.zero
+        is_split = now.h < 0.75 * self.unsplit_h
+        reach += if_needed(is_split, lambda: struck_reach(shapes, now.h))
         near = near_pairs(tree, now.h, shapes, colliders.enabled, reach)
         return jnp.stack([counts[-1] for counts in near]).any(), (shapes, arms, near, reach)
 
@@ -84,7 +96,16 @@ class ContactConstraint(Constraint):
         found = find_contacts(tree, h, colliders.geometry, shapes, motion, near, reach)
 
         inputs = ContactInputs(
-            colliders, shapes.solids.center, arms, free.factor, found, memory.slots, h
+            colliders,
+            shapes.solids.center,
+            arms,
+            shapes.solids.axes.z,
+            motion.angular,
+            self._tree_masses,
+            free.factor,
+            found,
+            memory.slots,
+            h,
         )
         slots = jnp.arange(tree.contact_budget, dtype=jnp.int32)
         used = jnp.minimum(found.count, tree.contact_budget)
@@ -92,37 +113,60 @@ class ContactConstraint(Constraint):
         jacobian, model, start, frames = scan_used(build, inputs, None, slots, used)[1]
         blocks = Blocks(jacobian, model, start, used)
         overflowed = found.crowded | (found.count > used)
-        return Built(blocks, used > 0, frames.bridges.any(), (frames, overflowed))
+        excess = jnp.maximum(found.excess, crowding_excess(overflowed, h, self.unsplit_h))
+        details = frames, overflowed, excess
+        return Built(blocks, used > 0, frames.is_stiff.any(), details, frames.is_light.any())
 
     def apply(
         self, now: MidstepState, built: Built, solved: Solved, memory: ContactMemory
     ) -> tuple[Spatial, ContactMemory]:
-        tree, (frames, overflowed), used = self.tree, built.details, built.blocks.used
+        tree, (frames, overflowed, excess), used = self.tree, built.details, built.blocks.used
+        if frames.free_gap is not None:
+            # A trigger fires by the solved motion, so not if a wall has stopped the shape.
+            enters = frames.free_gap + now.h / 2 * solved.velocities[0] < 0
+            frames = replace(frames, is_close=frames.is_close | enters)
         model: Any = built.blocks.model
         contacts = frames, solved.impulses, model.slides(solved.impulses, solved.velocities)
-        # Each shape has a row for its wrench, and for how many of its contacts slide.
-        sums = jnp.zeros((len(tree.shapes), 7), now.time.dtype), memory.touched
-        table, touched = scan_used(_tally, None, sums, contacts, used)[0]
+        # Each shape has a row for its wrench, how many of its contacts slide, and its normal load.
+        sums = jnp.zeros((len(tree.shapes), 8), now.time.dtype), memory.touched
+        table, touched = scan_used(partial(_tally, tree), None, sums, contacts, used)[0]
         on_shapes = Spatial.of(table[:, :6])
 
         shaken = (table[:, 6] > 0) & (shape_links(tree) != NONE)
-        impulse = scan_used(_warm_start, (now.h, shaken), None, contacts, used)[1]
+        size = Vec3.of(self._colliders.geometry.size)
+        shared = now.h, shaken, ShapeSprings.of(tree, now.h, self._tree_masses, size, table[:, 7])
         valid = jnp.arange(tree.contact_budget) < used
+        impulse, torque, softness = masked(
+            valid, scan_used(_warm_start, shared, None, contacts, used)[1]
+        )
+        key, normal = jnp.where(valid, frames.key, UNUSED), masked(valid, solved.impulses[0])
+        sinking, softness = next_springs(tree, now.h, key // MAX_POINTS, normal, softness)
         slots = Slots(
-            key=jnp.where(valid, frames.key, UNUSED),
-            impulse=masked(valid, impulse).array(),
-            rebound=masked(valid & (solved.impulses[0] > 0), frames.rebound),
+            key=key,
+            impulse=impulse.array(),
+            rebound=masked(normal > 0, frames.rebound),
+            sinking=sinking,
+            softness=softness,
+            torque=None if torque is None else torque.array(),
         )
         total, overflowed = memory.impulse + on_shapes.linear, memory.overflowed | overflowed
         on_links = summed(on_shapes, shape_links(tree), len(tree.links))
-        return on_links, ContactMemory(slots, total, touched, overflowed)
+        return on_links, ContactMemory(slots, total, touched, overflowed, excess)
 
     def idle(self, memory: ContactMemory) -> ContactMemory:
         slots = replace(zeros_like(memory.slots), key=jnp.full_like(memory.slots.key, UNUSED))
-        return replace(memory, slots=slots)
+        return replace(memory, slots=slots, excess=self.links.zero)
+
+    def excess(
+        self, now: MidstepState, change: Spatial, bias: Spatial, memory: ContactMemory
+    ) -> jax.Array:
+        return self._check.excess(now, change, bias, memory.excess)
 
     def rescaled(self, memory: ContactMemory, ratio: jax.Array) -> ContactMemory:
-        return replace(memory, slots=replace(memory.slots, impulse=memory.slots.impulse * ratio))
+        last = memory.slots
+        impulse, torque = scaled((last.impulse, last.torque), ratio)
+        slots = replace(last, impulse=impulse, torque=torque, softness=last.softness * (1 / ratio))
+        return replace(memory, slots=slots)
 
     def store(self, state: State, memory: ContactMemory) -> State:
         overflow = state.contacts.overflow + memory.overflowed
@@ -130,24 +174,31 @@ class ContactConstraint(Constraint):
         return replace(state, contacts=contacts, slots=memory.slots)
 
 
-def _tally(_: None, sums: tuple[jax.Array, jax.Array], contact: Any) -> Any:
+def _tally(tree: Topology, _: None, sums: tuple[jax.Array, jax.Array], contact: Any) -> Any:
     """Add a contact's wrench to both of its shapes, and mark their pair as touched."""
     (table, words), (frame, impulses, slides) = sums, contact
-    impulse = frame.axes.transposed() @ Vec3(*impulses)
-    both = jax.tree.map(lambda part: part * np.array([-1, 1], part.dtype), impulse)
-    values = Spatial(frame.levers.cross(both), both), jnp.zeros_like(both.x) + slides
+    forces, torques = row_directions(tree, frame.axes, frame.ellipses)
+    signs = np.array([-1, 1], table.dtype)
+    force = forces.transposed() @ Vec3(*impulses[:3]) * signs
+    torque = frame.levers.cross(force)
+    if torques is not None:
+        torque = torque + torques.transposed() @ Vec3(*impulses[3:]) * signs
+    both = jnp.zeros_like(force.x)
+    values = Spatial(torque, force), both + slides, both + impulses[0]
     table = add_at(table, frame.shapes, jnp.stack(jax.tree.leaves(values), axis=1))
     touches = frame.is_close | (impulses[0] > 0)
     return (table, _with_bit(words, frame.key // MAX_POINTS, touches)), None
 
 
-def _warm_start(
-    shared: tuple[jax.Array, jax.Array], _: None, contact: tuple[ContactFrame, Any, jax.Array]
-) -> tuple[None, Vec3]:
-    (h, shaken), (frame, (normal, y, z), slides) = shared, contact
+def _warm_start(shared: Any, _: None, contact: tuple[ContactFrame, Any, jax.Array]) -> Any:
+    """Return a contact's impulses in the world's axes, and its softness."""
+    (h, shaken, springs), (frame, (normal, y, z, *turning), slides) = shared, contact
     loosened = take(shaken, frame.shapes).any() & ~slides
     kept = jnp.where(loosened, 1 / (1 + _SHAKING_RATE * h), jnp.ones_like(y))
-    return None, frame.axes.transposed() @ Vec3(normal, y * kept, z * kept)
+    to_world = frame.axes.transposed()
+    torque = to_world @ Vec3(*turning) if turning else None
+    impulse = to_world @ Vec3(normal, y * kept, z * kept)
+    return None, (impulse, torque, springs.between(frame.shapes))
 
 
 def _with_bit(words: jax.Array, pair: jax.Array, wanted: jax.Array) -> jax.Array:

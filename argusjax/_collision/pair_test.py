@@ -1,0 +1,179 @@
+"""Testing one pair of shapes along its motion, and judging whether the substep was too long."""
+
+from dataclasses import replace
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from argusjax._collision import convex, heightfield
+from argusjax._collision.allowance import GROUND, allowance, lenient_pairs, looks_back, thickness
+from argusjax._collision.broad_phase import DRIFT, Family, PlacedShapes, core_of, swing_of
+from argusjax._collision.convex.common import larger
+from argusjax._collision.shapes import Manifold, Solid, Terrain
+from argusjax._collision.sweep import cropped, passes_edge, skin_of, sweep
+from argusjax._data.geometry import Geometry
+from argusjax._data.topology import Topology
+from argusjax._math.indexing import take
+from argusjax._math.records import Scalar, if_needed, masked, record, select
+from argusjax._math.spatial import Spatial
+from argusjax._math.vector import Vec3
+
+# A heightfield is searched this many substeps of motion ahead, since the solve may deflect a shape.
+_LOOK_AHEAD = 1.5
+# A bounce is timed from before its impact, so a shape may only be found this deep (m).
+_BOUNCE_DEPTH = 3e-4
+# The normal may turn by this much (rad) before a bounce, and before an impact of two moving bodies.
+_BOUNCE_TURN, _IMPACT_TURN = 0.02, 0.3
+
+
+@record
+class Surroundings:
+    """What all pairs of a substep share."""
+
+    h: jax.Array
+    geometry: Geometry
+    shapes: PlacedShapes
+    free: Spatial  # This is each shape's unconstrained velocity after the substep.
+    reach: jax.Array
+
+
+def of_pair(values: np.ndarray, family: Family, pair: jax.Array) -> Scalar:
+    """Look up a pair's value, which is a constant if its whole family has the same."""
+    own = values[family.pairs]
+    return own[0].item() if (own == own[0]).all() else take(values, pair)
+
+
+class Pair:
+    """Two near shapes. The origin is at the second's centre, which keeps the precision."""
+
+    def __init__(
+        self, tree: Topology, family: Family, index: jax.Array, around: Surroundings
+    ) -> None:
+        self._tree, self._kinds, self._around = tree, family.kinds, around
+        self._own = partial(of_pair, family=family, pair=index)
+        self._ends = take(tree.pairs.first, index), take(tree.pairs.second, index)
+        first, second = (take(around.shapes.solids, end) for end in self._ends)
+        apart = second.center - first.center
+        self._solids = replace(first, center=-apart), replace(second, center=apart * 0)
+        self._margin = self._own(tree.pairs.margin.astype(around.h.dtype))
+        self._lenient = self._own(lenient_pairs(tree))
+
+        solids, on_ground = self._solids, self._kinds[0] in GROUND
+        thick = [
+            thickness(a.size, k == "capsule") for a, k in zip(solids, self._kinds, strict=True)
+        ]
+        self._thick = thick[1] if on_ground else thick[0], thick[1]
+        squares = [solid.size.dot(solid.size) for solid in solids]
+        self._first_is_smaller = False if on_ground else squares[0] < squares[1]
+        self._allowed = allowance(tree, self._thick, self._first_is_smaller, self._lenient)
+        self._bounces: Scalar = False
+        if tree.bouncy:
+            restitutions = (take(around.geometry.restitution, end) for end in self._ends)
+            self._bounces = jnp.maximum(*restitutions) > 0
+
+    def velocity(self, motions: Spatial, point: Vec3) -> Vec3:
+        """Return the velocity of the second shape relative to the first, at a point."""
+        first, second = (take(motions, end) for end in self._ends)
+        return (second - first.motion_at(-self._solids[0].center)).motion_at(point).linear
+
+    def arrival(self, points: Manifold) -> jax.Array:
+        """Return the normal velocity before the substep."""
+        return self.velocity(self._around.shapes.motion, points.position).dot(points.normal)
+
+    def tested(self) -> tuple[Manifold, jax.Array, jax.Array]:
+        """Return the points, whether the shapes crossed in their drift, and the excess."""
+        kind = self._kinds[0]
+        # A plane has no edge to pass, and a mechanism's limbs do not pass each other by far.
+        if kind == "heightfield" or not (kind == "plane" or self._lenient is True):
+            return self._swept()
+        points = self._points(*self._solids)
+        crossed = jnp.array(False)
+        if self._tree.of_shapes("trigger").any():
+            crossed = (self._earlier_gaps(points) < 0).any()
+        if kind != "plane" and looks_back(self._tree):
+            return points, crossed, self._drift_excess(points)
+        is_deep = points.gap.min() < -self._drift_allowance()
+        return points, crossed, if_needed(is_deep, lambda: self._drift_excess(points))
+
+    def _points(self, first: Solid, second: Solid) -> Manifold:
+        if self._kinds[0] == "heightfield":
+            around, free = self._around, take(self._around.free, self._ends[1])
+            speed = free.linear.norm() + free.angular.norm() * second.size.norm()
+            reach = around.reach + self._margin + _LOOK_AHEAD * around.h * speed
+            points = heightfield.TESTS[self._kinds](first, second, self._terrain(), reach)
+        else:
+            points = convex.TESTS[self._kinds](first, second)
+        return replace(points, gap=points.gap - self._margin)
+
+    def _terrain(self) -> Terrain:
+        geometry = self._around.geometry
+        return Terrain(geometry.heights, *take(geometry.grid, self._ends[0]))
+
+    def _swept(self) -> tuple[Manifold, jax.Array, jax.Array]:
+        (first, second), kinds, h = self._solids, self._kinds, self._around.h
+        origin, skin = masked(self._first_is_smaller, first.center), skin_of(self._allowed)
+        stride, turned = self.velocity(self._around.shapes.motion, origin) * h, self._turned()
+
+        def test(shift: Vec3) -> Manifold:
+            one = replace(first, center=first.center - origin)
+            other = replace(second, center=shift - origin)
+            one = cropped(one, other) if kinds[0] == "box" else one
+            other = cropped(other, one) if kinds[1] == "box" else other
+            points = self._points(one, other)
+            return replace(points, position=points.position + origin)
+
+        excess, least_travel, needed = jnp.zeros_like(h), None, jnp.array(True)
+        if kinds[0] == "heightfield":
+            # The search sees a slope from about a cell away.
+            terrain, size, least_travel = self._terrain(), first.size, self._thick[1]
+            half_cell = jnp.minimum(size.x / (terrain.nx - 1), size.y / (terrain.ny - 1))
+            excess = (stride.norm() + turned) / (least_travel + half_cell)
+        else:
+            slack = self._margin - skin
+            if kinds[0] == "box":
+                needed &= ~passes_edge(first, kinds[1], second, stride, turned, slack)
+            if kinds[1] == "box":
+                needed &= ~passes_edge(second, kinds[0], first, -stride, turned, slack)
+        found = sweep(test, stride, skin, needed, least_travel)
+
+        # The points stay with the shape that forces move, or with the smaller of two.
+        tree, points, shift = self._tree, found.points, stride * found.time
+        dynamic = tree.bodies_are("dynamic")[tree.of_shapes("body")]
+        moves = [self._own(dynamic[end]) for end in (tree.pairs.first, tree.pairs.second)]
+        both = jnp.logical_and(*moves)
+        with_first = jnp.where(both, self._first_is_smaller, moves[0])
+        position = select(with_first, points.position, points.position - shift)
+        present = Manifold(
+            points.gap + larger(-shift.dot(points.normal), 0), points.normal, position
+        )
+
+        # The solver takes an impact at the present positions, which must be near enough to it.
+        size = select(self._first_is_smaller, first.size, second.size).norm()
+        turn = jnp.minimum(found.turn, shift.norm() / (2 * size))
+        turn = masked((points.gap < 0).any() & (both | self._bounces), turn)
+        excess = jnp.maximum(excess, turn / jnp.where(self._bounces, _BOUNCE_TURN, _IMPACT_TURN))
+        excess = jnp.maximum(excess, masked(~found.missed, self._drift_excess(present)))
+        return present, found.crossed & (self._earlier_gaps(present) < 0).any(), excess
+
+    def _turned(self) -> jax.Array:
+        """Return how far turning can move the two surfaces in a substep."""
+        speed = jnp.zeros_like(self._around.h)
+        for kind, solid, end in zip(self._kinds, self._solids, self._ends, strict=True):
+            if kind not in GROUND:
+                spin = take(self._around.shapes.motion.angular, end)
+                swing = swing_of(kind in ("capsule", "cylinder"), solid, spin)
+                speed += swing.norm() * core_of(kind == "capsule", solid.size).norm()
+        return speed * self._around.h
+
+    def _earlier_gaps(self, points: Manifold) -> jax.Array:
+        return points.gap - DRIFT * self._around.h * self.arrival(points)
+
+    def _drift_allowance(self) -> jax.Array:
+        return jnp.where(self._bounces, jnp.minimum(self._allowed, _BOUNCE_DEPTH), self._allowed)
+
+    def _drift_excess(self, points: Manifold) -> jax.Array:
+        """Judge the drift up to now. No contact foresaw it if a velocity has just been written."""
+        depth = jnp.minimum(points.gap, 0) - jnp.minimum(self._earlier_gaps(points), 0)
+        return jnp.abs(depth).max() / self._drift_allowance()
