@@ -1,7 +1,8 @@
 """Compliant joints as constraints: a block for each force, and one for a fixed joint's torque.
 
 Such a joint is no part of the tree, and `joints.compliance` has its law. Its force acts on both
-bodies at one point, the anchor on `body`, which keeps the angular momentum.
+bodies at one point, the anchor on `body`, which keeps the angular momentum. That of a model
+file's joint acts at each body's own anchor, as in MuJoCo.
 """
 
 from dataclasses import replace
@@ -98,11 +99,10 @@ class CompliantConstraint(Constraint):
     ) -> Built:
         body, other = (self._end(now, free, side) for side in range(2))
         lever = body.orientation.rotate(self._anchors[0])
-        levers = lever, body.position - other.position + lever
+        shared, own = body.position - other.position + lever, other.orientation.rotate(self._anchors[1])
+        levers = lever, select(self._law.is_from_file, own, shared)
         turn = other.orientation * self._neutral * body.orientation.inverse()
-        error = Spatial(
-            turn.rotation_vector(), other.orientation.rotate(self._anchors[1]) - levers[1]
-        )
+        error = Spatial(turn.rotation_vector(), own - shared)
         motions = [
             _motions_at(end, at, now.h) for end, at in zip((body, other), levers, strict=True)
         ]

@@ -43,9 +43,9 @@ class ComplianceLaw:
         numbers = (np.array(column, dtype).T for column in list(zip(*laws, strict=True))[:-1])
         self._law: Any = ComplianceInfo(*numbers)
         inverses = tuple(UNIT * jnp.asarray(each) for each in np.array(fixed, dtype).T)
-        follows = np.array([law.inverse_inertias is None for law in laws])
-        if follows.any():
-            inverses = select(follows, _inverse_inertias(tree, state, links), inverses)
+        self.is_from_file = np.array([law.inverse_inertias is not None for law in laws])
+        if not self.is_from_file.all():
+            inverses = select(self.is_from_file, inverses, _inverse_inertias(tree, state, links))
         self._inverses = inverses
 
     def equations(
