@@ -69,6 +69,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument("--keyframe", metavar="NAME", help="start from this keyframe of the file")
     run.add_argument(
+        "--ignore",
+        action="extend",
+        type=lambda text: text.replace(",", " ").split(),
+        default=[],
+        metavar="FEATURES",
+        help="load an MJCF file without these, as a refusal names them: flex,plugin",
+    )
+    run.add_argument(
         "--controls",
         choices=("hold", "random"),
         default="hold",
@@ -112,7 +120,11 @@ def _run(options: argparse.Namespace) -> None:
         raise ValueError(
             f"--fixed-base is for .urdf files, and {options.model} is none; leave it out"
         )
-    load: Any = partial(load_urdf, fixed_base=options.fixed_base) if is_urdf else load_mjcf
+    if options.ignore and is_urdf:
+        raise ValueError(f"--ignore is for MJCF files, and {options.model} is none; leave it out")
+    load: Any = partial(load_mjcf, ignore=options.ignore)
+    if is_urdf:
+        load = partial(load_urdf, fixed_base=options.fixed_base)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         scene = load(options.model, dt=options.dt, substeps=options.substeps)

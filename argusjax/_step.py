@@ -14,6 +14,7 @@ from argusjax._data.state import State
 from argusjax._docking.tick import tick
 from argusjax._dynamics.constraints.system import has_constraints
 from argusjax._handles.behavior import run_behaviors
+from argusjax._handles.sensors import sample_sensors
 from argusjax._math.records import Changes, changes, with_changes
 
 # A stretch of ticks has about `_STRETCH` link-substeps of a few hundredths of a microsecond each. A
@@ -49,8 +50,9 @@ def _physics(model: Model, state: State, count: int | jax.Array) -> State:
     tree = model.topology
     update = Update(tick, (tree, model.dt, model.substeps), _diverged)
     geometry = model.geometry if len(tree.pairs) else None
-    # The physics never reads these, so behaviours and actuators are no part of its kernel.
-    unseen = {name: getattr(state, name) for name in ("memory", "controls", "log")}
+    # The physics never reads these, so behaviours and plain actuators are no part of its kernel.
+    names = ("memory", "log") if tree.file.actuators else ("memory", "controls", "log")
+    unseen = {name: getattr(state, name) for name in names}
     blank: dict[str, Any] = dict.fromkeys(unseen)
     with jax.named_scope("physics"):
         after = updated(model.target, update, geometry, replace(state, **blank), count)
@@ -63,14 +65,14 @@ def _diverged(state: State) -> jax.Array:
 
 @jax.jit
 def _tick(model: Model, state: State) -> Changes:
-    after = _physics(model, state, 1)
+    after = _physics(model, sample_sensors(model, state), 1)
     with jax.named_scope("behaviors"):
         after = run_behaviors(model, after)
     return changes(after, state)
 
 
 def _ticks(model: Model, state: State, count: int | jax.Array) -> Changes:
-    if model.behaviors:
+    if model.behaviors or any(sensor.is_sampled for sensor in model.sensors):
         return long_repeat(partial(_tick, model), state, count)
     # Without behaviours, each world takes all its ticks while it is in the CPU's cache.
     return changes(_physics(model, state, count), state)

@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from argusjax._data.model import Actuator, Sensor
+from argusjax._data import forces, tendons
+from argusjax._data.actuators import Actuator, MuscleCurve
+from argusjax._data.model import Sensor
 from argusjax._scene import declarations as parts
 from argusjax._scene import movers, shapes
 from argusjax._scene.declarations import Declarations
@@ -35,7 +37,14 @@ _RECORDS: dict[str, Any] = {
     "pair rules": parts.FilePair,
     "keyframe": parts.Keyframe,
     "actuator": Actuator,
+    "muscle curve": MuscleCurve,
     "sensor": Sensor,
+    "frame": tendons.Frame,
+    "measure": tendons.Measure,
+    "file forces": forces.FileForces,
+    "drag": forces.Drag,
+    "joint cap": forces.JointCap,
+    "zone": forces.Zone,
     "plane": shapes.Plane,
     "heightfield": shapes.Heightfield,
     "sphere": shapes.Sphere,

@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from argusjax._backend.update import Target
+from argusjax._data.actuators import Actuator
+from argusjax._data.forces import Zone
 from argusjax._data.geometry import Geometry
-from argusjax._data.state import UNLIMITED, State
+from argusjax._data.state import State
+from argusjax._data.tendons import Frame
 from argusjax._data.topology import Topology
 from argusjax._math.records import record
 
@@ -19,39 +22,28 @@ class Behavior:
     update: Callable[[Any], object]
 
 
-class Actuator(NamedTuple):
-    """A control input of a model file.
-
-    Along its joint or tendon it gives `gain * control + bias - stiffness * position - damping *
-    velocity`, where the control may also add to the stiffness and the damping.
-    """
-
-    name: str
-    joint: str | None  # An actuator with neither a joint nor a tendon is not simulated.
-    gain: float = 0.0
-    stiffness: float = 0.0
-    damping: float = 0.0
-    control_range: tuple[float, float] = (-UNLIMITED, UNLIMITED)
-    force_range: tuple[float, float] = (-UNLIMITED, UNLIMITED)
-    tendon: str | None = None
-    bias: float = 0.0
-    stiffness_gain: float = 0.0
-    damping_gain: float = 0.0
-    speed_limit: float = UNLIMITED  # The speed limit is reported but not enforced.
-
-    @property
-    def is_servo(self) -> bool:
-        return any((self.stiffness, self.damping, self.stiffness_gain, self.damping_gain))
-
-
 class Sensor(NamedTuple):
     """A sensor that a model file declares."""
 
     name: str
     kind: str  # The kind is the name of the MJCF element.
-    # Each subject is a sort ("site", "body", "center", "shape" or "joint") and a name. The second
-    # subject of a frame sensor is its reference frame.
+    # Each subject is a sort, such as "site", "body", "center", "shape" or "joint", and a name. The
+    # second subject of a frame sensor is its reference frame.
     subjects: tuple[tuple[str, str], ...]
+    frames: tuple[Frame, ...] = ()  # Subject k has frame k, where its sort is "frame" or "center".
+    zone: Zone | None = None
+    numbers: tuple[float, ...] = ()  # Their meaning depends on the kind.
+    size: int = 1  # A reading has this many numbers.
+    cutoff: float = 0.0  # This and the next two are zero for a sensor without one.
+    delay: float = 0.0
+    period: float = 0.0
+    phase: float = 0.0  # The last sample before the start was due at this time.
+    memory: float = 0.0  # Samples are kept for this long.
+    order: int = 0  # Samples are held (0), or joined by lines (1) or by cubics (2).
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.delay > 0 or self.period > 0
 
 
 @record

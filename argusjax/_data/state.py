@@ -205,6 +205,39 @@ class WarmStart:
 
 
 @record
+class Actuators:
+    """The state of a model file's actuators. A field that no actuator needs is None."""
+
+    activation: jax.Array  # The shape is `(worlds, actuators)`.
+    past_controls: jax.Array  # The shape is `(worlds, ticks, actuators)`, with the latest first.
+    adhesion: jax.Array  # This wrench acts in the next substep, `(worlds, bodies, 6)`.
+
+
+@record
+class Samples:
+    """The past readings of one sensor, `(worlds, samples, ...)`, with the latest first."""
+
+    values: jax.Array
+    ages: jax.Array  # The ages are in ticks.
+    wait: jax.Array  # The next sample is due in this many ticks, `(worlds,)`.
+
+
+@record
+class Sensors:
+    """What a model file's sensors keep. A field that no sensor needs is None.
+
+    All but the samples are averages over the last tick.
+    """
+
+    touch: jax.Array  # The shape is `(worlds, zones)`.
+    contact_torque: jax.Array  # This is on each body, about the world's origin.
+    joint_limits: jax.Array  # This and the next are the force of each one's limits.
+    tendon_limits: jax.Array
+    accelerations: jax.Array  # Each body has an angular one, and then that of its origin.
+    samples: tuple[Samples, ...]
+
+
+@record
 class Log:
     """The counters of each world, `(worlds,)`, which a reset keeps."""
 
@@ -243,4 +276,6 @@ class State:
     sockets: Sockets
     docks: Docks
     tendons: Tendons
+    actuators: Actuators
+    sensors: Sensors
     accelerometers: jax.Array  # The last tick's readings are `(worlds, sites, 3)`, in site frames.

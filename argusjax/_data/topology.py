@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from argusjax._data.forces import FileParts
 from argusjax._data.geometry import Pairs, ShapeInfo
 from argusjax._data.movers import MoverInfo, MoverKind
 from argusjax._data.sockets import DockInfo, SocketInfo
@@ -104,6 +105,7 @@ class Topology:
     connection_slots: int = 0  # A world holds at most this many discovered connections.
     tendons: tuple[TendonInfo, ...] = ()
     sites: tuple[SiteInfo, ...] = ()
+    file: FileParts = FileParts()
 
     def __hash__(self) -> int:
         return self._hash

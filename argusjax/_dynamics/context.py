@@ -1,6 +1,7 @@
 """What a tick's substeps work on: reading it from the state, and writing it back."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,7 @@ from argusjax._data.topology import Topology
 from argusjax._dynamics.constraints.base import Constraint, ConstraintInputs
 from argusjax._dynamics.constraints.system import ConstraintState, prepare_constraints
 from argusjax._dynamics.edits.impulses import velocity_after_impulses
+from argusjax._dynamics.forces.system import FileForces, has_forces
 from argusjax._dynamics.joints.model import EffectiveInertia
 from argusjax._dynamics.joints.terms import JointDrives
 from argusjax._dynamics.movers.arrival import Approach, start_approach
@@ -33,6 +35,7 @@ class StepContext:
     links: Links
     drives: JointDrives
     constraints: list[Constraint]
+    forces: FileForces | None
 
 
 @record
@@ -45,6 +48,7 @@ class SubstepState:
     effective_inertia: EffectiveInertia
     tension: jax.Array
     constraints: ConstraintState
+    forces: Any  # This is the `ForceMemory` of a scene that has `FileForces`.
     mover_approach: Approach | None
     motor_impulses: jax.Array  # This and the next two are sums over the tick.
     weld_impulses: Spatial | None
@@ -67,6 +71,7 @@ def read_state(
         velocity, welds = velocity_after_impulses(tree, aimed, links, placement, velocity, None)
     inputs = ConstraintInputs(tree, dt, h, geometry, state, bodies, links)
     constraints, memory = prepare_constraints(inputs)
+    forces = FileForces(tree, dt, state, links) if has_forces(tree) else None
     warm = state.warm_start
     spins = Spatial.of(warm.spin_changes)
     start = SubstepState(
@@ -78,13 +83,14 @@ def read_state(
         EffectiveInertia(warm.inertia, warm.impulse),
         warm.tension,
         memory,
+        forces and forces.start(),
         start_approach(tree, state),
         motor_impulses=jnp.zeros_like(links.mass),
         weld_impulses=welds,
         mover_impulses=no_impulses(len(force_movers(tree))),
     )
     drives = JointDrives(tree, dt, aimed, links, placement)
-    return StepContext(tree, dt, h, state, links, drives, constraints), start
+    return StepContext(tree, dt, h, state, links, drives, constraints, forces), start
 
 
 def rescaled(context: StepContext, now: SubstepState, ratio: jax.Array) -> SubstepState:

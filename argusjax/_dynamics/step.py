@@ -10,14 +10,19 @@ from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.constraints.base import MidstepState
 from argusjax._dynamics.constraints.kinematic import aim_kinematic_targets
-from argusjax._dynamics.constraints.system import remember_solution, solve_constraints
+from argusjax._dynamics.constraints.system import (
+    found_by_iteration,
+    remember_solution,
+    solve_constraints,
+)
 from argusjax._dynamics.context import StepContext, SubstepState, read_state, write_state
+from argusjax._dynamics.forces.frames import Posture
 from argusjax._dynamics.joints.active_set import TreeProblem, solve_tree
 from argusjax._dynamics.joints.breaking import break_overloaded
 from argusjax._dynamics.joints.servo import advance_servos
 from argusjax._dynamics.movers.arrival import continue_approach, report_arrivals, start_approach
 from argusjax._dynamics.movers.force import mover_forces, on_links
-from argusjax._dynamics.readout.accelerometers import accelerometers
+from argusjax._dynamics.readout.accelerometers import accelerations, accelerometers
 from argusjax._dynamics.readout.divergence import unless_diverged
 from argusjax._dynamics.readout.loads import write_loads
 from argusjax._dynamics.splitting import take_substeps
@@ -56,6 +61,8 @@ def physics(tree: Topology, dt: float, substeps: int, geometry: Geometry, before
         state = replace(state, servos=advance_servos(tree, dt, before, state.joints))
     if tree.sites:
         state = replace(state, accelerometers=accelerometers(tree, dt, before, state.bodies))
+    if "accelerations" in tree.file.sensed:
+        state = replace(state, sensors=accelerations(dt, before, state))
     state = unless_diverged(before, state)
 
     # The forces that the user applied last for one tick.
@@ -82,9 +89,9 @@ def substep(
 
     # Gather the forces that need no solve.
     if now.mover_impulses is not None:
-        forces = mover_forces(tree, state, frames)
-        links = replace(links, load=links.load + on_links(tree, forces))
-        now = replace(now, mover_impulses=now.mover_impulses + forces * h)
+        thrust = mover_forces(tree, state, frames)
+        links = replace(links, load=links.load + on_links(tree, thrust))
+        now = replace(now, mover_impulses=now.mover_impulses + thrust * h)
     mid_velocity = integration.midstep_velocity(now.velocity, now.history, h)
     bias = bias_forces(tree, links, frames, mid_velocity, Vec3.of(state.parameters.gravity))
     gyroscopic = integration.gyroscopic_change(links, frames, now.velocity.root.angular, h)
@@ -99,10 +106,19 @@ def substep(
         )
     problem, memory = TreeProblem(links, frames, joints, bias.force * h, loops), now.constraints
 
+    # Add the forces of model files: tendons, stepped actuators, fluids and gravity compensation.
+    pulls, forces = None, now.forces
+    if context.forces is not None:
+        posture = Posture(frames, twist, placement.travel, now.velocity.joint, time)
+        problem, pulls, forces = context.forces.before_solve(
+            problem, posture, estimate.inertia, h, forces
+        )
+        joints = problem.joints
+
     # Detect collisions, and solve the contacts and the other constraints by iteration.
     if context.constraints:
         twist = Spatial(twist.angular + gyroscopic, twist.linear)
-        midstep = MidstepState(problem, twist, placement.travel, time, h)
+        midstep = MidstepState(problem, twist, placement.travel, time, h, pulls)
         impulses, estimate, memory = solve_constraints(
             context.constraints, midstep, estimate, memory
         )
@@ -113,6 +129,9 @@ def substep(
     velocity = integration.integrate_velocities(now.velocity, gyroscopic, solution.change)
     motor_impulses = joints.motor_impulse(modes, solution.effective, solution.change.joint)
     welds = None if solution.welds is None else solution.welds.impulses
+    if context.forces is not None and pulls is not None:
+        found = found_by_iteration(context.constraints, memory)
+        forces = context.forces.after_solve(problem, pulls, (solution, modes), *found, h, forces)
     after = replace(
         now,
         placement=integration.integrate_positions(tree, links, placement, velocity, h / 2),
@@ -121,6 +140,7 @@ def substep(
         effective_inertia=solution.effective,
         tension=solution.tension,
         constraints=remember_solution(context.constraints, problem, solution, memory),
+        forces=forces,
         motor_impulses=now.motor_impulses + motor_impulses,
         weld_impulses=jax.tree.map(jnp.add, now.weld_impulses, welds),
     )

@@ -1,7 +1,8 @@
-"""A model file's actuators, as joint motors, direct forces and the pulls of tendons.
+"""A model file's actuators, as joint motors and direct forces.
 
 Actuators without feedback add up to a direct force. Those with feedback (servos) add up to a motor
-with gains in force units, which the solver then integrates implicitly.
+with gains in force units, which the solver then integrates implicitly. Any other actuator is
+*stepped*: `_dynamics.forces` finds its force from the control in each substep.
 """
 
 from dataclasses import replace
@@ -11,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from argusjax._data.model import Actuator
+from argusjax._data.actuators import Actuator
 from argusjax._data.state import POSITION, UNLIMITED, VELOCITY, Motors, State
 from argusjax._data.topology import Topology
 from argusjax._math.indexing import NONE, summed
@@ -21,7 +22,7 @@ _FAINTEST = 1e-9  # the least gain of a servo whose control sets it
 
 
 class _Sums(NamedTuple):
-    """Of the actuators of each joint or tendon: `(worlds, n)`, or `(n,)` where they are fixed."""
+    """Of the actuators of each joint: `(worlds, n)`, or `(n,)` where they are fixed."""
 
     has_direct: np.ndarray
     has_servo: np.ndarray
@@ -44,19 +45,24 @@ def with_controls(
     """Put `(worlds, actuators)` controls in force in the chosen worlds."""
     controls = select_worlds(worlds, controls, state.controls)
     state = replace(state, controls=controls)
-    joints = [NONE if each.joint is None else tree.joint_index(each.joint) for each in actuators]
-    if any(joint != NONE for joint in joints):
-        sums = _sums(actuators, np.array(joints), len(tree.joints), controls)
-        motors = _motors(state.motors, sums, worlds[:, None] & state.joints.alive)
-        state = replace(state, motors=motors)
-    if any(each.tendon for each in actuators):
-        index = {None: NONE} | {tendon.name: k for k, tendon in enumerate(tree.tendons)}
-        owners = np.array([index[each.tendon] for each in actuators])
-        sums = _sums(actuators, owners, len(tree.tendons), controls)
-        fields = sums._fields[sums._fields.index("direct_force") :]
-        tendons = replace(state.tendons, **{name: getattr(sums, name) for name in fields})
-        state = replace(state, tendons=select_worlds(worlds, tendons, state.tendons))
-    return state
+    written = (each.joint if not each.is_stepped else None for each in actuators)
+    joints = np.array([NONE if name is None else tree.joint_index(name) for name in written])
+    if (joints == NONE).all():
+        return state
+    sums = _within_caps(tree, _sums(actuators, joints, len(tree.joints), controls))
+    return replace(state, motors=_motors(state.motors, sums, worlds[:, None] & state.joints.alive))
+
+
+def _within_caps(tree: Topology, sums: _Sums) -> _Sums:
+    """Apply the joints' own ranges. Such a joint has only direct forces, or only servos."""
+    if not tree.file.forces.caps:
+        return sums
+    low, high = np.outer((-UNLIMITED, UNLIMITED), np.ones(len(tree.joints)))
+    for cap in tree.file.forces.caps:
+        low[tree.joint_index(cap.joint)], high[tree.joint_index(cap.joint)] = cap.force_range
+    low, high = low.astype(sums.max_force.dtype), high.astype(sums.max_force.dtype)
+    most = np.minimum(sums.max_force, np.minimum(-low, high))
+    return sums._replace(direct_force=jnp.clip(sums.direct_force, low, high), max_force=most)
 
 
 def _sums(actuators: tuple[Actuator, ...], owner: np.ndarray, count: int, controls: Any) -> _Sums:

@@ -1,87 +1,78 @@
 """The sensors of a model file, read from the state in MuJoCo's shapes: `(worlds, numbers)`."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-from argusjax._data.model import Sensor
-from argusjax._dynamics.edits.teleport import FrameMotion
-from argusjax._handles.cell import View
-from argusjax._handles.entity import Entities, Entity
-from argusjax._handles.frames import body_motion, fixed_in
-from argusjax._handles.joint import Joint
-from argusjax._handles.shape import ShapeHandle
-from argusjax._handles.site import Site
-from argusjax._handles.touchable import Touchable
-from argusjax._math.quaternion import IDENTITY
-from argusjax._math.vector import Vec3
+from argusjax._data.model import Model, Sensor
+from argusjax._data.state import Samples, State
+from argusjax._handles import force_sensors, frame_sensors, joint_sensors
+from argusjax._handles.cell import Cell, View
+from argusjax._math.interpolation import sample_weights
+from argusjax._math.records import select_worlds
 
-_OF_SITES = {"gyro": "gyro", "velocimeter": "local_velocity", "accelerometer": "accelerometer"}
-_OF_JOINTS = {"jointpos": "position", "jointvel": "velocity"}
-_OF_FRAMES = {
-    "framepos": lambda frame: frame.position,
-    "framequat": lambda frame: frame.orientation,
-    "framexaxis": lambda frame: frame.orientation.rotate(Vec3(1.0, 0.0, 0.0)),
-    "frameyaxis": lambda frame: frame.orientation.rotate(Vec3(0.0, 1.0, 0.0)),
-    "framezaxis": lambda frame: frame.orientation.rotate(Vec3(0.0, 0.0, 1.0)),
-    "framelinvel": lambda frame: frame.velocity,
-    "frameangvel": lambda frame: frame.spin,
+_DUE = 1e-3  # A sample that is due within this share of a tick is taken now.
+
+
+def _clock(view: View, _: Sensor) -> jax.Array:
+    state = view.cell.state
+    return state.ticks[:, None].astype(state.bodies.position.dtype) * view.cell.model.dt
+
+
+def _disabled(view: View, sensor: Sensor) -> jax.Array:
+    return jnp.zeros((view.worlds, sensor.size), view.cell.state.bodies.position.dtype)
+
+
+READERS: dict[str, Callable[[View, Sensor], Any]] = {
+    **frame_sensors.READERS,
+    **joint_sensors.READERS,
+    **force_sensors.READERS,
+    "clock": _clock,
+    "disabled": _disabled,
 }
-_OF_SUBTREES = {"subtreecom": "position", "subtreelinvel": "velocity"}
-KINDS = (*_OF_SITES, *_OF_JOINTS, *_OF_FRAMES, *_OF_SUBTREES, "contact")
 
 
 def read_sensor(view: View, sensor: Sensor) -> Any:
-    whole = replace(view, world=None)
-    return view.present(_reading(whole, sensor))
+    model, whole = view.cell.model, replace(view, world=None)
+    if not sensor.is_sampled:
+        return view.present(_present_value(whole, sensor))
+    samples = view.cell.state.sensors.samples[_sampled(model).index(sensor)]
+    if not sensor.delay:
+        fresh = _present_value(whole, sensor)
+        return view.present(select_worlds(samples.wait < _DUE, fresh, samples.values[:, 0]))
+    ages = samples.ages.astype(samples.values.dtype)
+    weights = sample_weights(ages, sensor.delay / model.dt, sensor.order)
+    return view.present((weights[..., None] * samples.values).sum(axis=1))
 
 
-def _reading(view: View, sensor: Sensor) -> Any:
-    tree, state, kind = view.cell.model.topology, view.cell.state, sensor.kind
-    names = [name for _, name in sensor.subjects]
-    if kind in _OF_SITES:
-        return getattr(Site(view, tree.site_index(names[0])), _OF_SITES[kind])
-    if kind in _OF_JOINTS:
-        return getattr(Joint(view, tree.joint_index(names[0])), _OF_JOINTS[kind])[:, None]
-    if kind in _OF_SUBTREES:
-        index = np.array(list(map(tree.body_index, names)))
-        mass = Entities(view, index.tolist()).mass[..., None]
-        parts = getattr(_centers(view, index), _OF_SUBTREES[kind]).array()
-        return jnp.sum(parts * mass, axis=1) / jnp.maximum(mass.sum(axis=1), 1e-15)
-    if kind == "contact":
-        one, *other = (_touchable(view, *subject) for subject in sensor.subjects)
-        return one.touching(*other)[:, None].astype(state.bodies.position.dtype)
-    frame, *reference = (_frame(view, *subject) for subject in sensor.subjects)
-    if reference:
-        nothing = Vec3(0.0, 0.0, 0.0)
-        frame = frame.following(reference[0], FrameMotion(nothing, IDENTITY, nothing, nothing))
-    return _OF_FRAMES[kind](frame).array()
+def sample_sensors(model: Model, state: State) -> State:
+    """Take the samples that are due as a tick begins, and age them all by that tick."""
+    if not (sensors := _sampled(model)):
+        return state
+    sampled = partial(_with_sample, View(Cell(model, state)))
+    samples = tuple(map(sampled, sensors, state.sensors.samples))
+    return replace(state, sensors=replace(state.sensors, samples=samples))
 
 
-def _centers(view: View, body: Any) -> FrameMotion:
-    state = view.cell.state
-    upright: jax.Array = jnp.array([1, 0, 0, 0], state.bodies.position.dtype)
-    return fixed_in(body_motion(state, body), state.parameters.center_of_mass[:, body], upright)
+def _sampled(model: Model) -> list[Sensor]:
+    return [sensor for sensor in model.sensors if sensor.is_sampled]
 
 
-def _frame(view: View, sort: str, name: str) -> FrameMotion:
-    model, tree = view.cell.model, view.cell.model.topology
-    if sort == "site":
-        return Site(view, tree.site_index(name))._frame_motion()
-    if sort == "center":
-        return _centers(view, tree.body_index(name))
-    if sort == "body":
-        return body_motion(view.cell.state, tree.body_index(name))
-    shape = tree.shape_indices[name]
-    body = body_motion(view.cell.state, tree.shapes[shape].body)
-    return fixed_in(body, model.geometry.position[shape], model.geometry.orientation[shape])
+def _with_sample(view: View, sensor: Sensor, old: Samples) -> Samples:
+    values = jnp.concatenate([_present_value(view, sensor)[:, None], old.values[:, :-1]], axis=1)
+    ages = jnp.pad(old.ages[:, :-1], ((0, 0), (1, 0)))
+    wait = old.wait + max(sensor.period / view.cell.model.dt, 1)
+    new = select_worlds(old.wait < _DUE, Samples(values, ages, wait), old)
+    return Samples(new.values, new.ages + 1, new.wait - 1)
 
 
-def _touchable(view: View, sort: str, name: str) -> Touchable:
-    tree = view.cell.model.topology
-    if sort == "shape":
-        return ShapeHandle(view, tree.shape_indices[name])
-    return Entity(view, tree.body_index(name))
+def _present_value(view: View, sensor: Sensor) -> Any:
+    value = READERS[sensor.kind](view, sensor)
+    if not sensor.cutoff:
+        return value
+    # A ray that misses reads -1, whatever the cutoff.
+    return jnp.clip(value, None if sensor.kind == "rangefinder" else -sensor.cutoff, sensor.cutoff)

@@ -177,6 +177,13 @@ class World:
         """Return the controls as they were last written: `(worlds, actuators)`."""
         return self._view.present(self._cell.state.controls)
 
+    @property
+    def activations(self) -> Reading:
+        """Return each actuator's activation, or zero if it has none: `(worlds, actuators)`."""
+        state = self._cell.state
+        has_any = state.actuators is not None and state.actuators.activation is not None
+        return self._view.present(state.actuators.activation if has_any else 0 * state.controls)
+
     def set_gravity(self, gravity: Value, *, where: Value = None) -> None:
         """Set the acceleration of gravity `(3,)`, in m/s². A reset keeps it."""
         whole = Subjects(self._view, "world", 0)
@@ -224,7 +231,7 @@ def _set_gravity(write: Write, state: State, *, gravity: jax.Array) -> State:
     return replace(state, parameters=replace(state.parameters, gravity=gravity))
 
 
-@using("joints", "motors", "controls", "tendons")
+@using("joints", "motors", "controls")
 def _set_controls(
     write: Write, state: State, *, controls: jax.Array, actuators: tuple[Actuator, ...]
 ) -> State:

@@ -3,26 +3,26 @@
 import math
 import os
 import warnings
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from argusjax._data.topology import JointKind
-from argusjax._io.mjcf_actuators import read_actuator
-from argusjax._io.mjcf_constraints import acting_tendons, read_equality, read_tendon
+from argusjax._io.mjcf_actuators import read_actuators
+from argusjax._io.mjcf_constraints import read_equality
 from argusjax._io.mjcf_contacts import read_contacts
+from argusjax._io.mjcf_forces import read_forces
 from argusjax._io.mjcf_geoms import geoms_of, read_shapes, read_visuals
+from argusjax._io.mjcf_options import fold_options
 from argusjax._io.mjcf_sensors import read_sensor, read_site
-from argusjax._io.mjcf_support import unsimulated
+from argusjax._io.mjcf_support import Omissions, note_unsupported
+from argusjax._io.mjcf_tendons import joint_stiffness, joint_tendons, needed_tendons, read_tendon
 from argusjax._io.mujoco_model import (
     Names,
-    compile_file,
-    control_count,
+    compile_source,
     import_mujoco,
     is_disabled,
-    is_fixed_tendon,
     is_welded,
     motion_of,
 )
@@ -44,36 +44,41 @@ _SUBSTEPS_A_SECOND = 240
 
 
 def load_mjcf(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | Any,
     *,
     dt: float | None = None,
     substeps: int | None = None,
     contact_budget: int | None = None,
+    ignore: Iterable[str] = (),
 ) -> Scene:
-    """Read an MJCF file into a scene that can be added to.
+    """Read an MJCF model into a scene that can be added to.
 
     MuJoCo's compiler reads the file, so this needs the `mjcf` extra. The file's numbers are taken
     as metres, kilograms and seconds. The scene's angles are in radians, whichever unit the file
-    has. One warning lists whatever the file has that is not simulated.
+    has. Whatever is not simulated and would change the motion is refused by name. A sensor that is
+    not simulated gives a warning.
 
     Args:
-        path: The model's main file. Includes and assets are found as MuJoCo finds them.
+        path: The model's main file, its XML text, a `mujoco.MjSpec` or a `mujoco.MjModel`. Includes
+            and assets are found as MuJoCo finds them: for text, from the working folder.
         dt: The length of a tick, in s. The default is the file's `timestep`.
         substeps: The number of substeps in a tick. The default is the fewest that are each at
             most 1/240 s long.
         contact_budget: How many points of contact a world can hold at once. The default follows
             from the shapes.
+        ignore: The features to load the model without, as a refusal names them: `["flex"]`.
 
     Returns:
         A scene with the file's gravity, bodies, joints, actuators, sites, sensors and keyframes.
 
     Raises:
         FileNotFoundError: The file, or one that it includes, does not exist.
-        ValueError: A file cannot be decoded, is not valid MJCF or is past a size limit, or an
-            option is out of range.
+        ValueError: A file cannot be decoded, is not valid MJCF, is past a size limit or has what
+            is not simulated, or an option is out of range.
     """
-    mujoco = import_mujoco()
-    model, remarks = compile_file(Path(os.path.expanduser(path)))
+    mujoco, omitted = import_mujoco(), Omissions(ignore)
+    model, path, remarks = compile_source(path)
+    fold_options(model)
     for count, kind, most in (
         (model.nbody, "bodies", MAX_BODIES),
         (model.njnt, "joints", MAX_JOINTS),
@@ -107,18 +112,20 @@ def load_mjcf(
         if model.jnt_type[joint] != _FREE:
             declared.joints[names.joints[joint]] = _joint(model, data, names, joint)
     declared.joints.update(_welds(model, data, names))
-    _add_constraints(model, data, names, declared)
-    actuators = [read_actuator(model, names, index) for index in range(len(names.actuators))]
-    for index, actuator in enumerate(actuators):
-        declared.actuators.extend([actuator] * control_count(model, index))
+    _add_constraints(model, data, names, declared, omitted)
+    declared.actuators, caps = read_actuators(model, names, declared.tendons, omitted)
+    declared.forces = read_forces(model, names, caps)
     declared.sites.update((name, read_site(model, names, k)) for k, name in enumerate(names.sites))
-    sensors = (read_sensor(model, names, shapes, index) for index in range(model.nsensor))
-    declared.sensors.extend(filter(None, sensors))
+    for index, name in enumerate(names.sensors):
+        if sensor := read_sensor(model, names, shapes, declared, index):
+            declared.sensors.append(sensor)
+        else:
+            omitted.add("sensor", "sensor", [name])
     declared.keyframes.update(
-        (name, _keyframe(model, names, index)) for index, name in enumerate(names.keyframes)
+        (name, _keyframe(model, names, declared, k)) for k, name in enumerate(names.keyframes)
     )
-    if missing := unsimulated(model, names, list(shapes), actuators, declared):
-        remarks.insert(0, f"not simulated: {'; '.join(missing)}")
+    note_unsupported(model, data, names, list(shapes), omitted)
+    remarks = omitted.check(path) + remarks
     if remarks:
         warnings.warn(f"{path}: {'. '.join(remarks)}", stacklevel=2)
     return scene
@@ -166,7 +173,7 @@ def _joint(model: Any, data: Any, names: Names, joint: int) -> JointDeclaration:
         axis=data.xaxis[joint].copy(),
         limits=(low, high) if has_axis and model.jnt_limited[joint] else None,
         damping=max(model.dof_damping[dof], 0),
-        stiffness=max(model.jnt_stiffness[joint], 0),
+        stiffness=joint_stiffness(model, joint),
         spring_position=model.qpos_spring[address] if has_axis else 0.0,
         friction=max(model.dof_frictionloss[dof], 0),
         armature=max(model.dof_armature[dof], 0),
@@ -192,20 +199,29 @@ def _welds(model: Any, data: Any, names: Names) -> Iterator[tuple[str, JointDecl
             )
 
 
-def _add_constraints(model: Any, data: Any, names: Names, declared: Declarations) -> None:
-    for tendon in acting_tendons(model):
-        if is_fixed_tendon(model, tendon):
-            declared.tendons[names.tendons[tendon]] = read_tendon(model, names, tendon)
+def _add_constraints(
+    model: Any, data: Any, names: Names, declared: Declarations, omitted: Omissions
+) -> None:
+    for index in needed_tendons(model):
+        if tendon := read_tendon(model, data, names, index, omitted):
+            declared.tendons[names.tendons[index]] = tendon
+    for index in range(model.njnt):
+        for word, tendon in joint_tendons(model, names, index, omitted):
+            declared.tendons[names.joint_tendon(index, word)] = tendon
     for index, name in enumerate(names.equalities):
-        match read_equality(model, data, names, index):
+        match read_equality(model, data, names, index, omitted):
             case JointDeclaration() as joint:
                 declared.joints[name] = joint
             case TendonDeclaration() as coupling:
                 declared.tendons[name] = coupling
 
 
-def _keyframe(model: Any, names: Names, key: int) -> Keyframe:
+def _keyframe(model: Any, names: Names, declared: Declarations, key: int) -> Keyframe:
     keyframe = Keyframe(joints={}, balls={}, bodies={}, controls=model.key_ctrl[key].copy())
+    dynamic = {each.name for each in declared.actuators if each.dynamics != "none"}
+    for name, address in zip(names.actuators, model.actuator_actadr, strict=True):
+        if name in dynamic:
+            keyframe.activations[name] = float(model.key_act[key, address])
     for joint in range(model.njnt):
         position = model.key_qpos[key, model.jnt_qposadr[joint] :]
         velocity = model.key_qvel[key, model.jnt_dofadr[joint] :]

@@ -1,59 +1,33 @@
-"""A compiled MuJoCo model's fixed tendons and equalities, as tendons and joints."""
+"""A compiled MuJoCo model's equalities, as tendons and joints."""
 
 from typing import Any
 
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from argusjax._io.mujoco_model import Names, import_mujoco, is_disabled, is_fixed_tendon, motion_of
+from argusjax._io.mjcf_support import Omissions
+from argusjax._io.mjcf_tendons import read_length
+from argusjax._io.mujoco_model import Names, import_mujoco, kind_of, motion_of
 from argusjax._scene import poses
 from argusjax._scene.declarations import JointDeclaration, Mount, TendonDeclaration
 
-# Any of these attributes makes a tendon exert a force of its own.
-_TENDON_TERMS = ["limited", "stiffness", "damping", "frictionloss", "armature"]
-_TENDON_TERMS += ["stiffnesspoly", "dampingpoly"]
-
-
-def acting_tendons(model: Any) -> list[int]:
-    """Return the tendons that exert a force, either their own or an actuator's."""
-    driven = model.actuator_trntype == int(import_mujoco().mjtTrn.mjTRN_TENDON)
-    fields = [getattr(model, f"tendon_{term}", None) for term in _TENDON_TERMS]
-    return [
-        tendon
-        for tendon in range(model.ntendon)
-        if tendon in model.actuator_trnid[driven, 0]
-        or any(field[tendon].any() for field in fields if field is not None)
-    ]
-
-
-def read_tendon(model: Any, names: Names, tendon: int) -> TendonDeclaration:
-    terms: dict[str, tuple[float, ...]] = {}
-    for wrap in model.tendon_adr[tendon] + np.arange(model.tendon_num[tendon]):
-        joint = names.joints[model.wrap_objid[wrap]]
-        terms[joint] = 0.0, terms.get(joint, (0, 0))[1] + float(model.wrap_prm[wrap])
-    low, high = model.tendon_range[tendon].tolist()
-    shortest, longest = model.tendon_lengthspring[tendon].tolist()
-    return TendonDeclaration(
-        terms=terms,
-        limits=(low, high) if model.tendon_limited[tendon] else None,
-        stiffness=max(float(model.tendon_stiffness[tendon]), 0),
-        slack=(shortest, longest),
-        damping=max(float(model.tendon_damping[tendon]), 0),
-        friction=max(float(model.tendon_frictionloss[tendon]), 0),
-    )
-
 
 def read_equality(
-    model: Any, data: Any, names: Names, index: int
+    model: Any, data: Any, names: Names, index: int, omitted: Omissions
 ) -> TendonDeclaration | JointDeclaration | None:
-    """Read an equality constraint, or return `None` if it is not simulated."""
-    kind = import_mujoco().mjtEq(model.eq_type[index]).name
-    active = bool(model.eq_active0[index]) and not is_disabled(model, "EQUALITY")
-    if kind in ("mjEQ_CONNECT", "mjEQ_WELD"):
-        return _tie(model, data, names, index, kind == "mjEQ_WELD", active)
-    if kind == "mjEQ_JOINT" and active:
+    """Read an equality constraint, or return `None` if it does nothing or is not simulated."""
+    kind, active = kind_of("Eq", model.eq_type[index]), bool(model.eq_active0[index])
+    if kind in ("connect", "weld"):
+        return _tie(model, data, names, index, kind == "weld", active)
+    if not active or kind.startswith("flex"):  # A flex is refused as a whole.
+        return None
+    if kind == "joint":
         return _coupled_joints(model, names, index)
-    return _coupled_tendons(model, names, index) if kind == "mjEQ_TENDON" and active else None
+    if kind == "tendon" and (model.eq_obj2id[index] < 0 or not model.eq_data[index, 2:5].any()):
+        return _coupled_tendons(model, data, names, index, omitted)
+    phrase = "the nonlinear tendon equality" if kind == "tendon" else f"the {kind} equality"
+    omitted.add("equality", phrase, [names.equalities[index]])
+    return None
 
 
 def _coupled_joints(model: Any, names: Names, index: int) -> TendonDeclaration:
@@ -69,18 +43,22 @@ def _coupled_joints(model: Any, names: Names, index: int) -> TendonDeclaration:
     return TendonDeclaration(terms=both, limits=(0.0, 0.0))
 
 
-def _coupled_tendons(model: Any, names: Names, index: int) -> TendonDeclaration | None:
-    offset, factor, *curved = model.eq_data[index, :5].tolist()
-    ends = [(model.eq_obj1id[index], 1.0), (model.eq_obj2id[index], -factor)]
-    ends = [(tendon, weight) for tendon, weight in ends if tendon >= 0]
-    if (any(curved) and len(ends) > 1) or not all(is_fixed_tendon(model, k) for k, _ in ends):
-        return None
+def _coupled_tendons(
+    model: Any, data: Any, names: Names, index: int, omitted: Omissions
+) -> TendonDeclaration | None:
+    offset, factor = model.eq_data[index, :2].tolist()
     terms: dict[str, tuple[float, ...]] = {}
-    for tendon, weight in ends:
+    measures = []
+    for tendon, weight in ((model.eq_obj1id[index], 1.0), (model.eq_obj2id[index], -factor)):
+        if tendon < 0:
+            continue
+        if (length := read_length(model, data, names, tendon, omitted)) is None:
+            return None
         offset += weight * float(model.tendon_length0[tendon])
-        for joint, (_, slope) in read_tendon(model, names, tendon).terms.items():
+        measures += [each._replace(weight=weight * each.weight) for each in length.measures]
+        for joint, (_, slope) in length.terms.items():
             terms[joint] = 0.0, terms.get(joint, (0, 0))[1] + weight * slope
-    return TendonDeclaration(terms=terms, limits=(offset, offset))
+    return TendonDeclaration(terms=terms, measures=tuple(measures), limits=(offset, offset))
 
 
 def _tie(

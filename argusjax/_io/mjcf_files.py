@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from argusjax._io.xml_text import MAX_ELEMENTS, MAX_FILE_BYTES, read_text, read_tree
+from argusjax._io.xml_text import MAX_ELEMENTS, MAX_FILE_BYTES, read_bytes, read_text, read_tree
 from argusjax._scene.builder import MAX_BODIES
 
 MAX_INCLUDE_DEPTH = 50
@@ -21,17 +21,18 @@ Size = tuple[int, int]  # bodies, elements
 class Sources:
     """`texts` has every file as UTF-8, under a name of its own, since MuJoCo ignores folders.
 
-    `main` stands in for the path, in the same folder, so that assets are found as before.
+    `main` stands in for the path, in the same folder, so that assets are found as before. `text`
+    stands in for the main file's bytes.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, text: bytes | None = None) -> None:
         self.texts: dict[str, bytes] = {}
         self._roots: dict[Path, Any] = {}
         self._read: dict[tuple[Path, Path], tuple[str, Size]] = {}
         # These are the sizes of the attachable models and bodies.
         self._sizes: dict[str, Size] = {}
         self._bytes = 0
-        self.main = path.absolute().parent / self._add(path, path.parent, ())[0]
+        self.main = path.absolute().parent / self._add(path, path.parent, (), text)[0]
 
     def explained(self, message: str) -> str:
         """Restore the real file names in MuJoCo's message, and name the includes it may concern."""
@@ -52,13 +53,16 @@ class Sources:
         line = f", line {found[0][2]}" if len(found) == 1 else ""
         return f"{message.replace(', line 0', '')}, in {files}{line}" if found else message
 
-    def _add(self, path: Path, home: Path, chain: tuple[Path, ...]) -> tuple[str, Size]:
+    def _add(
+        self, path: Path, home: Path, chain: tuple[Path, ...], given: bytes | None = None
+    ) -> tuple[str, Size]:
         """Add a file and its includes. `home` is the folder of the model that it belongs to."""
         key = path.resolve(), home
         if key in self._read:
             return self._read[key]
-        root = self._roots[key[0]] = read_tree(path)
-        text = read_text(path)
+        content = read_bytes(path) if given is None else given
+        root = self._roots[key[0]] = read_tree(path, content)
+        text = read_text(path, content)
         self._bytes += len(text)
         if self._bytes > MAX_FILE_BYTES:
             raise ValueError(f"{path} takes the model past the limit of {MAX_FILE_BYTES:,} bytes")

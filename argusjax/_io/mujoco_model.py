@@ -1,41 +1,94 @@
 """The compilation of a model by MuJoCo, and the names of its parts."""
 
+import copy
+import os
+import re
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from argusjax._data.topology import Motion
 from argusjax._extras import need
 from argusjax._io.mjcf_files import Sources
 from argusjax._scene.declarations import unused_name
 
+# Earlier versions have other rules for margins (3.8) and for the sides of wrapping geoms (3.17).
+_OLDEST = (4, 0)
+_MARKUP = re.compile(r"[\ufeff\s]*<")
+
 
 def import_mujoco() -> Any:
-    return need("mujoco", "mjcf", "reading MJCF")
+    mujoco = need("mujoco", "mjcf", "reading MJCF")
+    if tuple(map(int, re.findall(r"\d+", mujoco.__version__)[:2])) < _OLDEST:
+        oldest = ".".join(map(str, _OLDEST))
+        raise ImportError(
+            f"reading MJCF needs MuJoCo {oldest} or later, whose rules argusjax follows, and this "
+            f"is {mujoco.__version__}; run: pip install --upgrade mujoco"
+        )
+    return mujoco
 
 
-def compile_file(path: Path) -> tuple[Any, list[str]]:
-    """Return the compiled model, and the warnings of MuJoCo's compiler."""
+def compile_source(source: Any) -> tuple[Any, str, list[str]]:
+    """Return a model that is ours to change, what messages call it, and the compiler's warnings."""
     mujoco = import_mujoco()
-    sources = Sources(path)
+    if isinstance(source, mujoco.MjModel):
+        return copy.copy(source), "the MjModel", []
+    if isinstance(source, mujoco.MjSpec):
+        return _compiled(source.copy().compile, "the MjSpec", lambda reason: reason)
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(
+            f"load_mjcf was given {type(source).__name__!r}; give a path, XML text as a str, "
+            "a mujoco.MjSpec or a mujoco.MjModel"
+        )
+    if isinstance(source, str) and _MARKUP.match(source):
+        # A byte-order mark overrules any encoding that the text declares.
+        path, text = Path("the XML text"), source.lstrip("\ufeff").encode("utf-8-sig", "replace")
+    else:
+        path, text = Path(os.path.expanduser(source)), None
+    sources = Sources(path, text)
+    return _compiled(
+        lambda: mujoco.MjModel.from_xml_path(str(sources.main), sources.texts),
+        str(path),
+        sources.explained,
+    )
+
+
+def _compiled(
+    build: Callable[[], Any], name: str, explained: Callable[[str], str]
+) -> tuple[Any, str, list[str]]:
+    mujoco = import_mujoco()
     # Left alone, MuJoCo prints its warnings and writes them to a file in the working folder.
     remarks: list[str] = []
     handler = mujoco.get_mju_user_warning()
     mujoco.set_mju_user_warning(remarks.append)
     try:
-        model = mujoco.MjModel.from_xml_path(str(sources.main), sources.texts)
+        model = build()
     except (ValueError, mujoco.FatalError) as error:
-        reason = sources.explained(" ".join(str(error).split()))
-        raise ValueError(f"{path} is not a valid MJCF model: {reason}") from None
+        reason = explained(" ".join(str(error).split()))
+        raise ValueError(f"{name} is not a valid MJCF model: {reason}") from None
     finally:
         mujoco.set_mju_user_warning(handler)
     if any("NaN" in remark for remark in remarks):
-        raise ValueError(f"{path} has a NaN among its numbers; replace it with a finite one")
-    return model, [" ".join(remark.split()) for remark in remarks]
+        raise ValueError(f"{name} has a NaN among its numbers; replace it with a finite one")
+    return model, name, [" ".join(remark.split()) for remark in remarks]
+
+
+@cache
+def kind_of(enumeration: str, value: int) -> str:
+    """Name a value of one of MuJoCo's enumerations: `kind_of("Joint", 3)` is `"hinge"`."""
+    return str(getattr(import_mujoco(), f"mjt{enumeration}")(value).name.split("_", 1)[1].lower())
+
+
+def numbers(values: Any) -> Any:
+    """Return a tuple of Python floats, which can be hashed and saved."""
+    return tuple(np.asarray(values, float).tolist())
 
 
 def is_disabled(model: Any, flag: str) -> bool:
-    """A flag that this version of MuJoCo lacks is never set."""
-    bit = getattr(import_mujoco().mjtDisableBit, f"mjDSBL_{flag}", 0)
+    bit = getattr(import_mujoco().mjtDisableBit, f"mjDSBL_{flag}")
     return bool(model.opt.disableflags & int(bit))
 
 
@@ -51,29 +104,12 @@ def motion_of(model: Any, body: int) -> Motion:
 
 
 def has_axis(model: Any, joint: int) -> bool:
-    return import_mujoco().mjtJoint(model.jnt_type[joint]).name in ("mjJNT_HINGE", "mjJNT_SLIDE")
-
-
-def is_fixed_tendon(model: Any, tendon: int) -> bool:
-    return bool(
-        model.wrap_type[model.tendon_adr[tendon]] == int(import_mujoco().mjtWrap.mjWRAP_JOINT)
-    )
+    return kind_of("Joint", model.jnt_type[joint]) in ("hinge", "slide")
 
 
 def is_welded(model: Any, body: int) -> bool:
     """Return whether a body is dynamic but has no joint of its own."""
     return bool(model.body_jntnum[body] == 0) and motion_of(model, body) == "dynamic"
-
-
-def control_count(model: Any, actuator: int) -> int:
-    """Since MuJoCo 4, an actuator may take several controls and give several forces."""
-    return int(model.actuator_ctrlnum[actuator]) if hasattr(model, "actuator_ctrlnum") else 1
-
-
-def address(model: Any, kind: str, actuator: int) -> int:
-    """Return the row of an actuator's first control (`"ctrl"`) or force (`"out"`)."""
-    table = getattr(model, f"actuator_{kind}adr", None)
-    return actuator if table is None else int(table[actuator])
 
 
 class Names:
@@ -95,6 +131,11 @@ class Names:
         taken.update(self.tendons)
         equalities = _completed([model.eq(k).name for k in range(model.neq)], "equality")
         self.equalities = [_claimed(name, taken) for name in equalities]
+        self._taken = taken
+
+    def joint_tendon(self, joint: int, word: str) -> str:
+        """Name a tendon that gives a joint one of its terms."""
+        return unused_name(f"{self.joints[joint]}_{word}", self._taken)
 
 
 def _completed(names: list[str], kind: str) -> list[str]:

@@ -40,7 +40,7 @@ def read_bytes(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def read_tree(path: Path) -> Node:
+def read_tree(path: Path, content: bytes | None = None) -> Node:
     """Return the root element, without text. Tags keep their prefixes, declared or not."""
     parser, opened, count = expat.ParserCreate(), [Node("")], 0
 
@@ -60,18 +60,18 @@ def read_tree(path: Path) -> Node:
     parser.StartElementHandler = start
     parser.EndElementHandler = lambda _: opened.pop()
     parser.specified_attributes = True
-    _parse(path, parser, opened)
+    _parse(path, content, parser, opened)
     return cast(Node, opened[0][0])
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, content: bytes | None = None) -> str:
     """Return the text without its comments and declaration. Lines keep their numbers."""
     parser, text = expat.ParserCreate(), io.StringIO()
     parser.DefaultHandler = text.write
     parser.XmlDeclHandler = lambda *_: None
     parser.CommentHandler = lambda comment: text.write("\n" * comment.count("\n"))
     parser.ProcessingInstructionHandler = lambda _, data: text.write("\n" * data.count("\n"))
-    _parse(path, parser, [])
+    _parse(path, content, parser, [])
     return text.getvalue().replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -83,9 +83,11 @@ class _Refused(Exception):
     """A handler raises this to stop the parser. It becomes a `ValueError` that names the place."""
 
 
-def _parse(path: Path, parser: expat.XMLParserType, opened: list[Node]) -> None:
-    """Run the parser over the file. Its handlers keep the open elements in `opened`."""
-    content = _mended(read_bytes(path))
+def _parse(
+    path: Path, given: bytes | None, parser: expat.XMLParserType, opened: list[Node]
+) -> None:
+    """Run the parser over the file, or the `given` bytes. `opened` has the open elements."""
+    content = _mended(read_bytes(path) if given is None else given)
     if not content.strip():
         raise ValueError(f"{path} is empty; give a model file")
 

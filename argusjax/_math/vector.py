@@ -52,6 +52,12 @@ class Vec3:
         square = self.dot(self)
         return jnp.where(square == 0, 0, jnp.sqrt(jnp.where(square == 0, 1, square)))
 
+    def polar(self) -> tuple[Scalar, Vec3]:
+        """Return the length and the direction. A vector of almost no length has no direction."""
+        long = self.dot(self) > 1e-18
+        length = jnp.sqrt(jnp.where(long, self.dot(self), 1))
+        return jnp.where(long, length, 0), self * jnp.where(long, 1 / length, 0)
+
     def within(self, radius: Scalar) -> Vec3:
         """Clamp this vector's length to the radius."""
         length = self.norm()

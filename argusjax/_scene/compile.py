@@ -138,6 +138,9 @@ def _keyed(tree: Topology, first: State, keyframe: Keyframe) -> State:
         for field, value in fields.items():
             getattr(state.bodies, field)[tree.body_index(name)] = value
     state.controls[: len(keyframe.controls)] = keyframe.controls
+    for index, actuator in enumerate(tree.file.actuators):
+        if actuator.name in keyframe.activations:
+            state.actuators.activation[index] = keyframe.activations[actuator.name]
     return cast(State, state)
 
 

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from argusjax._data.forces import FileForces
 from argusjax._data.model import Actuator, Sensor
 from argusjax._data.state import UNLIMITED
+from argusjax._data.tendons import Measure
 from argusjax._data.topology import JointKind, Motion
 from argusjax._errors import UnknownName
 from argusjax._scene.checks import Array
@@ -101,6 +103,14 @@ class TendonDeclaration:
     slack: tuple[float, float] = (0.0, 0.0)  # The spring is at rest between these two lengths.
     damping: float = 0.0
     friction: float = 0.0
+    measures: tuple[Measure, ...] = ()  # These add to the length too.
+    # These add to the stiffness for each power of the stretch, and to the damping for each power
+    # of the speed, from the first power on.
+    stiffening: tuple[float, ...] = ()
+    thickening: tuple[float, ...] = ()
+    spring_yield: float = 0.0  # A stretch beyond this is permanent. Zero stands for no limit.
+    armature: float = 0.0
+    actuator_range: tuple[float, float] | None = None  # This bounds its actuators' summed force.
 
     @staticmethod
     def mimic(joint: str, leader: str, multiplier: float, offset: float) -> "TendonDeclaration":
@@ -183,6 +193,7 @@ class Keyframe:
     balls: dict[str, tuple[Array, Array]]
     bodies: dict[str, dict[str, Array]]
     controls: Array  # Control k belongs to actuator k. The array may omit the last actuators.
+    activations: dict[str, float] = field(default_factory=dict)  # Actuators' names are the keys.
 
 
 @dataclass
@@ -208,6 +219,7 @@ class Declarations:
     memory: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
     actuators: list[Actuator] = field(default_factory=list)
     sensors: list[Sensor] = field(default_factory=list)
+    forces: FileForces = FileForces()
     keyframes: dict[str, Keyframe] = field(default_factory=dict)
 
     def body(self, what: str, name: str) -> BodyDeclaration:

@@ -9,12 +9,12 @@ import numpy as np
 
 from argusjax._data import state as data
 from argusjax._data.state import UNLIMITED, State
-from argusjax._data.tendons import Tendons
 from argusjax._data.topology import Topology
 from argusjax._scene import poses
 from argusjax._scene.checks import Array
 from argusjax._scene.declarations import Declarations, JointDeclaration
 from argusjax._scene.docks import first_docks, first_sockets
+from argusjax._scene.file_parts import first_file_parts
 from argusjax._scene.movers import first_movers
 
 
@@ -173,10 +173,9 @@ def declared_state(scene: Declarations, tree: Topology, seed: int) -> State:
 
 
 def _optional_parts(scene: Declarations, tree: Topology) -> dict[str, Any]:
-    parts: dict[str, Any] = dict.fromkeys(("servos", "movers", "sockets", "docks", "tendons"))
+    parts: dict[str, Any] = dict.fromkeys(("servos", "movers", "sockets", "docks"))
+    parts |= first_file_parts(scene, tree)
     parts["accelerometers"] = np.zeros((len(tree.sites), 3)) if tree.sites else None
-    if tree.tendons:
-        parts["tendons"] = Tendons(*np.zeros((6, len(tree.tendons))))
     if count := len(tree.servos):
         past = max(1, math.ceil(max(servo.max_delay for servo in tree.servos) / scene.dt))
         arrays: Any = np.zeros(count, int), np.zeros((count, past)), np.zeros(count)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from argusjax._scene import poses
+from argusjax._scene import file_placing, poses
 from argusjax._scene.checks import Array
 from argusjax._scene.declarations import (
     BodyDeclaration,
@@ -95,17 +95,8 @@ def merged(scene: Declarations, other: Declarations, at: Placing) -> Declaration
     named = _renamed(other, at)
     for field, kind in _NAMED.items():
         _refuse_clash(kind, getattr(scene, field), named[field])
-    actuators = [
-        each._replace(**{k: at.name(getattr(each, k)) for k in ("name", "joint", "tendon")})
-        for each in other.actuators
-    ]
-    sensors = [
-        each._replace(
-            name=at.name(each.name),
-            subjects=tuple((sort, at.name(name)) for sort, name in each.subjects),
-        )
-        for each in other.sensors
-    ]
+    actuators = [file_placing.actuator(at, each) for each in other.actuators]
+    sensors = [file_placing.sensor(at, each) for each in other.sensors]
     for kind, own, new in (
         ("actuator", scene.actuators, actuators),
         ("sensor", scene.sensors, sensors),
@@ -120,6 +111,7 @@ def merged(scene: Declarations, other: Declarations, at: Placing) -> Declaration
         behaviors=scene.behaviors + [(at.name(body), update) for body, update in other.behaviors],
         actuators=scene.actuators + actuators,
         sensors=scene.sensors + sensors,
+        forces=file_placing.forces(at, scene.forces, other.forces),
         keyframes=scene.keyframes
         | {
             name: _keyframe(scene, name, keyframe, at) for name, keyframe in other.keyframes.items()
@@ -136,7 +128,7 @@ def _renamed(other: Declarations, at: Placing) -> dict[str, dict[str, Any]]:
         "joints": at.joint,
         "kinematic_joints": on_body,
         "sites": at.site,
-        "tendons": lambda tendon: replace(tendon, terms=at.keys(tendon.terms)),
+        "tendons": lambda tendon: file_placing.tendon(at, tendon),
         "movers": lambda entry: (at.mover(entry[0]), at.name(entry[1])),
         "sockets": lambda socket: replace(on_body(socket), connection=on_body(socket.connection)),
         "groups": lambda group: replace(group, pairs=at.name(group.pairs)),
@@ -176,4 +168,5 @@ def _keyframe(scene: Declarations, name: str, new: Keyframe, at: Placing) -> Key
         balls=own.balls | at.keys(new.balls),
         bodies=own.bodies | at.keys(new.bodies, at.moved),
         controls=np.concatenate([controls, new.controls]),
+        activations=own.activations | at.keys(new.activations),
     )

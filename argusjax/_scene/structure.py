@@ -6,8 +6,6 @@ import numpy as np
 
 from argusjax._data.geometry import ShapeInfo
 from argusjax._data.movers import MoverInfo
-from argusjax._data.state import UNLIMITED
-from argusjax._data.tendons import TendonInfo
 from argusjax._data.topology import (
     NONE,
     BodyInfo,
@@ -20,6 +18,7 @@ from argusjax._data.topology import (
 )
 from argusjax._scene.declarations import Declarations
 from argusjax._scene.docks import dock_topology
+from argusjax._scene.file_parts import file_parts, tendon_infos
 from argusjax._scene.pairs import NO_PAIRS, find_pairs
 from argusjax._scene.spanning import span
 
@@ -62,19 +61,8 @@ def topology(scene: Declarations, kinematic_joints: tuple[KinematicJointInfo, ..
             MoverInfo(name, mover._kind, index[body])
             for name, (mover, body) in scene.movers.items()
         ),
-        tendons=tuple(
-            TendonInfo(
-                name,
-                joints=tuple(map(joint_names.index, tendon.terms)),
-                polynomials=tuple(tuple(map(float, each)) for each in tendon.terms.values()),
-                limits=tendon.limits or (-UNLIMITED, UNLIMITED),
-                stiffness=tendon.stiffness,
-                slack=tendon.slack,
-                damping=tendon.damping,
-                friction=tendon.friction,
-            )
-            for name, tendon in scene.tendons.items()
-        ),
+        tendons=tendon_infos(scene),
+        file=file_parts(scene),
         sites=tuple(
             SiteInfo(name, index[body], tuple(position.tolist()), tuple(orientation.tolist()))
             for name, (body, position, orientation) in scene.sites.items()

@@ -43,6 +43,7 @@ class MidstepState:
     travel: jax.Array  # Each joint has moved this far since the start of the tick.
     time: jax.Array  # This is counted from the start of the tick.
     h: jax.Array  # This is the substep's length.
+    pulls: Any = None  # This is the `forces.system.Pulls` of a scene with tendons.
 
 
 @record

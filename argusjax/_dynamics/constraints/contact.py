@@ -27,6 +27,7 @@ from argusjax._dynamics.constraints.base import (
     Solved,
 )
 from argusjax._dynamics.constraints.contact_block import ContactFrame, ContactInputs, contact_block
+from argusjax._dynamics.forces.contact_points import ContactPoints, adhesive_reach, no_points
 from argusjax._dynamics.tree.colliders import place_shapes, read_colliders, shape_links
 from argusjax._math.indexing import NONE, pick, summed, take
 from argusjax._math.lists import add_at, scan_used
@@ -46,6 +47,7 @@ class ContactMemory:
     impulse: Vec3  # This is the sum on each shape.
     touched: jax.Array
     overflowed: jax.Array
+    points: ContactPoints | None  # These are the last substep's, if sensors or adhesion read them.
 
 
 class ContactConstraint(Constraint):
@@ -59,7 +61,7 @@ class ContactConstraint(Constraint):
 
     def start(self, state: State) -> ContactMemory:
         nothing = zeros_like((self._colliders.position, state.contacts.touched, state.diverged))
-        return ContactMemory(state.slots, *nothing)
+        return ContactMemory(state.slots, *nothing, no_points(self.tree, self.links.mass.dtype))
 
     def detect(self, now: MidstepState, memory: ContactMemory) -> tuple[jax.Array, Any]:
         """Run the broad phase."""
@@ -67,6 +69,8 @@ class ContactConstraint(Constraint):
         shapes, arms = place_shapes(tree, colliders, now.problem.frames, now.twist, now.time)
         # A bounce that has begun must be found again, however far it has carried the shapes.
         reach = now.h * memory.slots.rebound.max() if tree.bouncy else self.links.zero
+        if adhesive_reach(tree):
+            reach = jnp.maximum(reach, adhesive_reach(tree))
         near = near_pairs(tree, now.h, shapes, colliders.enabled, reach)
         return jnp.stack([counts[-1] for counts in near]).any(), (shapes, arms, near, reach)
 
@@ -115,11 +119,16 @@ class ContactConstraint(Constraint):
         )
         total, overflowed = memory.impulse + on_shapes.linear, memory.overflowed | overflowed
         on_links = summed(on_shapes, shape_links(tree), len(tree.links))
-        return on_links, ContactMemory(slots, total, touched, overflowed)
+        points = None
+        if memory.points is not None:
+            pushes = frames.axes.transposed() @ Vec3(*solved.impulses)
+            position, gap = frames.place
+            points = ContactPoints(frames.shapes, position, frames.axes.x, gap, pushes, used)
+        return on_links, ContactMemory(slots, total, touched, overflowed, points)
 
     def idle(self, memory: ContactMemory) -> ContactMemory:
         slots = replace(zeros_like(memory.slots), key=jnp.full_like(memory.slots.key, UNUSED))
-        return replace(memory, slots=slots)
+        return replace(memory, slots=slots, points=zeros_like(memory.points))
 
     def rescaled(self, memory: ContactMemory, ratio: jax.Array) -> ContactMemory:
         return replace(memory, slots=replace(memory.slots, impulse=memory.slots.impulse * ratio))

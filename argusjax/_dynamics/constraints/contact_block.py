@@ -5,6 +5,7 @@ middle of the next substep, and no more. So nothing is too fast or too thin to b
 overlap is pushed out by Baumgarte's stabilisation, at a bounded speed.
 """
 
+from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
@@ -18,6 +19,7 @@ from argusjax._data.geometry import FIRST, GEOMETRIC_MEAN, GIVEN, LARGER, SECOND
 from argusjax._data.state import Slots
 from argusjax._data.topology import Topology
 from argusjax._dynamics.constraints.friction import ContactModel
+from argusjax._dynamics.forces.contact_points import reads_points
 from argusjax._dynamics.tree.colliders import Colliders, shape_links
 from argusjax._dynamics.tree.jacobians import Jacobian, MassFactor, Side, wrench_jacobian
 from argusjax._math.indexing import NONE, take
@@ -73,6 +75,7 @@ class ContactFrame:
     is_close: jax.Array  # The shapes touch even without an impulse.
     bridges: jax.Array  # The contact joins two trees that forces move.
     rebound: jax.Array
+    place: Any = None  # This is the point in the world and its gap, if the scene `reads_points`.
 
 
 def contact_block(tree: Topology, inputs: ContactInputs, _: None, slot: jax.Array) -> Any:
@@ -108,6 +111,8 @@ def contact_block(tree: Topology, inputs: ContactInputs, _: None, slot: jax.Arra
     bridges = live & ((tops[0] != tops[1]) | (roots[0] != roots[-1])) & (tops != NONE).all()
     is_close = ~solid | (point.gap < TOUCH_GAP)
     frame = ContactFrame(point.key, shapes, levers, axes, is_close, bridges, rebound)
+    if reads_points(tree):
+        frame = replace(frame, place=(take(inputs.centers, shapes[1]) + point.lever, point.gap))
     return None, (jacobian, model, start, frame)
 
 

@@ -125,6 +125,13 @@ def remember_solution(
     return ConstraintState(memories, last.external)
 
 
+def found_by_iteration(constraints: list[Constraint], last: ConstraintState) -> tuple[Any, Any]:
+    """Return the tendons' impulses and the contact points of the last substep, or `None`."""
+    memories = {type(each): memory for each, memory in zip(constraints, last.memories, strict=True)}
+    tendons, contacts = memories.get(TendonConstraint), memories.get(ContactConstraint)
+    return tendons and tendons.last, contacts and contacts.points
+
+
 def store_constraints(constraints: list[Constraint], state: State, last: ConstraintState) -> State:
     for constraint, memory in zip(constraints, last.memories, strict=True):
         state = constraint.store(state, memory)

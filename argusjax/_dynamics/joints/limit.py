@@ -6,6 +6,7 @@ that is already outside is carried back by Baumgarte's stabilisation, at a bound
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from argusjax._data.state import UNLIMITED, State
 from argusjax._data.topology import Topology
@@ -41,6 +42,10 @@ class Limit:
 
 def read_limits(tree: Topology, state: State) -> Limit:
     low, high = state.limits.low, state.limits.high
+    if margins := dict(tree.file.forces.margins):
+        margin = np.array([margins.get(joint.name, 0) for joint in tree.joints], low.dtype)
+        margin = jnp.minimum(margin, (high - low) / 2)
+        low, high = low + margin, high - margin
     return Limit(
         distance_to(tree, state, low, UNLIMITED), distance_to(tree, state, high, UNLIMITED)
     )

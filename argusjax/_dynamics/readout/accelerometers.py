@@ -1,9 +1,11 @@
-"""What an accelerometer at each site reads over a tick."""
+"""The mean accelerations of a tick: at each site, and of each body."""
+
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
 
-from argusjax._data.state import Bodies, State
+from argusjax._data.state import Bodies, Sensors, State
 from argusjax._data.topology import Topology
 from argusjax._math.quaternion import Quat
 from argusjax._math.vector import Vec3
@@ -24,3 +26,12 @@ def accelerometers(tree: Topology, dt: float, before: State, after: Bodies) -> j
     middle = Quat(start.w + end.w * side, start.v + end.v * side).normalized() * own
     specific_force = (last - first) * (1 / dt) - Vec3.of(before.parameters.gravity)
     return middle.inverse().rotate(specific_force).array()
+
+
+def accelerations(dt: float, before: State, after: State) -> Sensors:
+    """Keep each body's mean angular acceleration, and that of its origin."""
+    first, last = (
+        jnp.concatenate([state.bodies.angular_velocity, state.bodies.velocity], axis=1)
+        for state in (before, after)
+    )
+    return replace(after.sensors, accelerations=(last - first) * (1 / dt))

@@ -24,6 +24,8 @@ def write_loads(context: StepContext, state: State, end: SubstepState) -> State:
     if end.mover_impulses is not None:
         impulses = impulses + on_links(tree, end.mover_impulses)
         state = with_loads(state, force_movers(tree), end.mover_impulses * (1 / dt))
+    if end.forces is not None and end.forces.external is not None:
+        impulses = impulses + end.forces.external
     if tree.joints:
         external = links.load + impulses * (1 / dt)
         reaction = joint_reactions(tree, dt, context.state, state.bodies, links, external)
@@ -40,4 +42,6 @@ def write_loads(context: StepContext, state: State, end: SubstepState) -> State:
         state = replace(
             state, kinematic_joints=with_reactions(tree, state.kinematic_joints, reaction)
         )
+    if context.forces is not None:
+        state = context.forces.store(state, end.forces, end.motor_impulses)
     return store_constraints(context.constraints, state, end.constraints)

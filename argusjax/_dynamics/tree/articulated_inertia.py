@@ -69,6 +69,8 @@ def articulated_inertia(
             below[0].with_body(link.mass, frame.moment, frame.inertia),
             below[1] + own,
         )
+        if frame.added is not None:
+            inertia = jax.tree.map(jnp.add, inertia, frame.added)
         coupling = inertia.momentum(frame.axis)
         diagonal, along = frame.axis.component(coupling), frame.axis.component(impulse)
         mobility = joint.moves / (jnp.maximum(diagonal, TINY) + joint.inertia)

@@ -18,7 +18,7 @@ from argusjax._dynamics.tree.traversal import outward_pass
 from argusjax._math.indexing import NONE, pick
 from argusjax._math.quaternion import IDENTITY, Quat
 from argusjax._math.records import record, select
-from argusjax._math.spatial import Axis, Spatial, rotated_inertia
+from argusjax._math.spatial import Axis, Inertia, Spatial, rotated_inertia
 from argusjax._math.vector import Sym3, Vec3
 
 
@@ -35,6 +35,7 @@ class Frames:
     inertia: Sym3  # This is about the pivot.
     closing: Spatial | None  # A new connection moves the link at this rate, to close its gap.
     closing_swing: Vec3 | None  # This part of that comes from turning the length of a slide.
+    added: Inertia | None = None  # Implicit drag adds this to the inertia that the solve sees.
 
 
 def forward_kinematics(tree: Topology, links: Links, placement: Placement) -> Frames:

@@ -1,0 +1,1 @@
+"""The forces of model files: tendons, stepped actuators, fluids and gravity compensation."""

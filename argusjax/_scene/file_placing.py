@@ -1,0 +1,57 @@
+"""A model file's tendons, actuators, sensors and forces, renamed and moved for `add_scene`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from argusjax._data.actuators import Actuator
+from argusjax._data.forces import FileForces
+from argusjax._data.model import Sensor
+from argusjax._data.tendons import Frame
+from argusjax._scene.declarations import SiteDeclaration, TendonDeclaration
+
+Placing = Any  # This is `merging.Placing`, whose module imports this one.
+
+
+def tendon(at: Placing, old: TendonDeclaration) -> TendonDeclaration:
+    measures = tuple(each._replace(frames=_frames(at, *each.frames)) for each in old.measures)
+    return replace(old, terms=at.keys(old.terms), measures=measures)
+
+
+def actuator(at: Placing, old: Actuator) -> Actuator:
+    return old._replace(
+        **{k: at.name(getattr(old, k)) for k in ("name", "joint", "tendon", "body")}
+    )
+
+
+def sensor(at: Placing, old: Sensor) -> Sensor:
+    return old._replace(
+        name=at.name(old.name),
+        subjects=tuple((sort, at.name(name)) for sort, name in old.subjects),
+        frames=_frames(at, *old.frames),
+        zone=old.zone and old.zone._replace(frame=_frames(at, old.zone.frame)[0]),
+    )
+
+
+def forces(at: Placing, own: FileForces, new: FileForces) -> FileForces:
+    """Return the forces of both scenes."""
+    drags = tuple(
+        drag._replace(
+            frame=_frames(at, drag.frame)[0],
+            wind=tuple(at.moved({"velocity": np.array(drag.wind)})["velocity"].tolist()),
+        )
+        for drag in new.drags
+    )
+    return FileForces(
+        drags=own.drags + drags,
+        compensation=own.compensation + tuple(at.keys(dict(new.compensation)).items()),
+        caps=own.caps + tuple(cap._replace(joint=at.name(cap.joint)) for cap in new.caps),
+        margins=own.margins + tuple(at.keys(dict(new.margins)).items()),
+        gaps=own.gaps + tuple(at.keys(dict(new.gaps)).items()),
+    )
+
+
+def _frames(at: Placing, *frames: Frame) -> tuple[Frame, ...]:
+    sites = (at.site(SiteDeclaration(body, *map(np.array, pose))) for body, *pose in frames)
+    return tuple(Frame(body, *(tuple(part.tolist()) for part in pose)) for body, *pose in sites)
