@@ -49,7 +49,7 @@ _TELLING = (
     "movers.enabled",
     "sockets.enabled",
     "docks.spent_pairs",
-    "tendons.push",
+    "tendons.last_impulse",
     "accelerometers",
 )
 

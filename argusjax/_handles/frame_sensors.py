@@ -23,6 +23,8 @@ from argusjax._math.quaternion import IDENTITY
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Sym3, Vec3
 
+# A ray comes back from this far (m) before its hit, and leaves a shape within this distance.
+_BACKED_OFF, _WIDEST = 1e-4, 10.0
 _NOTHING = Vec3(0.0, 0.0, 0.0)
 _OF_SITES = {"gyro": "gyro", "velocimeter": "local_velocity", "accelerometer": "accelerometer"}
 _OF_FRAMES = {
@@ -107,11 +109,17 @@ def _rangefinder(view: View, sensor: Sensor) -> Any:
     """The numbers choose among MuJoCo's six fields. The further subjects are bodies to pass."""
     frame = subject_frame(view, sensor)[0]
     origin, heading = frame.position.array(), _OF_FRAMES["framezaxis"](frame).array()
-    hits = cast(view, origin, heading, UNLIMITED, [name for _, name in sensor.subjects[1:]], None)
-    hit = hits.hit[:, None]
-    distance = jnp.where(hit, hits.distance[:, None], -1)
-    heading, point = jnp.where(hit, heading, 0), jnp.where(hit, hits.position, 0)
-    fields = distance, heading, origin, point, hits.normal, distance
+    passed = [name for _, name in sensor.subjects[1:]]
+    ahead = cast(view, origin, heading, UNLIMITED, passed, None)
+    # MuJoCo's ray also hits a shape that it starts in, which a ray that comes back finds.
+    far = jnp.clip(ahead.distance - _BACKED_OFF, 0, _WIDEST)
+    back = cast(view, origin + heading * far[:, None], -heading, far, passed, None)
+    leaves = (back.hit & (far - back.distance > _BACKED_OFF))[:, None]
+    hit = leaves | ahead.hit[:, None]
+    distance = jnp.where(leaves, (far - back.distance)[:, None], ahead.distance[:, None])
+    distance, heading = jnp.where(hit, distance, -1), jnp.where(hit, heading, 0)
+    point, normal = jnp.where(hit, origin + heading * distance, 0), back.normal
+    fields = distance, heading, origin, point, jnp.where(leaves, normal, ahead.normal), distance
     return jnp.concatenate([fields[int(field)] for field in sensor.numbers], axis=1)
 
 
@@ -123,7 +131,7 @@ def _inside(view: View, sensor: Sensor) -> Any:
 
 
 def _of_subtree(view: View, sensor: Sensor) -> Any:
-    """The subjects are the bodies. Those that are fixed to the world have a frame at their centre."""
+    """The subjects are the bodies, and the frames their centres as the file has them."""
     state, tree = view.cell.state, view.cell.model.topology
     index = np.array([tree.body_index(name) for _, name in sensor.subjects])
     mass, center = Entities(view, index.tolist()).mass, state.parameters.center_of_mass[:, index]

@@ -189,7 +189,7 @@ def _delays(model: Any, index: int) -> tuple[tuple[float, float], ...]:
 def _within_tendon_range(
     actuator: Actuator, actuators: list[Actuator], tendons: Tendons
 ) -> Actuator:
-    """Give a tendon's range to its only actuator, which the solver can then hold to it exactly."""
+    """Give a tendon's range to its only actuator, so that the solver keeps it exactly."""
     name = actuator.tendon
     if name is None or (shared := tendons[name].actuator_range) is None:
         return actuator
@@ -203,7 +203,7 @@ def _within_tendon_range(
 def _caps(
     model: Any, names: Names, actuators: list[Actuator], tendons: Tendons
 ) -> Iterator[JointCap]:
-    """Yield each joint's range. It is stepped if anything but the joint's actuators may reach it."""
+    """Yield each joint's range. It is stepped if more than the joint's actuators reach it."""
     driven = [tendons[each.tendon] for each in actuators if each.tendon]
     pulled = {
         frame.body for each in driven for measure in each.measures for frame in measure.frames

@@ -10,7 +10,7 @@ def sample_weights(ages: Any, age: float, order: int) -> Any:
     """Return the weight of each sample in the value that is `age` old.
 
     `ages` ascend along the last axis, and are NumPy or JAX floats. The orders 0, 1 and 2 hold the
-    older sample, draw a line, and draw a cubic. Beyond the first and last sample, their values hold.
+    older sample, draw a line, and draw a cubic. The first and the last sample hold beyond them.
     """
     xp = ages.__array_namespace__()
     place = xp.arange(ages.shape[-1])

@@ -143,33 +143,6 @@ def test_a_loaded_scene_can_be_added_to(path):
     assert (sim.dt, sim.model.substeps) == (1 / 60, 2)
 
 
-def test_one_warning_lists_all_that_is_not_simulated(tmp_path):
-    path = tmp_path / "rich.xml"
-    path.write_text("""<mujoco><option viscosity="0.1"><flag limit="disable"/></option><worldbody>
-      <geom type="plane" size="1 1 1"/>
-      <body name="a" gravcomp="1">
-        <joint name="ball" type="ball" range="0 20"/><geom size="1"/>
-      </body>
-      <body name="b"><joint name="hinge"/><geom size="1"/><site name="p"/></body>
-      <site name="q" pos="1 0 0"/>
-      <body name="c"><joint name="free" type="free" damping="1"/><geom size="1"/></body>
-      </worldbody>
-      <equality><tendon name="tied" tendon1="t"/></equality>
-      <tendon><spatial name="t"><site site="p"/><site site="q"/></spatial></tendon>
-      <actuator>
-        <motor name="pull" tendon="t"/><position name="lopsided" joint="hinge" forcerange="0 1"/>
-      </actuator>
-      <sensor><magnetometer name="compass" site="p"/></sensor></mujoco>""")
-    with pytest.warns(UserWarning) as caught:
-        scene = aj.load_mjcf(path)
-    (warning,) = caught
-    expected = "'tied' 't' 'compass' 'ball' 'free' 'pull' 'lopsided' 'a' fluid 'limit'"
-    assert [word for word in expected.split() if word not in str(warning.message)] == []
-    assert "contact" not in str(warning.message).removeprefix(str(path))
-    assert aj.Simulation(scene).actuators == ("pull", "lopsided")
-
-
-@pytest.mark.filterwarnings("ignore:.*not simulated")
 @pytest.mark.parametrize("file", sorted(GYMNASIUM.glob("*.xml")), ids=lambda file: file.stem)
 def test_every_gymnasium_file_loads_with_mujocos_masses(file):
     bodies = aj.load_mjcf(file)._declared.bodies

@@ -125,7 +125,7 @@ class Lines:
         return summed(Drive(linear, low, high, masked(~servo, force)), self.line, self.count)
 
     def _shared(self, own: Linear) -> Linear:
-        """Scale the actuators of a tendon to its range, which counts their forces before the gear."""
+        """Scale a tendon's actuators to its range, which counts their forces before the gear."""
         if (np.abs(self._ranges) >= UNLIMITED).all():
             return own
         gear = column(self.actuators, "gear", own.force.dtype)

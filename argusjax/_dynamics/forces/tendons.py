@@ -163,7 +163,7 @@ def _powers(paths: TendonPaths, polynomials: list[tuple[float, ...]]) -> np.ndar
 
 
 def _joint_terms(tendons: list[TendonInfo]) -> tuple[np.ndarray, np.ndarray]:
-    """Return the joints as `(terms, tendons)`, and the coefficients as `(powers, terms, tendons)`."""
+    """Return the joints, `(terms, tendons)`, and the coefficients, `(powers, terms, tendons)`."""
     width = max(len(tendon.joints) for tendon in tendons)
     powers = max((len(each) for tendon in tendons for each in tendon.polynomials), default=0)
     joints = np.full((width, len(tendons)), NONE)
