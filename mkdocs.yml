@@ -71,6 +71,7 @@ nav:
       - porting.md
       - solver.md
       - benchmarks.md
+      - conformance.md
   - API reference:
       - api/index.md
       - api/scenes.md

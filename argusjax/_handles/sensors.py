@@ -72,7 +72,4 @@ def _with_sample(view: View, sensor: Sensor, old: Samples) -> Samples:
 
 def _present_value(view: View, sensor: Sensor) -> Any:
     value = READERS[sensor.kind](view, sensor)
-    if not sensor.cutoff:
-        return value
-    # A ray that misses reads -1, whatever the cutoff.
-    return jnp.clip(value, None if sensor.kind == "rangefinder" else -sensor.cutoff, sensor.cutoff)
+    return jnp.clip(value, -sensor.cutoff, sensor.cutoff) if sensor.cutoff else value

@@ -31,7 +31,10 @@ def read_actuators(
     for index, name in enumerate(names.actuators):
         actuator = _actuator(model, names, index, tendons)
         if actuator is None and not _is_off(model, index):
-            omitted.add("actuator", "actuator", [name])
+            if model.actuator_plugin[index] >= 0:
+                omitted.add("plugin", "the plugin of actuator", [name])
+            else:
+                omitted.add("actuator", "the dynamics, gain or transmission of actuator", [name])
         actuators += [actuator or Actuator(name, None)] * model.actuator_ctrlnum[index]
     actuators = [_within_tendon_range(each, actuators, tendons) for each in actuators]
 
@@ -96,7 +99,7 @@ def _actuator(model: Any, names: Names, index: int, tendons: Tendons) -> Actuato
         damping_gain=damping_gain,
         force_range=_geared(model.actuator_forcerange[index], gear) if limited else _WHOLE,
         dynamics=_DYNAMICS[dynamics],
-        times=(max(rise, 1e-9), max(decay, 1e-9), smoothing),
+        times=(max(rise, 1e-9), max(decay, 1e-9), smoothing) if dynamics != "none" else line.times,
         activation_range=numbers(model.actuator_actrange[index]) if bounded else _WHOLE,
         early=bool(model.actuator_actearly[index]),
         active=_muscle(model, index, gains, gear) if gain_kind == "muscle" else MuscleCurve(),

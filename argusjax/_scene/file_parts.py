@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from argusjax._data.actuators import Actuator
 from argusjax._data.forces import FileParts
 from argusjax._data.model import Sensor
 from argusjax._data.state import Actuators, Samples, Sensors
@@ -45,6 +46,8 @@ def tendon_infos(scene: Declarations) -> tuple[TendonInfo, ...]:
 
 def file_parts(scene: Declarations) -> FileParts:
     stepped = any(actuator.is_stepped for actuator in scene.actuators)
+    # The step does not depend on the other actuators, so they only keep their places.
+    actuators = tuple(a if a.is_stepped else Actuator(a.name, None) for a in scene.actuators)
     sensed = {_KEPT[sensor.kind] for sensor in scene.sensors if sensor.kind in _KEPT}
     for sensor in scene.sensors:
         # A body that is fixed to the world has no joint whose reaction would tell the torque.
@@ -52,7 +55,7 @@ def file_parts(scene: Declarations) -> FileParts:
             sensed.add("contact_torque")
     return FileParts(
         forces=scene.forces,
-        actuators=tuple(scene.actuators) if stepped else (),
+        actuators=actuators if stepped else (),
         zones=tuple(each.zone for each in scene.sensors if each.kind == "touch" and each.zone),
         sensed=tuple(sorted(sensed)),
     )

@@ -183,7 +183,7 @@ def test_a_height_field_has_mujocos_surface(file):
         assert_allclose(height, 10 - drop, atol=0.01)
 
 
-def test_the_warning_lists_what_contacts_leave_out_and_only_for_geoms_that_collide(file):
+def test_the_refusal_lists_what_contacts_leave_out_and_only_for_geoms_that_collide(file):
     path = file("""<asset><mesh name="m" vertex="0 0 0 1 0 0 0 1 0 0 0 1"/></asset><worldbody>
       <geom name="floor" type="plane" size="1 1 1"/>
       <body><freejoint/>
@@ -194,15 +194,10 @@ def test_the_warning_lists_what_contacts_leave_out_and_only_for_geoms_that_colli
       <body mocap="true"><geom name="wave" type="hfield" hfield="h"/></body></worldbody>
       <asset><hfield name="h" nrow="2" ncol="2" size="1 1 1 1"/></asset>
       <contact><pair name="skate" geom1="floor" geom2="tyre" friction="1 0.1"/></contact>""")
-    with pytest.warns(UserWarning) as caught:
-        scene = aj.load_mjcf(path)
-    (warning,) = caught
-    assert str(warning.message).split("not simulated: ")[1].split("; ") == [
-        "collisions of moving hfield geom 'wave'",
-        "collisions of ellipsoid geom 'egg'",
-        "torsional and rolling friction of geom 'tyre'",
-        "anisotropic friction of pair 'skate'",
-    ]
+    with pytest.raises(ValueError, match="moving hfield geom 'wave'") as caught:
+        aj.load_mjcf(path)
+    assert not any(name in str(caught.value) for name in ("'skin'", "'tyre'", "'skate'"))
+    scene = aj.load_mjcf(path, ignore=["geom"])
     assert pairs_of(scene) == {(0, 1): (1, 0), (0, 2): (1, 0)}
     assert [type(each).__name__ for each in scene._declared.bodies["body1"].visuals] == [
         "Mesh",

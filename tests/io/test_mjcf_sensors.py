@@ -97,8 +97,8 @@ def end(start):
 
 
 def test_the_sensors_of_motion_and_range_read_as_in_mujoco(end):
-    names = "compass momentum balance clock range ground sky clipped inside view".split()
-    assert_reads_alike(*end, names, 0.002)
+    names = "compass momentum balance clock range ground sky clipped inside view"
+    assert_reads_alike(*end, names.split(), 0.002)
     assert end[0].sensor("range")[0, 0] > 0 > end[0].sensor("sky")[0, 0]
 
 

@@ -1,4 +1,4 @@
-"""What the MJCF reader takes, what its flags switch off, and what it refuses. Nothing is stepped."""
+"""What the MJCF reader takes, what its flags switch off, and what it refuses."""
 
 import mujoco
 import pytest
@@ -28,7 +28,7 @@ USUAL = {
     "equality": '<joint joint1="hinge" joint2="slide"/>',
     "clamp": 'ctrlrange="0 1"',
 }
-SLOTS = "top flags world geom arm cable via gain actuator sensor".split()
+SLOTS = ["top", "flags", "world", "geom", "arm", "cable", "via", "gain", "actuator", "sensor"]
 FLEX = '<flexcomp name="rope" type="grid" count="3 1 1" spacing="0.1 0.1 0.1" dim="1">'
 FLEX += '<edge equality="true"/></flexcomp>'
 
@@ -101,8 +101,10 @@ def test_disabled_actuators_keep_their_place_and_disabled_sensors_read_zero():
     assert sim.sensor("sensor0").tolist() == [[0]]
 
 
-CABLE = '<extension><plugin plugin="mujoco.elasticity.cable"/></extension>'
-BENDY = '<body><joint type="ball"/><geom size="1"/><plugin plugin="mujoco.elasticity.cable"/></body>'
+PID = '<extension><plugin plugin="mujoco.pid"/></extension>'
+PLUGGED = (
+    '<plugin name="pid" joint="hinge" plugin="mujoco.pid"><config key="kp" value="1"/></plugin>'
+)
 BALL = '<body><joint pos="1 0 0"/><joint name="eye" type="ball" {}/><geom size="1"/></body>'
 
 
@@ -110,7 +112,7 @@ BALL = '<body><joint pos="1 0 0"/><joint name="eye" type="ball" {}/><geom size="
     "feature, named, parts",
     [
         ("flex", "'rope'", {"world": FLEX}),
-        ("plugin", "plugins", {"top": CABLE, "world": BENDY}),
+        ("plugin", "'pid'", {"top": PID, "actuator": PLUGGED}),
         ("actuator", "'u'", {"actuator": '<general name="u" joint="hinge" gaintype="user"/>'}),
         ("capstan", "'cable'", {"via": '<site site="eye" capstan="1"/>', "friction": "",
                                 "world": '<site name="eye" pos="1 1 1"/>'}),

@@ -148,7 +148,6 @@ def attaching(file, times=1):
     return f'<asset><model name="m" file="{file}"/></asset><worldbody>{bodies}</worldbody>'
 
 
-@pytest.mark.filterwarnings("ignore:.*not simulated")
 def test_nested_includes_and_attached_models_find_their_files(tmp_path, monkeypatch):
     cube = """<asset><mesh name="{0}" file="{0}.stl"/></asset>
         <worldbody><body name="{0}"><geom type="mesh" mesh="{0}"/></body></worldbody>"""
