@@ -5,6 +5,7 @@ middle of the next substep, and no more. So nothing is too fast or too thin to b
 overlap is pushed out by Baumgarte's stabilisation, at a bounded speed.
 """
 
+from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
@@ -21,6 +22,7 @@ from argusjax._dynamics.constraints.compliance import give_of, push_rate, shape_
 from argusjax._dynamics.constraints.friction import ContactModel
 from argusjax._dynamics.constraints.friction_axes import Ellipses, friction_axes, row_directions
 from argusjax._dynamics.constraints.turning_friction import TurningContactModel
+from argusjax._dynamics.forces.contact_points import reads_points
 from argusjax._dynamics.tree.colliders import Colliders, shape_links
 from argusjax._dynamics.tree.jacobians import Jacobian, MassFactor, Side, wrench_jacobian
 from argusjax._math.indexing import NONE, take
@@ -76,6 +78,7 @@ class ContactFrame:
     rebound: jax.Array
     ellipses: Ellipses | None
     free_gap: jax.Array | None  # A trigger's gap ends the substep at this, without constraints.
+    place: Any = None  # This is the point in the world and its gap, if the scene `reads_points`.
 
 
 def contact_block(tree: Topology, inputs: ContactInputs, _: None, slot: jax.Array) -> Any:
@@ -127,6 +130,8 @@ def contact_block(tree: Topology, inputs: ContactInputs, _: None, slot: jax.Arra
     frame = ContactFrame(
         point.key, shapes, levers, axes, is_close, is_stiff, is_light, rebound, ellipses, free_gap
     )
+    if reads_points(tree):
+        frame = replace(frame, place=(take(inputs.centers, shapes[1]) + point.lever, point.gap))
     return None, (jacobian, model, start, frame)
 
 

@@ -137,6 +137,13 @@ def constraint_excess(
     return reduce(jnp.maximum, (each.excess(now, change, bias, own) for each, own in pairs))
 
 
+def found_by_iteration(constraints: list[Constraint], last: ConstraintState) -> tuple[Any, Any]:
+    """Return the tendons' impulses and the contact points of the last substep, or `None`."""
+    memories = {type(each): memory for each, memory in zip(constraints, last.memories, strict=True)}
+    tendons, contacts = memories.get(TendonConstraint), memories.get(ContactConstraint)
+    return tendons and tendons.last, contacts and contacts.points
+
+
 def store_constraints(constraints: list[Constraint], state: State, last: ConstraintState) -> State:
     for constraint, memory in zip(constraints, last.memories, strict=True):
         state = constraint.store(state, memory)
