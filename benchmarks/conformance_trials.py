@@ -215,7 +215,7 @@ def _coordinates(sim: aj.Simulation, model: Any) -> np.ndarray:
 
 
 def _errors(trace: Trace, reference: Trace) -> dict[str, Any]:
-    """Compare the joints by their largest error, and each kind of sensor by its root mean square."""
+    """Compare joints by their largest error, and each kind of sensor by its root mean square."""
 
     def size(values: np.ndarray) -> float:
         return float(np.sqrt(np.mean(values**2)))

@@ -12,7 +12,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from argusjax._data.topology import Topology
 from argusjax._math.records import record
 
 _STRUCTURE = (
@@ -33,8 +32,8 @@ class Origin:
     structure: str = field(metadata={"static": True})
 
 
-def origin_of(tree: Topology, geometry: Any, actuators: object, count: int) -> Origin:
-    """Return the origin of `count` states of a scene. The geometry is in NumPy."""
+def origin_of(tree: Any, geometry: Any, actuators: object, count: int) -> Origin:
+    """Return the origin of `count` states of a scene. `tree` is its topology."""
     structure = repr([getattr(tree, name) for name in _STRUCTURE])
     checksum = zlib.crc32(repr(actuators).encode())
     for array in jax.tree.leaves(geometry):
