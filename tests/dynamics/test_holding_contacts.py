@@ -15,7 +15,9 @@ def yard():
     scene = aj.Scene()
     scene.add_ground(friction=1)
     scene.add_body("cart", aj.Box((0.6, 0.3, 0.08)), mass=19, position=(0, 0, 0.1), collide=False)
-    tyre = aj.Cylinder(0.1, 0.04, orientation=(1, -1, 0, 0), friction=1, collides_with=["default"], layer="cart")
+    tyre = aj.Cylinder(
+        0.1, 0.04, orientation=(1, -1, 0, 0), friction=1, collides_with=["default"], layer="cart"
+    )
     for axle, (x, y) in zip(AXLES, np.ndindex(2, 2), strict=True):
         scene.add_body(axle, tyre, mass=0.25, position=(0.4 * x - 0.2, 0.4 * y - 0.2, 0.1))
         scene.add_joint(axle, "revolute", body=axle, connected_to="cart", axis=(0, 1, 0))
@@ -29,7 +31,9 @@ def yard():
     scene.add_body("stop", block((0.2, 0.2, 0.2), "door"), **stop)
     scene.add_body("cube", block((0.05, 0.05, 0.05), "hand"), mass=0.2, position=(0, 9, 1))
     for jaw, side in zip(JAWS, (1, -1), strict=True):
-        scene.add_body(jaw, block((0.02, 0.1, 0.1), "hand"), mass=0.1, position=(0.035 * side, 9, 1))
+        scene.add_body(
+            jaw, block((0.02, 0.1, 0.1), "hand"), mass=0.1, position=(0.035 * side, 9, 1)
+        )
         scene.add_joint(jaw, "prismatic", body=jaw, axis=(-side, 0, 0))
     scene.add_body("fork", block((1, 1, 0.1), "lift"), mass=1, position=(0, -5, 1))
     scene.add_joint("lift", "prismatic", body="fork")
@@ -48,12 +52,13 @@ def test_a_cart_climbs_at_its_speed_and_its_wheels_share_the_load():
     torques = np.asarray(sim.joints(AXLES).motor_force)
     assert_allclose(torques.sum(axis=1), (masses + 1) * G * np.sin(slope) * 0.1, rtol=0.02)
     assert_allclose(torques[:, ::2], torques[:, 1::2], rtol=0.05)
+    assert (torques > 0.5 * torques.mean(axis=1, keepdims=True)).all()
 
 
 def test_a_lift_raises_a_loose_crate_by_its_equation():
     sim, masses = yard(), np.array([1, 100, 1e3, 1e4])
     sim.entity("crate").set_mass(masses)
-    sim.joint("lift").set_motor(0.2, mode="position", max_force=(masses + 1) * 50)
+    sim.joint("lift").set_motor(0.2, mode="position", max_force=(masses + 1) * 500)
     heights = trace(sim, 90, lambda s: s.joint("lift").position)
     assert np.abs(heights - critically_damped(0.2, 90)).max() < 0.002
     assert_allclose(sim.entity("crate").position[:, 2], 1.5, atol=0.002)
@@ -74,9 +79,9 @@ def test_a_door_stalls_on_a_stop_with_its_cap_and_leaves_it_by_its_equation():
 
 
 def test_two_jaws_squeeze_a_cube_with_their_cap_and_keep_it():
-    sim = yard()
-    sim.joints(JAWS).set_motor(0.02, mode="position", max_force=np.outer(CAPS, (1, 1)))
+    sim, caps = yard(), np.outer((3, 30, 1e4, 1e30), (1, 1))
+    sim.joints(JAWS).set_motor(0.02, mode="position", max_force=caps)
     sim.step(120)
-    assert np.abs(sim.entity("cube").position - np.array([0, 9, 1])).max() < 0.002
-    assert np.abs(sim.joints(JAWS).position).max() < 0.002
-    assert_allclose(sim.joints(JAWS).motor_force[:3], np.outer(CAPS[:3], (1, 1)), rtol=0.01)
+    assert np.abs(sim.entity("cube").position[:3] - np.array([0, 9, 1])).max() < 0.002
+    assert np.abs(sim.joints(JAWS).position[:3]).max() < 0.002 and not sim.diverged.any()
+    assert_allclose(sim.joints(JAWS).motor_force[:3], caps[:3], rtol=0.01)

@@ -21,7 +21,7 @@ from argusjax._dynamics.constraints.base import (
     FreeMotion,
     MidstepState,
 )
-from argusjax._dynamics.constraints.compliant import CompliantConstraint
+from argusjax._dynamics.constraints.compliant_joint import CompliantConstraint
 from argusjax._dynamics.constraints.contact import ContactConstraint
 from argusjax._dynamics.constraints.joint import JointConstraint, effective_inertia
 from argusjax._dynamics.constraints.kinematic import KinematicConstraint
@@ -137,6 +137,13 @@ def constraint_excess(
 ) -> Any:
     pairs = zip(constraints, last.memories, strict=True)
     return reduce(jnp.maximum, (each.excess(now, change, bias, own) for each, own in pairs))
+
+
+def found_by_iteration(constraints: list[Constraint], last: ConstraintState) -> tuple[Any, Any]:
+    """Return the tendons' impulses and the contact points of the last substep, or `None`."""
+    memories = {type(each): memory for each, memory in zip(constraints, last.memories, strict=True)}
+    tendons, contacts = memories.get(TendonConstraint), memories.get(ContactConstraint)
+    return tendons and tendons.last, contacts and contacts.points
 
 
 def store_constraints(constraints: list[Constraint], state: State, last: ConstraintState) -> State:

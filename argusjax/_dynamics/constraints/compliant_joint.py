@@ -99,7 +99,10 @@ class CompliantConstraint(Constraint):
     ) -> Built:
         body, other = (self._end(now, free, side) for side in range(2))
         lever = body.orientation.rotate(self._anchors[0])
-        shared, own = body.position - other.position + lever, other.orientation.rotate(self._anchors[1])
+        shared, own = (
+            body.position - other.position + lever,
+            other.orientation.rotate(self._anchors[1]),
+        )
         levers = lever, select(self._law.is_from_file, own, shared)
         turn = other.orientation * self._neutral * body.orientation.inverse()
         error = Spatial(turn.rotation_vector(), own - shared)
