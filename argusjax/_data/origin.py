@@ -1,7 +1,7 @@
 """Telling the states of one scene from those of another.
 
 Two scenes are the same here if they differ only in what a state holds, such as poses and masses,
-or in how they are stepped.
+in where their sites are, or in how they are stepped.
 """
 
 import hashlib
@@ -16,7 +16,7 @@ from argusjax._math.records import record
 
 _STRUCTURE = (
     *("bodies", "joints", "links", "kinematic_joints", "shapes", "servos", "movers"),
-    *("sockets", "tags", "docks", "tendons", "sites"),
+    *("sockets", "tags", "docks", "tendons"),
 )
 
 
@@ -34,7 +34,8 @@ class Origin:
 
 def origin_of(tree: Any, geometry: Any, actuators: object, count: int) -> Origin:
     """Return the origin of `count` states of a scene. `tree` is its topology."""
-    structure = repr([getattr(tree, name) for name in _STRUCTURE])
+    sites = [(site.name, site.body) for site in tree.sites]
+    structure = repr([*(getattr(tree, name) for name in _STRUCTURE), sites])
     checksum = zlib.crc32(repr(actuators).encode())
     for array in jax.tree.leaves(geometry):
         checksum = zlib.crc32((np.asarray(array, np.float32) + 0).tobytes(), checksum)

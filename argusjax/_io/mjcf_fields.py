@@ -36,7 +36,7 @@ _READ = {
     "key": "qpos qvel act mpos mquat ctrl plastic",
     "": "qpos0 qpos_spring",
     "disable": "constraint equality frictionloss limit contact spring damper gravity clampctrl "
-    "filterparent actuation sensor",
+    "filterparent actuation sensor refsafe",
     "enable": "override sleep",
 }
 # These tune MuJoCo's own solver and the softness of what is hard here, or they follow from other
@@ -55,7 +55,7 @@ _WITHOUT_EFFECT = {
     "actuator": "length0",
     "key": "time",
     "": "mapM2M mapM2D mapD2M D_diag efmC_perm",
-    "disable": "warmstart refsafe midphase eulerdamp autoreset nativeccd island multiccd",
+    "disable": "warmstart midphase eulerdamp autoreset nativeccd island multiccd",
     "enable": "energy fwdinv invdiscrete diagexact ipc speculative primalnoslip",
 }
 # No field of these parts moves anything, or else the parts are refused as a whole.

@@ -158,7 +158,7 @@ def test_a_welded_body_follows_its_mocap_body_and_a_spare_weld_waits(sim):
     assert sim.joints(["link", "grip", "spare"]).alive[0].tolist() == [True, True, False]
     sim.joint("spare").attach()
     caught = sim.entity("palm").position
-    sim.step(10)
+    sim.step(40)
     assert_allclose(sim.entity("palm").position, caught, atol=1e-5)
 
 
