@@ -18,8 +18,9 @@ from argusjax._handles.world import World
 from argusjax._io.mjcf import load_mjcf
 from argusjax._io.urdf import load_urdf
 from argusjax._scene.builder import Scene
+from argusjax._scene.meshes import Mesh
 from argusjax._scene.movers import BodyForce, BodyGyro, BodyPosition, BodyThrust, BodyVelocity
-from argusjax._scene.shapes import Box, Capsule, Cylinder, Heightfield, Plane, Sphere
+from argusjax._scene.shapes import Box, Capsule, Cylinder, Ellipsoid, Heightfield, Plane, Sphere
 from argusjax._simulation import Simulation
 from argusjax._step import step
 from argusjax._view.playback import Playback, show
@@ -35,12 +36,14 @@ __all__ = [
     "Capsule",
     "Context",
     "Cylinder",
+    "Ellipsoid",
     "Entities",
     "Entity",
     "Heightfield",
     "Joint",
     "Joints",
     "KinematicJoint",
+    "Mesh",
     "Model",
     "Motor",
     "Mover",

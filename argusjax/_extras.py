@@ -7,7 +7,8 @@ from typing import Any
 # the extra, because that command works however argusjax was installed.
 EXTRAS = {
     "mjcf": ("mujoco", "scipy"),
-    "urdf": ("pycollada", "scipy", "trimesh", "yourdfpy"),
+    "urdf": ("coacd", "pycollada", "scipy", "trimesh", "yourdfpy"),
+    "mesh": ("coacd", "pycollada", "scipy", "trimesh"),
     "tune": ("optax", "scipy", "tqdm"),
     "gym": ("gymnasium",),
     "view": ("imageio-ffmpeg", "matplotlib", "pillow"),

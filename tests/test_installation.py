@@ -17,6 +17,7 @@ import argusjax as aj
 for call in (
     lambda: aj.load_mjcf("arm.xml"),
     lambda: aj.load_urdf("arm.urdf"),
+    lambda: aj.Mesh("mug.obj"),
     lambda: __import__("argusjax.tune"),
     lambda: __import__("argusjax.envs").envs.make("ant"),
     lambda: aj.show(aj.Scene()).save_image("scene.png"),

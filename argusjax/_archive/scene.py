@@ -14,13 +14,15 @@ from argusjax._data.model import Actuator, Sensor
 from argusjax._scene import declarations as parts
 from argusjax._scene import movers, shapes
 from argusjax._scene.declarations import Declarations
+from argusjax._scene.meshes import Mesh
+from argusjax._scene.triangles import Triangles
 
 Behaviors = Sequence[Callable[[Any], object]] | Mapping[str, Callable[[Any], object]] | None
 
 _RECORDS: dict[str, Any] = {
     "scene": Declarations,
     "body": parts.BodyDeclaration,
-    "mesh": parts.Mesh,
+    "mesh": Triangles,
     "joint": parts.JointDeclaration,
     "mount": parts.Mount,
     "kinematic joint": parts.KinematicJointDeclaration,
@@ -42,6 +44,8 @@ _RECORDS: dict[str, Any] = {
     "box": shapes.Box,
     "cylinder": shapes.Cylinder,
     "capsule": shapes.Capsule,
+    "ellipsoid": shapes.Ellipsoid,
+    "solid mesh": Mesh,
     "BodyPosition": movers.BodyPosition,
     "BodyGyro": movers.BodyGyro,
     "BodyVelocity": movers.BodyVelocity,

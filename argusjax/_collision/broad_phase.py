@@ -16,7 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from argusjax._collision.shapes import Solid
-from argusjax._data.geometry import ShapeKind
+from argusjax._data.geometry import ShapeKind, family_kinds
 from argusjax._data.topology import Topology
 from argusjax._math.indexing import pick, rows
 from argusjax._math.lists import running_count
@@ -48,7 +48,7 @@ def families(tree: Topology) -> tuple[Family, ...]:
     kinds = [shape.kind for shape in tree.shapes]
     ends = zip(tree.pairs.first.tolist(), tree.pairs.second.tolist(), strict=True)
     found: list[Family] = []
-    for both, run in groupby((kinds[first], kinds[second]) for first, second in ends):
+    for both, run in groupby(family_kinds(kinds[first], kinds[second]) for first, second in ends):
         start = found[-1].pairs.stop if found else 0
         found.append(Family(both, slice(start, start + len(list(run)))))
     return tuple(found)

@@ -11,7 +11,11 @@ from numpy.typing import NDArray
 from argusjax._math.records import record
 
 # A sphere is a capsule of zero length. The two shapes of a pair are in this order of kinds.
-ShapeKind = Literal["plane", "heightfield", "capsule", "box", "cylinder"]
+ShapeKind = Literal["plane", "heightfield", "capsule", "box", "cylinder", "ellipsoid", "hull"]
+GENERAL = "ellipsoid", "hull"  # One test serves all pairs that have one of these kinds.
+
+BLOCK = 4  # A hull's vertices are read this many at a time.
+MAX_CORNERS = 32  # No face of a hull has more corners.
 
 # `Pairs.rule` says how the two shapes' frictions combine. `GIVEN` uses `Pairs.friction` instead.
 GEOMETRIC_MEAN, LARGER, SMALLER, FIRST, SECOND, GIVEN = range(6)
@@ -24,6 +28,27 @@ class ShapeInfo(NamedTuple):
     layer: str
     trigger: bool  # A trigger reports overlap and applies no force.
     solid: bool  # Rays hit only solid shapes.
+    piece: int = 0  # A concave mesh is a run of hulls, which are numbered from zero.
+
+
+@record
+class Hulls:
+    """Each shape as a polytope, in coordinates that its half sizes multiply.
+
+    The first three arrays have a row for each shape. Shapes that are alike share the other rows.
+    """
+
+    ranges: jax.Array  # These are the start and the stop of its `vertices`, and of its `planes`.
+    middle: jax.Array  # This point is well inside.
+    warp: jax.Array  # No corner of a face is further from its plane.
+    vertices: jax.Array  # `(blocks, BLOCK, 3)`
+    planes: jax.Array  # Each face has its unit normal, and its distance from the origin.
+    # Each face has the start and the number of its corners. The row after a shape's last face has
+    # no plane, and outlines the segment or the point at the core of a round shape.
+    outlines: jax.Array
+    corners: (
+        jax.Array
+    )  # A face's corners run anticlockwise from outside, and then repeat the first.
 
 
 @record
@@ -34,18 +59,27 @@ class Geometry:
     orientation: jax.Array
     # A box has half edges, a capsule or cylinder (radius, radius, half length), and a plane zeros.
     # A heightfield has half its extent along x and y, and its largest absolute height.
+    # An ellipsoid has its radii. A hull has the half edges, and the pose, of a tight box around it.
     size: jax.Array
     restitution: jax.Array
     grid: jax.Array  # A heightfield's row holds three integers: its start in `heights`, nx and ny.
     heights: jax.Array  # All heightfields share this array. Sample (i, j) is at start + i * ny + j.
+    hulls: Hulls | None = None  # Only a scene with a hull or an ellipsoid has these.
+
+
+def family_kinds(first: ShapeKind, second: ShapeKind) -> tuple[ShapeKind, ShapeKind]:
+    """The kinds by which a pair is tested. The general test takes any convex shape as a hull."""
+    if second not in GENERAL:
+        return first, second
+    return first if first in ("plane", "heightfield") else "hull", "hull"
 
 
 @dataclass(frozen=True, eq=False)
 class Pairs:
     """The pairs of shapes that may touch, as `(pairs,)` arrays that are compared by value.
 
-    Pairs of the same two kinds are adjacent, in the order of `ShapeKind`. Among those, pairs with
-    a body that is not dynamic come first, since the last are dropped when a budget overflows.
+    Pairs of the same `family_kinds` are adjacent, in the order of `ShapeKind`. Among those, pairs
+    with a body that is not dynamic come first, since the last are dropped when a budget overflows.
     """
 
     first: NDArray[np.int32]  # `first` and `second` are indices of shapes.

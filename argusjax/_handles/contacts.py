@@ -31,6 +31,11 @@ def touching(
     return _any(state.contacts.touched, state.bodies.alive, pairs, bodies, places, count)
 
 
+def whole_shapes(tree: Topology) -> NDArray[np.int_]:
+    """`(shapes,)`: the shape whose handle answers for each. For a mesh, that is its first piece."""
+    return np.arange(len(tree.shapes)) - tree.of_shapes("piece").astype(int)
+
+
 def shape_bodies(tree: Topology) -> NDArray[np.int_]:
     return tree.of_shapes("body").astype(int)
 

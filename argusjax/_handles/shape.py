@@ -25,7 +25,7 @@ class ShapeHandle(Touchable, Single):
         return self._subjects.read(self._subjects.state.parameters.shape_friction)
 
     def _groups(self) -> contacts.Groups:
-        return self._subjects.order
+        return self._subjects.order[contacts.whole_shapes(self._subjects.tree)]
 
     def __repr__(self) -> str:
         what = f"ShapeHandle {self.name!r} of {self.entity.name!r}, {self._view}"

@@ -61,9 +61,8 @@ class Touchable(Handle, ABC):
 def _set_friction(write: Write, state: State, *, friction: jax.Array, kind: str) -> State:
     write.require_not_negative(friction=friction)
     mask, friction = jnp.broadcast_arrays(write.mask, friction)
-    if kind == "body":
-        body = contacts.shape_bodies(write.tree)
-        mask, friction = mask[:, body], friction[:, body]
+    owner = (contacts.shape_bodies if kind == "body" else contacts.whole_shapes)(write.tree)
+    mask, friction = mask[:, owner], friction[:, owner]
     friction = jnp.where(mask, friction, state.parameters.shape_friction)
     return replace(state, parameters=replace(state.parameters, shape_friction=friction))
 
@@ -80,5 +79,5 @@ def _shapes_of(tree: Topology, other: Touchable | str | None) -> NDArray[np.bool
     if other in tree.body_indices:
         return np.equal(contacts.shape_bodies(tree), tree.body_indices[other])
     if other in tree.shape_indices:
-        return np.equal(np.arange(len(tree.shapes)), tree.shape_indices[other])
+        return np.equal(contacts.whole_shapes(tree), tree.shape_indices[other])
     raise UnknownName("body or shape", other, tree.body_indices | tree.shape_indices)

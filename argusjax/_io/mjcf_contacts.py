@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from argusjax._io.mjcf_geoms import falsely_overlapping
 from argusjax._io.mujoco_model import Names, contacts_enabled, is_disabled, is_welded
 from argusjax._scene.declarations import FileContacts, FileGeom, FilePair
 from argusjax._scene.shapes import Shape
@@ -24,7 +23,6 @@ def read_contacts(model: Any, names: Names, shapes: dict[int, Shape]) -> FileCon
     shape_of = {geom: index for index, geom in enumerate(geoms)}
     ends = zip(model.pair_geom1, model.pair_geom2, strict=True)
     excluded = [divmod(int(signature) % 2**32, 2**16) for signature in model.exclude_signature]
-    excluded += sorted(falsely_overlapping(model, shapes))
     colliding = (model.geom_contype | model.geom_conaffinity) != 0
     bodies = sorted({int(model.geom_bodyid[geom]) for geom in geoms if colliding[geom]})
     return FileContacts(

@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from argusjax._io.xml_text import MAX_ELEMENTS, MAX_FILE_BYTES, read_text, read_tree
 from argusjax._scene.builder import MAX_BODIES
+from argusjax._scene.xml_text import MAX_ELEMENTS, MAX_FILE_BYTES, read_text, read_tree
 
 MAX_INCLUDE_DEPTH = 50
 

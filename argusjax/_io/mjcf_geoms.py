@@ -1,19 +1,25 @@
 """A compiled MuJoCo model's geoms, as shapes that collide and as what is drawn."""
 
-from collections import Counter
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from argusjax._io.fitting import fitted, may_overlap
-from argusjax._io.mujoco_model import has_axis, import_mujoco, motion_of
+from argusjax._io.mujoco_model import import_mujoco, motion_of
 from argusjax._scene import poses
-from argusjax._scene.declarations import Mesh
-from argusjax._scene.shapes import Box, Capsule, Cylinder, Heightfield, Plane, Shape, Sphere
+from argusjax._scene.meshes import Mesh
+from argusjax._scene.shapes import (
+    Box,
+    Capsule,
+    Cylinder,
+    Ellipsoid,
+    Heightfield,
+    Plane,
+    Shape,
+    Sphere,
+)
+from argusjax._scene.triangles import Triangles
 
 _SHOWN_GROUPS = 3  # MuJoCo's viewer shows this many geom groups by default.
-_POSES, _OFTEN = 100, 3
 _UNPAINTED = (0.5, 0.5, 0.5, 1.0)
 
 
@@ -44,14 +50,15 @@ def _shape(model: Any, geom: int) -> Shape | None:
     types, size = import_mujoco().mjtGeom, model.geom_size[geom]
     motion = motion_of(model, model.geom_bodyid[geom])
     sliding, torsional, rolling = np.maximum(model.geom_friction[geom], 0)
-    options: dict[str, Any] = {
+    common: dict[str, Any] = {
+        "position": model.geom_pos[geom],
+        "orientation": model.geom_quat[geom],
         "name": model.geom(geom).name or None,
         "friction": sliding,
         "torsional_friction": torsional,
         "rolling_friction": rolling,
         "color": _color(model, geom),
     }
-    common = {"position": model.geom_pos[geom], "orientation": model.geom_quat[geom], **options}
     match types(model.geom_type[geom]):
         case types.mjGEOM_PLANE if motion != "dynamic":
             return Plane(**common)
@@ -67,17 +74,24 @@ def _shape(model: Any, geom: int) -> Shape | None:
             return Cylinder(size[0], 2 * size[1], **common)
         case types.mjGEOM_BOX:
             return Box(2 * size, **common)
+        case types.mjGEOM_ELLIPSOID:
+            return Ellipsoid(size, **common)
         case types.mjGEOM_MESH:
-            return fitted(_mesh(model, geom).vertices, **options)
+            return Mesh(*_surface(model, geom), collision="hull", **common)
     return None
 
 
-def _mesh(model: Any, geom: int) -> Mesh:
+def _surface(model: Any, geom: int) -> tuple[np.ndarray, np.ndarray]:
     mesh = model.geom_dataid[geom]
     vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
     faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
+    return vertices, faces
+
+
+def _mesh(model: Any, geom: int) -> Triangles:
+    vertices, faces = _surface(model, geom)
     placed = model.geom_pos[geom] + vertices @ poses.matrix(model.geom_quat[geom]).T
-    return Mesh(placed.astype(np.float32), faces.astype(np.int32), _color(model, geom))
+    return Triangles(placed.astype(np.float32), faces.astype(np.int32), _color(model, geom))
 
 
 def _color(model: Any, geom: int) -> tuple[float, ...] | None:
@@ -92,7 +106,7 @@ def _color(model: Any, geom: int) -> tuple[float, ...] | None:
 
 def read_visuals(
     model: Any, body: int, shapes: dict[int, Shape]
-) -> tuple[Shape | Mesh, ...] | None:
+) -> tuple[Shape | Triangles, ...] | None:
     """Return a body's visuals, or `None` if its collision shapes can be drawn instead.
 
     A body whose geoms are all in hidden groups shows those.
@@ -103,46 +117,3 @@ def read_visuals(
     if shown == geoms and not any(_is_mesh(model, k) for k in geoms):
         return None
     return tuple(_mesh(model, k) if _is_mesh(model, k) else shapes[k] for k in shown)
-
-
-def falsely_overlapping(model: Any, shapes: dict[int, Shape]) -> set[tuple[int, int]]:
-    """Find bodies of one tree that would collide only because a fitted shape exceeds its mesh.
-
-    They may overlap at the start, or do so in several random poses in which their geoms are apart.
-    """
-    mujoco, colliding = import_mujoco(), colliding_geoms(model)
-    solid = [k for k in shapes if colliding[k] and not isinstance(shapes[k], Plane | Heightfield)]
-    if not (meshes := [k for k in solid if _is_mesh(model, k)]):
-        return set()
-    pairs = np.array([(one, other) for one in meshes for other in solid]).T
-    bodies = model.geom_bodyid[pairs]
-    related = np.equal(*model.body_rootid[bodies]) & np.not_equal(*model.body_weldid[bodies])
-    pairs = np.unique(np.sort(pairs[:, related], axis=0), axis=1)
-    reach = 1.5 * model.geom_rbound[pairs].sum(axis=0)
-
-    data, counts = mujoco.MjData(model), Counter[tuple[int, int]]()
-    starts = list(model.key_qpos) or [model.qpos0]
-    for index, data.qpos[:] in enumerate([*starts, *_random_poses(model)]):
-        mujoco.mj_kinematics(model, data)
-        near = np.linalg.norm(np.subtract(*data.geom_xpos[pairs]), axis=1) < reach
-        seen, at_start = set(), index < len(starts)
-        for one, other in pairs[:, near].T.tolist():
-            a, b = model.geom_bodyid[[one, other]].tolist()
-            if (a, b) in seen or counts[a, b] >= _OFTEN:
-                continue
-            back = data.xmat[a].reshape(3, 3).T
-            pose = back @ (data.xpos[b] - data.xpos[a]), back @ data.xmat[b].reshape(3, 3)
-            if may_overlap(shapes[one], shapes[other], *pose) and (
-                at_start or mujoco.mj_geomDistance(model, data, one, other, 0.01, None) > 0.005
-            ):
-                seen.add((a, b))
-                counts[a, b] += _OFTEN if at_start else 1
-    return {pair for pair, count in counts.items() if count >= _OFTEN}
-
-
-def _random_poses(model: Any) -> np.ndarray:
-    drawn, random = np.tile(model.qpos0, (_POSES, 1)), np.random.default_rng(0)
-    for joint in filter(partial(has_axis, model), range(model.njnt)):
-        low, high = model.jnt_range[joint] if model.jnt_limited[joint] else (-np.pi, np.pi)
-        drawn[:, model.jnt_qposadr[joint]] = random.uniform(low, high, _POSES)
-    return drawn

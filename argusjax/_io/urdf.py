@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from argusjax._io.rotations import quaternion_of
 from argusjax._io.urdf_contacts import read_contacts
@@ -13,7 +13,8 @@ from argusjax._io.urdf_geometry import Geometry
 from argusjax._io.urdf_joints import declare_joints
 from argusjax._io.urdf_mass import Masses
 from argusjax._io.urdf_meshes import MeshFiles
-from argusjax._io.urdf_tree import Tree
+from argusjax._io.urdf_tree import Tree, is_unlimited_for_pybullet
+from argusjax._scene import checks
 from argusjax._scene.builder import Scene
 from argusjax._scene.declarations import BodyDeclaration, Declarations
 
@@ -25,6 +26,7 @@ def load_urdf(
     *,
     fixed_base: bool = False,
     self_collision: bool = False,
+    mesh_collision: Literal["exact", "hull"] = "exact",
     packages: Mapping[str, str | os.PathLike[str]] | None = None,
     dt: float | None = None,
     substeps: int | None = None,
@@ -40,6 +42,8 @@ def load_urdf(
         fixed_base: Whether the root link is anchored. A root named `world` always is.
         self_collision: Whether the robot's links collide with each other. Neighbours, and links
             that overlap at the start, still do not.
+        mesh_collision: `"exact"` keeps the hollows of collision meshes. `"hull"` fills them, which
+            loads and steps faster.
         packages: The folder of each `package://` name. A name that is not given is looked for
             around the file, and then in `AMENT_PREFIX_PATH` and `ROS_PACKAGE_PATH`.
         dt: The length of a tick, in s. The default is 1/60 s.
@@ -59,13 +63,17 @@ def load_urdf(
     timing: dict[str, Any] = {"dt": dt, "substeps": substeps}
     given = {option: value for option, value in timing.items() if value is not None}
     scene = Scene(contact_budget=contact_budget, **given)
+    checks.one_of("mesh_collision", mesh_collision, ("exact", "hull"))
     file = Path(os.path.expanduser(path))
     files = MeshFiles(file, _folders(packages))
-    robot = read_robot(file)
+    robot, unknown = read_robot(file)
+    geometry = Geometry(robot, files, mesh_collision)
     try:
-        remarks = _declare(scene._declared, robot, files, bool(fixed_base), bool(self_collision))
+        remarks = _declare(scene._declared, robot, geometry, bool(fixed_base), bool(self_collision))
     except (FileNotFoundError, ValueError) as error:
         raise type(error)(f"{path}: {error}") from None
+    if unknown:
+        remarks.append(f"unknown elements left out: {_listed(unknown)}")
     if remarks:
         warnings.warn(f"{path}: {'. '.join(remarks)}", stacklevel=2)
     return scene
@@ -81,10 +89,10 @@ def _folders(packages: Any) -> dict[str, Path]:
 
 
 def _declare(
-    declared: Declarations, robot: Any, files: MeshFiles, fixed_base: bool, self_collision: bool
+    declared: Declarations, robot: Any, geometry: Geometry, fixed_base: bool, self_collision: bool
 ) -> list[str]:
     """Declare the robot in the scene, and return the remarks for the warning."""
-    tree, geometry = Tree(robot, fixed_base), Geometry(robot, files)
+    tree = Tree(robot, fixed_base)
     shapes = {name: geometry.shapes(link) for name, link in tree.links.items()}
     masses = Masses(tree, shapes, fixed_base)
     for name, link in tree.links.items():
@@ -98,10 +106,16 @@ def _declare(
         )
         declared.shape_owners.update({shape.name: name for shape in shapes[name] if shape.name})
     declare_joints(declared, tree)
-    declared.file = read_contacts(tree, shapes, self_collision)
+    declared.file, overlapping = read_contacts(tree, shapes, self_collision)
 
     locked = [name for name, joint in declared.joints.items() if joint.limits == (0, 0)]
-    named = {**masses.remarks, "locked by limits of 0 and 0": locked}
+    free = [name for name, joint in tree.joints.items() if is_unlimited_for_pybullet(joint)]
+    named = {
+        **masses.remarks,
+        "locked by limits of 0 and 0": locked,
+        "without limits, as lower=0 and upper=-1 mean in PyBullet": free,
+        "overlapping at the start, so they never collide": overlapping,
+    }
     remarks = [f"{what}: {_listed(names)}" for what, names in named.items() if names]
     if undrawn := geometry.undrawn:
         remarks.append(f"visuals left out: {len(undrawn)}, the first of {undrawn[0]}")

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, tostring
 
 from argusjax._extras import need
-from argusjax._io.xml_text import Node, read_tree, unexpanded
+from argusjax._io.urdf_spelling import is_extension, meant_by
 from argusjax._scene.builder import MAX_BODIES, MAX_JOINTS
+from argusjax._scene.xml_text import Node, read_tree, unexpanded
 
 _LARGEST = 1e12
 
@@ -37,7 +38,7 @@ _RULES = {
     "inertial": _Rule(("origin", "mass", "inertia"), ("mass",)),
     "mass": _Rule(needs=("value",), numbers=_scalars("value")),
     "inertia": _Rule(needs=_MOMENTS[:3], numbers=_scalars(*_MOMENTS)),
-    "origin": _Rule(numbers={"xyz": (3,), "rpy": (3,)}),
+    "origin": _Rule(numbers={"xyz": (3,), "rpy": (3,), "quat_xyzw": (4,)}),
     "visual": _Rule(("origin", "geometry", "material"), ("geometry",)),
     "collision": _Rule(("origin", "geometry"), ("geometry",)),
     "geometry": _Rule(("box", "cylinder", "sphere", "capsule", "mesh")),
@@ -61,7 +62,8 @@ _RULES = {
 }
 
 
-def read_robot(path: Path) -> Any:
+def read_robot(path: Path) -> tuple[Any, list[str]]:
+    """Return the robot, and the unknown elements of its links and joints."""
     yourdfpy = need("yourdfpy", "urdf", "reading URDF")
     root = read_tree(path)
     if root.tag != "robot":
@@ -70,7 +72,8 @@ def read_robot(path: Path) -> Any:
     for tag, most in (("link", MAX_BODIES), ("joint", MAX_JOINTS)):
         if (count := len(root.findall(tag))) > most:
             raise ValueError(f"{path} has {count:,} {tag}s, past the limit of {most:,}; split it")
-    checked = _checked(path, root, "")
+    unknown: list[str] = []
+    checked = _checked(path, root, "", unknown)
     checked.set("name", root.get("name", ""))
     # yourdfpy has no capsule. It gets a cylinder, and each description a flag.
     parts = [part for link in checked.findall("link") for part in link if part.tag != "inertial"]
@@ -81,10 +84,10 @@ def read_robot(path: Path) -> Any:
     described = [part for link in robot.links for part in (*link.visuals, *link.collisions)]
     for part, is_capsule in zip(described, capsules, strict=True):
         part.is_capsule = is_capsule
-    return robot
+    return robot, unknown
 
 
-def _checked(path: Path, node: Any, owner: str) -> Element:
+def _checked(path: Path, node: Any, owner: str, unknown: list[str]) -> Element:
     """Return a checked copy of the node's known parts, with children in its rule's order."""
     rule, copy = _RULES[node.tag], Element(node.tag)
 
@@ -99,7 +102,34 @@ def _checked(path: Path, node: Any, owner: str) -> Element:
                 raise fault(f"has {key}={value!r}; {problem}")
             copy.set(key, " ".join(_words(value)) if key in rule.numbers else value)
     within = f" of {node}" if node.tag in ("link", "joint") else owner
-    copy.extend([_checked(path, child, within) for t in rule.children for child in node.findall(t)])
+    known = *rule.needs, *rule.numbers
+    absent = [key for key in known if key not in (*rule.children, *node.attrib)]
+    for key in node.attrib:
+        if (
+            key not in (*known, "name")
+            and not is_extension(key)
+            and (meant := meant_by(key, absent))
+        ):
+            raise fault(f"has the unknown attribute {key!r}; write {meant!r}, or remove it")
+    absent = [tag for tag in rule.children if tag in _REPEATED or node.find(tag) is None]
+    for child in node:
+        if child.tag in rule.children or is_extension(child.tag):
+            continue
+        if meant := meant_by(child.tag, absent):
+            place = f"{path}, line {child.line}: {child}{within}"
+            raise ValueError(f"{place} is not an element of URDF; write <{meant}>, or remove it")
+        if within:
+            unknown.append(f"<{child.tag}> in line {child.line}")
+    if (quaternion := copy.attrib.pop("quat_xyzw", None)) is not None:
+        if "rpy" in copy.attrib:
+            raise fault("has both rpy and quat_xyzw; keep one")
+        x, y, z, w = map(float, quaternion.split())
+        if math.hypot(x, y, z, w) < 1e-12:
+            raise fault(f"has quat_xyzw={quaternion!r}, which has no length; '0 0 0 1' is upright")
+        copy.set("rpy", " ".join(map(repr, _roll_pitch_yaw(w, x, y, z))))
+    copy.extend(
+        [_checked(path, child, within, unknown) for t in rule.children for child in node.findall(t)]
+    )
     for tag in rule.children:
         found = [] if tag in _REPEATED else copy.findall(tag)
         if len(found) > 1 and len(set(map(tostring, found))) > 1:
@@ -113,6 +143,13 @@ def _checked(path: Path, node: Any, owner: str) -> Element:
         held = ", ".join(map(str, node)) or "nothing"
         raise fault(f"holds {held}; give one of {', '.join(rule.children)}")
     return copy
+
+
+def _roll_pitch_yaw(w: float, x: float, y: float, z: float) -> tuple[float, float, float]:
+    """The quaternion may have any length. Half sums keep the precision at a pitch of 90 degrees."""
+    both, apart = math.atan2(z + x, w - y), math.atan2(z - x, w + y)
+    pitch = 2 * math.atan2(math.hypot(w + y, z - x), math.hypot(w - y, z + x)) - math.pi / 2
+    return both - apart, pitch, both + apart
 
 
 def _words(value: str) -> list[str]:

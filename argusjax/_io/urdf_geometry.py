@@ -6,19 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from argusjax._io.fitting import THINNEST, fitted
 from argusjax._io.rotations import quaternion_of
-from argusjax._io.urdf_meshes import MeshFiles, wound
+from argusjax._io.urdf_meshes import MeshFiles
 from argusjax._io.urdf_tree import frame
 from argusjax._scene import poses
 from argusjax._scene.checks import Array
-from argusjax._scene.declarations import Mesh
+from argusjax._scene.hulls import THINNEST
+from argusjax._scene.meshes import Mesh
 from argusjax._scene.shapes import Box, Capsule, Cylinder, Shape, Sphere
+from argusjax._scene.triangles import Triangles, joined, wound
 
 
 class Geometry:
-    def __init__(self, robot: Any, files: MeshFiles) -> None:
-        self._files = files
+    def __init__(self, robot: Any, files: MeshFiles, collision: Any) -> None:
+        self._files, self._collision = files, collision
         self._colors = {}
         used = [visual.material for link in robot.links for visual in link.visuals]
         for material in (*used[::-1], *robot.materials):
@@ -35,8 +36,8 @@ class Geometry:
             raise type(error)(f"<collision> of link {link.name!r}: {error}") from None
         return tuple(shape for shape in shapes if shape is not None)
 
-    def visuals(self, link: Any) -> tuple[Shape | Mesh, ...] | None:
-        drawn: list[Shape | Mesh] = []
+    def visuals(self, link: Any) -> tuple[Shape | Triangles, ...] | None:
+        drawn: list[Shape | Triangles] = []
         for part in link.visuals:
             try:
                 drawn.extend(self._drawn(part))
@@ -48,10 +49,13 @@ class Geometry:
         name = part.name if self._names[part.name] == 1 else None
         if (mesh := part.geometry.mesh) is None:
             return _placed(_primitive(part), part, name=name)
-        points = np.concatenate([piece.vertices for piece in self._files.read(mesh.filename)])
-        return _placed(fitted(points * _scale(mesh)), part, name=name)
+        vertices, faces = joined(self._files.read(mesh.filename))
+        if not (scale := _scale(mesh)).any():
+            return None
+        shape = Mesh(vertices, faces, scale=scale, collision=self._collision)
+        return _placed(shape, part, name=name)
 
-    def _drawn(self, part: Any) -> list[Shape | Mesh]:
+    def _drawn(self, part: Any) -> list[Shape | Triangles]:
         color = self._color(part.material)
         if (mesh := part.geometry.mesh) is None:
             shape = _placed(_primitive(part), part, color=color)
@@ -62,7 +66,7 @@ class Geometry:
         # One colour for the link must not paint over a mesh that has several.
         color = None if len({piece.color for piece in pieces}) > 1 else color
         return [
-            Mesh(
+            Triangles(
                 (piece.vertices @ linear.T + origin[:3, 3]).astype(np.float32),
                 wound(piece.faces, linear),
                 color or piece.color,

@@ -119,14 +119,25 @@ def frame(origin: Array | None) -> Array:
 
 
 def limits(joint: Any) -> tuple[float, float] | None:
-    """Return a joint's limits. In PyBullet's files, reversed bounds mean that there are none."""
+    """Return a joint's limits, or `None` if it has none."""
     limit = joint.limit
     if joint.type not in ("revolute", "prismatic") or limit is None:
         return None
     if limit.lower is None and limit.upper is None:
         return None
     low, high = np.clip((limit.lower or 0.0, limit.upper or 0.0), -UNLIMITED, UNLIMITED).tolist()
+    if low > high and not is_unlimited_for_pybullet(joint):
+        raise ValueError(
+            f"joint {joint.name!r} has lower={low:g} above upper={high:g}, which allows no "
+            "position; swap them, or leave both out for a joint without limits"
+        )
     return (low, high) if low <= high else None
+
+
+def is_unlimited_for_pybullet(joint: Any) -> bool:
+    """Whether a joint has the reversed bounds by which PyBullet's files say that it has none."""
+    bounds = getattr(joint.limit, "lower", None), getattr(joint.limit, "upper", None)
+    return joint.type in ("revolute", "prismatic") and bounds == (0, -1)
 
 
 def _has_axis(joint: Any) -> bool:

@@ -63,6 +63,18 @@ def first_reaching(ascending: jax.Array, value: jax.Array) -> jax.Array:
     return lax.fori_loop(0, steps, halve, jnp.int32(0))
 
 
+def if_any(needed: jax.Array, change: Callable[[T], T], value: T) -> T:
+    """Return `change(value)` if it is needed, and else `value`. There is no reverse derivative.
+
+    Under `vmap`, a `cond` always runs both branches. This loop is skipped if no world needs it.
+    """
+
+    def once(now: tuple[jax.Array, T]) -> tuple[jax.Array, T]:
+        return jnp.array(False), change(now[1])
+
+    return lax.while_loop(lambda now: now[0], once, (needed, value))[1]
+
+
 def _unwritten(row: T, length: int) -> T:
     """Allocate `length` rows like `row`. Booleans start false, and numbers are uninitialised."""
 

@@ -25,6 +25,7 @@ from argusjax._scene import poses
 from argusjax._scene.declarations import Declarations, Keyframe
 from argusjax._scene.docks import with_connections
 from argusjax._scene.first_state import declared_state, table
+from argusjax._scene.hull_tables import hull_tables
 from argusjax._scene.kinematic_targets import with_kinematic_targets
 from argusjax._scene.shapes import Heightfield
 from argusjax._scene.structure import topology
@@ -122,6 +123,7 @@ def _geometry(scene: Declarations) -> Geometry:
         restitution=table(shape.restitution for shape in shapes),
         grid=table(grid, 3, dtype=int),
         heights=table(np.concatenate(heights)),
+        hulls=cast(Any, hull_tables(shapes)),
     )
 
 

@@ -14,15 +14,7 @@ from argusjax._errors import UnknownName
 from argusjax._scene.checks import Array
 from argusjax._scene.movers import BodyMover
 from argusjax._scene.shapes import Shape
-
-
-@dataclass(frozen=True, eq=False)
-class Mesh:
-    """Triangles that are drawn but do not collide."""
-
-    vertices: np.ndarray  # The vertices are `(n, 3)` float32, in the body's frame.
-    faces: np.ndarray  # The faces are `(m, 3)` int32.
-    color: tuple[float, ...] | None = None  # The channels are red, green, blue and opacity.
+from argusjax._scene.triangles import Triangles
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +31,13 @@ class BodyDeclaration:
     collide: bool = True
     alive: bool = True
     hidden: bool = False
-    visuals: tuple[Shape | Mesh, ...] | None = None  # Visuals are drawn in place of the shapes.
+    visuals: tuple[Shape | Triangles, ...] | None = (
+        None  # Visuals are drawn in place of the shapes.
+    )
+
+    def pieces(self) -> list[Shape]:
+        """Return the shapes as they collide, with each mesh as its hulls."""
+        return [piece for shape in self.shapes for piece in shape._pieces()]
 
 
 class Mount(NamedTuple):
@@ -228,7 +226,7 @@ class Declarations:
         return Declarations(**copies)
 
     def shapes(self) -> list[Shape]:
-        return [shape for body in self.bodies.values() for shape in body.shapes]
+        return [shape for body in self.bodies.values() for shape in body.pieces()]
 
     def tags(self) -> set[str]:
         return {tag for socket in self.sockets.values() for tag in socket.tags}

@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from argusjax._data.geometry import Pairs, ShapeKind
+from argusjax._data.geometry import Pairs, ShapeKind, family_kinds
 from argusjax._data.topology import Topology
 from argusjax._errors import UnknownName
 from argusjax._scene.collision_filters import CollisionFilter, find_collision_filters
@@ -19,6 +19,11 @@ MAX_PAIRS = 1_000_000
 
 Indices = NDArray[np.int_]
 
+_KINDS = get_args(ShapeKind)
+# This ranks each two kinds by their family.
+_FAMILIES = np.array(
+    [[list(map(_KINDS.index, family_kinds(a, b))) for b in _KINDS] for a in _KINDS]
+) @ (len(_KINDS), 1)
 NO_PAIRS = Pairs(*[np.zeros(0, np.int32)] * len(fields(Pairs)))
 
 
@@ -42,7 +47,7 @@ def find_pairs(scene: Declarations, tree: Topology) -> tuple[Pairs, tuple[Collis
     filter_index, filters = find_collision_filters(scene, tree, first, second, is_listed)
 
     both_dynamic = shapes.dynamic[first] & shapes.dynamic[second]
-    order = np.lexsort((both_dynamic, shapes.kind[second], shapes.kind[first]))
+    order = np.lexsort((both_dynamic, _FAMILIES[shapes.kind[first], shapes.kind[second]]))
     pairs = Pairs(
         first=first[order].astype(np.int32),
         second=second[order].astype(np.int32),
@@ -56,14 +61,13 @@ class _Shapes:
     """What the filters need to know of every shape, as arrays."""
 
     def __init__(self, scene: Declarations, tree: Topology) -> None:
-        kinds = get_args(ShapeKind)
         self.body = tree.of_shapes("body")
-        self.kind = np.array([kinds.index(shape.kind) for shape in tree.shapes])
+        self.kind = np.array([_KINDS.index(shape.kind) for shape in tree.shapes])
         self.dynamic = tree.bodies_are("dynamic")[self.body]
         self.excluded = _by_body(tree, scene.excluded)
         self._anchored = tree.bodies_are("anchored")[self.body]
         self._trigger = tree.of_shapes("trigger")
-        self._terrain = self.kind <= kinds.index("heightfield")
+        self._terrain = self.kind <= _KINDS.index("heightfield")
         self._file_excluded = _by_body(tree, scene.file.excluded)
         family = np.arange(len(tree.bodies))
         for names in scene.file.apart:
@@ -126,7 +130,7 @@ def _layers(scene: Declarations) -> tuple[Indices, Indices, NDArray[np.bool_]]:
     """Return each shape's layer and filter, and the `(filters, layers)` table of acceptance."""
     layers: dict[str, int] = {}
     filters: dict[object, int] = {}
-    owned = [(name, shape) for name, body in scene.bodies.items() for shape in body.shapes]
+    owned = [(name, shape) for name, body in scene.bodies.items() for shape in body.pieces()]
     layer = [layers.setdefault(shape.layer, len(layers)) for _, shape in owned]
     chosen = [filters.setdefault(shape.collides_with, len(filters)) for _, shape in owned]
     accepts = np.zeros((len(filters), len(layers)), bool)

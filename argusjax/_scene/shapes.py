@@ -78,6 +78,15 @@ class Shape:
         """The volume, and the principal moments at unit density."""
         return 0.0, np.zeros(3)
 
+    def _mass(self) -> tuple[float, Array, Array]:
+        """The volume, its centre, and its inertia about that centre at unit density."""
+        volume, moments = self._solid()
+        return volume, np.zeros(3), np.diag(moments)
+
+    def _pieces(self) -> tuple["Shape", ...]:
+        """The shapes that collide in its place."""
+        return (self,)
+
     def _size(self) -> Sequence[float]:
         """Return the shape's row of `Geometry.size`."""
         return 0.0, 0.0, 0.0
@@ -215,6 +224,29 @@ class Capsule(Shape):
         return self.radius, self.radius, self.length / 2
 
 
+@dataclass(frozen=True)
+class Ellipsoid(Shape):
+    """An ellipsoid, centred on its frame. `radii` are its three half axes `(3,)`, in metres."""
+
+    _kind = "ellipsoid"
+
+    radii: Sequence[float]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        radii = checks.numbers("Ellipsoid radii", self.radii, (3,))
+        if (radii <= 0).any():
+            raise ValueError(f"Ellipsoid radii is {self.radii!r}; give three lengths above zero")
+        self._keep(radii=tuple(radii.tolist()))
+
+    def _solid(self) -> tuple[float, Array]:
+        volume, squares = 4 / 3 * math.pi * math.prod(self.radii), np.square(self.radii)
+        return volume, volume / 5 * (squares.sum() - squares)
+
+    def _size(self) -> Sequence[float]:
+        return self.radii
+
+
 def _cylinder(radius: float, length: float) -> tuple[float, Array]:
     volume = math.pi * radius**2 * length
     across = (3 * radius**2 + length**2) / 12
@@ -223,16 +255,18 @@ def _cylinder(radius: float, length: float) -> tuple[float, Array]:
 
 def solid(shapes: Sequence[Shape]) -> tuple[float, Array, Array]:
     """The total volume, its centre, and its inertia about that centre at unit density."""
-    shapes = [shape for shape in shapes if not shape.trigger]
-    parts = [shape._solid() for shape in shapes]
+    parts = []
+    for shape in shapes:
+        if not shape.trigger:
+            (share, middle, own), turn = shape._mass(), poses.matrix(np.array(shape.orientation))
+            parts.append((share, shape.position + turn @ middle, turn @ own @ turn.T))
     volume = sum(part[0] for part in parts)
     center, inertia = np.zeros(3), np.zeros((3, 3))
     if volume == 0:
         return volume, center, inertia
-    for shape, (share, _) in zip(shapes, parts, strict=True):
-        center += np.multiply(shape.position, share / volume)
-    for shape, (share, moments) in zip(shapes, parts, strict=True):
-        rotation, offset = poses.matrix(np.array(shape.orientation)), shape.position - center
-        inertia += rotation * moments @ rotation.T
-        inertia += share * (offset @ offset * np.eye(3) - np.outer(offset, offset))
+    for share, middle, _ in parts:
+        center += middle * (share / volume)
+    for share, middle, own in parts:
+        offset = middle - center
+        inertia += own + share * (offset @ offset * np.eye(3) - np.outer(offset, offset))
     return volume, center, inertia

@@ -46,9 +46,10 @@ def topology(scene: Declarations, kinematic_joints: tuple[KinematicJointInfo, ..
         links=span(bodies, tuple(joints), alive, partners, docking["connection_slots"]),
         kinematic_joints=kinematic_joints,
         shapes=tuple(
-            ShapeInfo(s.name, k, s._kind, s.layer, s.trigger, body.collide and not s.trigger)
+            ShapeInfo(s.name, k, s._kind, s.layer, s.trigger, body.collide and not s.trigger, n)
             for k, body in enumerate(scene.bodies.values())
-            for s in body.shapes
+            for shape in body.shapes
+            for n, s in enumerate(shape._pieces())
         ),
         pairs=NO_PAIRS,
         collision_filters=(),
@@ -97,7 +98,7 @@ def _default_budget(tree: Topology) -> int:
     sensing = tree.of_shapes("trigger")[ends].any(axis=0)
     shapes = np.unique(ends[:, ~sensing])
     shapes = shapes[tree.bodies_are("dynamic")[tree.of_shapes("body")[shapes]]]
-    has_faces = np.isin(tree.of_shapes("kind")[shapes], ("box", "cylinder"))
+    has_faces = np.isin(tree.of_shapes("kind")[shapes], ("box", "cylinder", "hull"))
     # Jointed bodies do not pack as tightly as loose ones.
     jointed = [tree.of_joints(end)[tree.joint_docks == NONE] for end in ("body", "connected_to")]
     loose = ~np.isin(tree.of_shapes("body")[shapes], jointed)

@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 from argusjax._data.topology import Topology
 from argusjax._errors import UnknownName
 from argusjax._scene import poses
-from argusjax._scene.declarations import BodyDeclaration, Declarations, Mesh
+from argusjax._scene.declarations import BodyDeclaration, Declarations
 from argusjax._scene.shapes import Plane, Shape
+from argusjax._scene.triangles import Triangles
 from argusjax._view.placement import SOCKET_STATES, Placement
 from argusjax._view.surfaces import Surface, box, capsule, checkers, joined, rod, surface_of, turned
 
@@ -130,7 +131,7 @@ class Scenery:
         points = []
         for shape in body.shapes if body.visuals is None else body.visuals:
             color = _color_of(shape, usual)
-            if color[3] == 0 or (isinstance(shape, Mesh) and not len(shape.faces)):
+            if color[3] == 0 or (isinstance(shape, Triangles) and not len(shape.faces)):
                 continue
             if isinstance(shape, Plane):
                 self._planes.append((slot, shape))
@@ -166,7 +167,7 @@ def _of(placed: Placement, slot: int) -> Placement:
     )
 
 
-def _color_of(shape: Shape | Mesh, usual: Color) -> Color:
+def _color_of(shape: Shape | Triangles, usual: Color) -> Color:
     if shape.color is not None:
         return (*shape.color, 1.0)[:4]
     return (*_TRIGGER[:3], 0.25) if isinstance(shape, Shape) and shape.trigger else usual

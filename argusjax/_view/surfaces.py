@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from argusjax._scene import poses
-from argusjax._scene.declarations import Mesh
-from argusjax._scene.shapes import Box, Capsule, Cylinder, Heightfield, Shape, Sphere
+from argusjax._scene.meshes import Mesh
+from argusjax._scene.shapes import Box, Capsule, Cylinder, Ellipsoid, Heightfield, Shape, Sphere
+from argusjax._scene.triangles import Triangles
 
 MAX_SAMPLES = 257  # along each side of a heightfield
 _SEGMENTS = 24
@@ -36,10 +37,10 @@ class Surface(NamedTuple):
         return self._replace(vertices=(np.array(sums) / np.bincount(merged)).T, faces=faces)
 
 
-def surface_of(shape: Shape | Mesh) -> Surface:
+def surface_of(shape: Shape | Triangles) -> Surface:
     """Return a shape's surface in its body's frame. Planes are drawn by `checkers` instead."""
     match shape:
-        case Mesh():
+        case Triangles():
             return Surface(shape.vertices, shape.faces, faceted=True)
         case Sphere():
             surface = capsule(shape.radius, 0)
@@ -49,6 +50,11 @@ def surface_of(shape: Shape | Mesh) -> Surface:
             surface = rod(shape.radius, shape.length)
         case Box():
             surface = box(shape.size)
+        case Ellipsoid():
+            ball = capsule(1, 0)
+            surface = ball._replace(vertices=ball.vertices * shape.radii)
+        case Mesh():
+            surface = Surface(*shape._triangles(), faceted=True)
         case Heightfield():
             surface = _terrain(shape)
         case _:

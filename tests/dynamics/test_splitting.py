@@ -27,7 +27,9 @@ def test_gradients_through_split_substeps_are_those_of_central_differences(float
         return s.joint("elbow").position, s.state.warm_start.splits
 
     speeds = jnp.array([3.0, 210.0, 470.0])
-    gradient, splits = jax.jit(jax.grad(lambda v: (end(v)[0].sum(), end(v)[1]), has_aux=True))(speeds)
+    gradient, splits = jax.jit(jax.grad(lambda v: (end(v)[0].sum(), end(v)[1]), has_aux=True))(
+        speeds
+    )
     assert splits[0] == 1 < splits[1] < splits[2]
     differences = np.subtract(end(speeds + 1e-5)[0], end(speeds - 1e-5)[0]) / 2e-5
     assert_allclose(gradient, differences, rtol=1e-4)

@@ -199,14 +199,14 @@ def test_the_warning_lists_what_contacts_leave_out_and_only_for_geoms_that_colli
     (warning,) = caught
     assert str(warning.message).split("not simulated: ")[1].split("; ") == [
         "collisions of moving hfield geom 'wave'",
-        "collisions of ellipsoid geom 'egg'",
         "torsional and rolling friction of geom 'tyre'",
         "anisotropic friction of pair 'skate'",
     ]
-    assert pairs_of(scene) == {(0, 1): (1, 0), (0, 2): (1, 0)}
+    assert pairs_of(scene) == {(0, 1): (1, 0), (0, 2): (1, 0), (0, 3): (1, 0)}
     assert [type(each).__name__ for each in scene._declared.bodies["body1"].visuals] == [
-        "Mesh",
-        "Mesh",
+        "Ellipsoid",
+        "Triangles",
+        "Triangles",
         "Sphere",
     ]
 

@@ -107,12 +107,13 @@ def test_actuators_are_the_driven_joints_in_the_files_order(tmp_path):
         tmp_path,
         *(link(name, inertial(1)) for name in "abcdef"),
         joint("revolute", "b", "c", LIMIT.format(0.5, 1, 7) * 2),
-        joint("prismatic", "a", "b", LIMIT.format(1, -1, 0)),
+        joint("prismatic", "a", "b", LIMIT.format(0, -1, 0)),
         joint("revolute", "a", "d", LIMIT.format(0, 1, 7), '<mimic joint="to_c" multiplier="-1"/>'),
         joint("spherical", "a", "e"),
         joint("fixed", "a", "f", '<mimic joint="gone"/><axis xyz="0 0 0"/>'),
     )
-    declared = aj.load_urdf(path, dt=0.02, substeps=2)._declared
+    with pytest.warns(UserWarning, match="without limits.*PyBullet: .to_b."):
+        declared = aj.load_urdf(path, dt=0.02, substeps=2)._declared
     assert (declared.dt, declared.substeps) == (0.02, 2)
     ranges = [(each.name, each.control_range, each.speed_limit) for each in declared.actuators]
     assert ranges == [("to_c", (-7, 7), 3), ("to_b", (-1e30, 1e30), 3)]
@@ -158,6 +159,7 @@ def test_one_warning_lists_what_was_mended(tmp_path):
     assert_allclose(shell.mass, 2)
 
 
+@pytest.mark.filterwarnings("ignore:.*overlapping at the start.*'a and folded'$")
 @pytest.mark.parametrize("self_collision", [False, True])
 def test_which_links_may_touch(tmp_path, self_collision):
     places = {"a": 0, "plate": 2, "b": 4, "c": 6, "folded": 0.5, "loose": 9}
@@ -207,6 +209,16 @@ def test_which_links_may_touch(tmp_path, self_collision):
         ([joint("revolute", "a", "b", '<mimic joint="to_b"/>')], "<mimic> .* leads back"),
         ([joint("revolute", "a", "b", '<mimic joint="x"/>')], "<mimic> .* no joint named 'x'"),
         ([joint("revolute", "a", "b", "<limit/>", LIMIT.format(0, 1, 2))], "2 <limit> .* differ"),
+        (
+            [joint("revolute", "a", "b", '<limit lower="1" upper="-1"/>')],
+            "'to_b' has lower=1 above",
+        ),
+        ([joint("fixed", "a", "b", "<orgin/>")], "line 4: <orgin> of <joint .*write <origin>"),
+        ([joint("fixed", "a", "b", '<origin xzy="0 0 1"/>')], "attribute 'xzy'; write 'xyz'"),
+        ([link("c", solid("<box/>", tag="Collision"))], "<Collision> .*write <collision>"),
+        (['<jiont name="j"/>'], "<jiont name='j'> is not an element of URDF; write <joint>"),
+        ([joint("fixed", "a", "b", '<origin rpy="0 0 0" quat_xyzw="0 0 0 1"/>')], "both rpy and"),
+        ([joint("fixed", "a", "b", '<origin quat_xyzw="0 0 0 0"/>')], "quat_xyzw=.* no length"),
         ([link("c", inertial("1,5"))], "<mass> of <link name='c'> .* a point for decimals"),
         ([link("c", solid("<cone/>"))], "<geometry> of <link name='c'> holds <cone>"),
         ([link("c", solid("<sphere/>"))], "<sphere> of <link name='c'> has no radius"),
@@ -221,7 +233,25 @@ def test_a_mistake_is_named_with_its_file_and_element(tmp_path, parts, message):
         aj.load_urdf(robot(tmp_path, link("a"), link("b"), *parts))
 
 
+@pytest.mark.parametrize(
+    "xyzw", [(1, 2, 3, 4), (0, 1, 0, 1), (1, 1, -1, 1), (1, -1, 1, 1), (-1, 0, 0, 0)]
+)
+def test_an_origin_may_have_a_quaternion(tmp_path, xyzw):
+    origin = '<origin quat_xyzw="{} {} {} {}"/>'.format(*xyzw)
+    parts = link("a", inertial(1)), link("b"), joint("fixed", "a", "b", origin)
+    found = aj.load_urdf(robot(tmp_path, *parts))._declared.bodies["b"].orientation
+    assert_allclose(abs(found @ np.roll(xyzw, 1)), np.linalg.norm(xyzw), rtol=1e-12)
+
+
+def test_an_unknown_element_is_named_unless_another_program_reads_it(tmp_path):
+    path = robot(
+        tmp_path, link("a", inertial(1), "<contact/><drake:visual/><weight/>"), "<gazebo/>"
+    )
+    with pytest.warns(UserWarning, match="unknown elements left out: '<weight> in line 2'$"):
+        aj.load_urdf(path)
+
+
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "yourdfpy", None)
-    with pytest.raises(ImportError, match="pip install pycollada scipy trimesh yourdfpy"):
+    with pytest.raises(ImportError, match="pip install coacd pycollada scipy trimesh yourdfpy"):
         aj.load_urdf("arm.urdf")

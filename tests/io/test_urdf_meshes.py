@@ -17,8 +17,14 @@ RED = '<material name="red"><color rgba="1 0 0 0.5"/></material>'
 def brick(path):
     """From the origin to (1, 2, 3)."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    trimesh.creation.box(bounds=[(0, 0, 0), (1, 2, 3)]).export(path)
+    y_up = path.suffix == ".glb"
+    trimesh.creation.box(bounds=[(0, 0, -2 * y_up), (1, 3, 0) if y_up else (1, 2, 3)]).export(path)
     return path
+
+
+def size(shape):
+    (hull,) = shape._pieces()
+    return 2 * np.abs(rotations(hull.orientation)) @ hull._size()
 
 
 def mesh(name, *parts, scale="1 1 1", tag="collision"):
@@ -39,8 +45,8 @@ def test_a_mesh_is_scaled_mirrored_and_placed(tmp_path, kind):
     )
     loaded = body(tmp_path, *parts)
     (box,), (drawn,) = loaded.shapes, loaded.visuals
-    assert_allclose(box.position, (0.5, -1, 1.5), atol=1e-6)
-    assert_allclose(np.abs(rotations(box.orientation)) @ box.size, (1, 2, 3), atol=1e-6)
+    assert_allclose(box._pieces()[0].position, (0.5, -1, 1.5), atol=1e-6)
+    assert_allclose(size(box), (1, 2, 3), atol=1e-6)
     surface = trimesh.Trimesh(drawn.vertices, drawn.faces)
     assert_allclose(surface.bounds, [(0, -2, 0), (1, 0, 3)], atol=1e-6)
     assert surface.volume == pytest.approx(6)  # negative if it were inside out
@@ -52,7 +58,7 @@ def test_a_dae_file_keeps_its_unit_and_survives_a_broken_material(tmp_path):
     text = path.read_text().replace("<asset>", '<asset><unit name="cm" meter="0.01"/>')
     for content in (text, re.sub(r'(<instance_effect url="#)', r"\1gone", text)):
         path.write_text(content)
-        assert_allclose(body(tmp_path, mesh(path.name)).shapes[0].size, (0.01, 0.02, 0.03))
+        assert_allclose(size(body(tmp_path, mesh(path.name)).shapes[0]), (0.01, 0.02, 0.03))
     path.write_text('<!DOCTYPE a [<!ENTITY e "x">]>' + text)
     with pytest.raises(ValueError, match="brick.dae, line 1: <!ENTITY e> is not expanded"):
         body(tmp_path, mesh(path.name))
@@ -97,9 +103,11 @@ def test_a_mesh_is_found(tmp_path, monkeypatch, name, place):
     monkeypatch.setenv("ROS_PACKAGE_PATH", str(tmp_path / "ros"))
     monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path / "ament"))
     path = brick(tmp_path / place)
+    (tmp_path / "src/bot").mkdir(parents=True, exist_ok=True)
+    (tmp_path / "src/bot/package.xml").write_text("<package><name> renamed </name></package>")
     collision = mesh(name.format(uri=path.as_uri(), path=path))
     loaded = body(tmp_path / "src/bot/urdf", collision, packages={"given": path.parent})
-    assert_allclose(loaded.shapes[0].size, (1, 2, 3))
+    assert_allclose(size(loaded.shapes[0]), (1, 2, 3))
 
 
 @pytest.mark.parametrize(
@@ -121,6 +129,23 @@ def test_a_bad_mesh_is_an_error_for_collisions_and_a_warning_for_visuals(
         body(tmp_path, mesh(name))
     with pytest.warns(UserWarning, match=f"robot.urdf: visuals left out.*link 'a'.*{message}"):
         assert body(tmp_path, mesh(name, tag="visual")).visuals is None
+
+
+def test_a_missing_packages_mesh_is_not_taken_from_the_robots_own(tmp_path):
+    brick(tmp_path / "bot-main/m/b.stl")
+    assert body(tmp_path / "bot-main/urdf", mesh("package://bot/m/b.stl")).shapes
+    with pytest.raises(FileNotFoundError, match="package://hand/m/b.stl was not found"):
+        body(tmp_path / "bot-main/urdf", mesh("package://hand/m/b.stl"))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_byte_order_mark_changes_nothing(tmp_path, encoding):
+    (tmp_path / "a.mtl").write_text("newmtl g\nKd 0 1 0\n", encoding)
+    text = "v 0 0 0\nv 1 0 0\nv 0 2 0\nv 0 0 3\nmtllib a.mtl\nusemtl g\nf 1 2 3\nf 1 2 4\n"
+    (tmp_path / "a.obj").write_text(text, encoding)
+    (drawn,) = body(tmp_path, mesh("a.obj", tag="visual")).visuals
+    assert drawn.vertices[drawn.faces].sum(axis=1).tolist() == [[1, 2, 0], [1, 0, 3]]
+    assert drawn.color == (0, 1, 0, 1)
 
 
 def test_packages_must_map_names_to_folders(tmp_path):

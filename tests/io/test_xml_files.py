@@ -7,7 +7,7 @@ import pytest
 import trimesh
 
 import argusjax as aj
-from argusjax._io.xml_text import MAX_FILE_BYTES
+from argusjax._scene.xml_text import MAX_FILE_BYTES
 
 URDF = """<?xml version="1.0"?>
 <robot name="r">

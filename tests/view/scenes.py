@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 import argusjax as aj
-from argusjax._scene.declarations import Mesh
+from argusjax._scene.triangles import Triangles
 from tests.support import GhostScene
 
 HOSTILE = "</script><b>"
@@ -32,7 +32,9 @@ def workshop():
     scene.add_socket("hole", body=HOSTILE, polarity="female", position=(0, 0, 0.4))
     scene.add_socket_pair("pair", "pin", "hole")
     scene.add_body("sail", aj.Sphere(0.4, color=RED), position=(-2, -1, 0.2))
-    sail = Mesh(np.float32([(0, 0, 0), (0, 0, 1), (1, 0, 0)]), np.int32([(0, 1, 2)]), (*GREEN, 1))
+    sail = Triangles(
+        np.float32([(0, 0, 0), (0, 0, 1), (1, 0, 0)]), np.int32([(0, 1, 2)]), (*GREEN, 1)
+    )
     bodies = scene._declared.bodies
     bodies["sail"] = replace(bodies["sail"], visuals=(sail,))
     return scene

@@ -85,8 +85,8 @@ class Patch(NamedTuple):
         return Vec3(di * self.grid.dx, dj * self.grid.dy, self.rise[di, dj])
 
 
-_NEIGHBOURS = ((0, -1), (1, 0), (1, 1), (0, 1), (-1, 0), (-1, -1))
-_AROUND = (*_NEIGHBOURS, (2, 1), (1, 2))
+NEIGHBOURS = ((0, -1), (1, 0), (1, 1), (0, 1), (-1, 0), (-1, -1))
+_AROUND = (*NEIGHBOURS, (2, 1), (1, 2))
 
 
 def patch_at(grid: Grid, i: jax.Array, j: jax.Array) -> Patch:
@@ -156,7 +156,7 @@ def edge_of(patch: Patch, which: Scalar) -> EdgeOrVertex:
         def choose(a: Scalar, b: Scalar, c: Scalar) -> jax.Array:
             return jnp.where(which == 0, a, jnp.where(which == 1, b, c))
 
-        return jax.tree.map(choose, *(patch.towards(*_NEIGHBOURS[first + k]) for k in range(3)))
+        return jax.tree.map(choose, *(patch.towards(*NEIGHBOURS[first + k]) for k in range(3)))
 
     right, span, left = spoke(0), spoke(1), spoke(2)
     convex = (span.z > _BEYOND_BORDER / 2) & (
@@ -166,7 +166,7 @@ def edge_of(patch: Patch, which: Scalar) -> EdgeOrVertex:
 
 
 def vertex_of(patch: Patch, which: Scalar) -> EdgeOrVertex:
-    a, b, c = (patch.rise[di, dj] + patch.rise[-di, -dj] for di, dj in _NEIGHBOURS[:3])
+    a, b, c = (patch.rise[di, dj] + patch.rise[-di, -dj] for di, dj in NEIGHBOURS[:3])
     convex = jnp.maximum(jnp.maximum(a, b), c) < -patch.grid.height_tolerance
-    neighbours = [patch.towards(*offset) for offset in _NEIGHBOURS]
+    neighbours = [patch.towards(*offset) for offset in NEIGHBOURS]
     return EdgeOrVertex(patch.vertex, Vec3(0.0, 0.0, 0.0), neighbours, convex)

@@ -60,7 +60,7 @@ class _Window:
 @partial(jax.jit, static_argnums=0, inline=True)
 def search_cells(shape: ShapeTests, body: LocalShape, grid: Grid, reach: jax.Array) -> Selection:
     """Select eight contacts. The loops have no fixed count, so there is no reverse derivative."""
-    window = _window(shape, body, grid, reach)
+    window = cell_window(shape, body, grid, reach)
 
     def search_batch(state: tuple[jax.Array, Selection]) -> tuple[jax.Array, Selection]:
         first, kept = state
@@ -83,7 +83,7 @@ def search_cells(shape: ShapeTests, body: LocalShape, grid: Grid, reach: jax.Arr
             number = _lowest_bit(remaining)
             i, j = window.at(first + cell)
             contact = candidate(shape, body, patch_at(grid, i, j), reach, number)
-            kept = _offer(shape, body, grid, kept, contact, (i * grid.terrain.ny + j) * 32 + number)
+            kept = offer(shape, body, grid, kept, contact, (i * grid.terrain.ny + j) * 32 + number)
             remaining = _without_lowest_bit(remaining)
             return jnp.where(remaining == 0, _without_lowest_bit(cells), cells), remaining, kept
 
@@ -101,10 +101,10 @@ def search_cells(shape: ShapeTests, body: LocalShape, grid: Grid, reach: jax.Arr
         zero + FAR, Vec3(zero, zero, zero + 1), Vec3(zero, zero, zero), zero + FAR, index
     )
     _, kept = lax.while_loop(lambda at: at[0] < window.cells, search_batch, (jnp.int32(0), empty))
-    return jax.tree.map(jnp.ravel, _in_order(body, kept))
+    return jax.tree.map(jnp.ravel, in_order(body, kept))
 
 
-def _window(shape: ShapeTests, body: LocalShape, grid: Grid, reach: jax.Array) -> _Window:
+def cell_window(shape: ShapeTests, body: LocalShape, grid: Grid, reach: jax.Array) -> _Window:
     if shape.rounded:
         reach = reach + body.size.x
 
@@ -134,7 +134,7 @@ def _lowest_bit(word: jax.Array) -> jax.Array:
     return lax.population_count(~word & (word - 1)) & 31
 
 
-def _offer(
+def offer(
     shape: ShapeTests,
     body: LocalShape,
     grid: Grid,
@@ -166,7 +166,7 @@ def _offer(
     return select(replaced, Selection(gap, normal, core, score, source), kept)
 
 
-def _in_order(body: LocalShape, kept: Selection) -> Selection:
+def in_order(body: LocalShape, kept: Selection) -> Selection:
     """Order each quadrant's two contacts by position, because their depths alternate at rest."""
     place = (kept.core + kept.normal * body.size.norm()).dot(Vec3(0.83, 0.47, 0.29))
     place = jnp.where(kept.score < FAR, place, FAR)

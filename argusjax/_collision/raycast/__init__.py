@@ -14,6 +14,7 @@ from jax import lax
 
 from argusjax._collision.raycast.convex import ENTRIES, NORMALS
 from argusjax._collision.raycast.heightfield import enter_heightfield
+from argusjax._collision.raycast.hull import enter_hull
 from argusjax._collision.shapes import Terrain
 from argusjax._data.geometry import Geometry, ShapeKind
 from argusjax._data.topology import Topology
@@ -40,7 +41,7 @@ class Targets:
 class _Nearest:
     distance: jax.Array
     shape: jax.Array
-    ground_normal: Vec3  # This is the normal of a hit on a heightfield, in its own frame.
+    ground_normal: Vec3  # This is the normal of a hit on a heightfield or a hull, in its own frame.
 
 
 def nearest_hit(
@@ -118,6 +119,10 @@ def _search(
             terrain = Terrain(geometry.heights, *geometry.grid[shape])
             limit = jnp.where(present, nearest.distance, -1)
             distance, normal = enter_heightfield(start, heading, size, terrain, limit)
+        elif kind == "hull":
+            assert geometry.hulls is not None
+            limit = jnp.where(present, nearest.distance, -1)
+            distance, normal = enter_hull(start, heading, size, geometry.hulls, shape, limit)
         else:
             distance = ENTRIES[kind](start, heading, size)
         # A hit right at the limit counts, but does not take the place of an earlier one.
@@ -129,7 +134,7 @@ def _search(
         ), None
 
     # Heightfields come last, so that other hits cut their traversal short.
-    order: list[ShapeKind] = [*ENTRIES, "heightfield"]
+    order: list[ShapeKind] = [*ENTRIES, "hull", "heightfield"]
     for kind in order:
         shapes = np.flatnonzero((tree.of_shapes("kind") == kind) & tree.of_shapes("solid"))
         if len(shapes):

@@ -76,6 +76,20 @@ def _enter_cylinder(origin: Vec3, direction: Vec3, size: Vec3) -> jax.Array:
     return _common(_tube(origin, direction, size.x), slab(origin.z, direction.z, size.z))
 
 
+def divided(vector: Vec3, size: Vec3) -> Vec3:
+    return Vec3(vector.x / size.x, vector.y / size.y, vector.z / size.z)
+
+
+def _enter_ellipsoid(origin: Vec3, direction: Vec3, size: Vec3) -> jax.Array:
+    """Scale space so that the ellipsoid is the unit ball."""
+    origin, direction = divided(origin, size), divided(direction, size)
+    inverse = 1 / jnp.maximum(direction.dot(direction), _LEVEL**2)
+    middle = -origin.dot(direction) * inverse
+    nearest = origin + direction * middle
+    room = 1 - nearest.dot(nearest)
+    return jnp.where(room >= 0, middle - jnp.sqrt(jnp.maximum(room, 0) * inverse), MISS)
+
+
 def _unit(vector: Vec3) -> Vec3:
     return vector * (1 / jnp.sqrt(jnp.maximum(vector.dot(vector), 1e-18)))
 
@@ -109,12 +123,18 @@ def _cylinder_normal(point: Vec3, direction: Vec3, size: Vec3) -> Vec3:
     return select(on_side, _unit(radial), Vec3(0.0, 0.0, z))
 
 
+def _ellipsoid_normal(point: Vec3, direction: Vec3, size: Vec3) -> Vec3:
+    size = jax.tree.map(lambda part: jnp.where(part > 0, part, 1), size)  # A plane has no size.
+    return _unit(divided(divided(point, size), size))
+
+
 # Each takes the origin, the direction and the size, and needs no derivative.
 ENTRIES: dict[ShapeKind, Callable[[Vec3, Vec3, Vec3], jax.Array]] = {
     "plane": _enter_plane,
     "capsule": _enter_capsule,
     "box": _enter_box,
     "cylinder": _enter_cylinder,
+    "ellipsoid": _enter_ellipsoid,
 }
 # Each takes the point of entry, the direction and the size.
 NORMALS: dict[ShapeKind, Callable[[Vec3, Vec3, Vec3], Vec3]] = {
@@ -122,4 +142,5 @@ NORMALS: dict[ShapeKind, Callable[[Vec3, Vec3, Vec3], Vec3]] = {
     "capsule": _capsule_normal,
     "box": _box_normal,
     "cylinder": _cylinder_normal,
+    "ellipsoid": _ellipsoid_normal,
 }
