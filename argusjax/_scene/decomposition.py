@@ -19,10 +19,10 @@ from argusjax._scene.hulls import ERROR, qhull
 # CoACD scales the mesh's longest side to 2, and cuts until no piece is more concave than this.
 _SETTINGS = {
     "threshold": 0.05,
-    "resolution": 1000,
-    "mcts_nodes": 8,
-    "mcts_iterations": 20,
-    "mcts_max_depth": 2,
+    "resolution": 500,
+    "mcts_nodes": 10,
+    "mcts_iterations": 30,
+    "mcts_max_depth": 3,
     "seed": 0,
 }
 
