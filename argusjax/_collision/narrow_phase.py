@@ -13,13 +13,13 @@ from typing import Any, cast
 import jax
 import jax.numpy as jnp
 
-from argusjax._collision import convex, heightfield, hull
+from argusjax._collision import convex, heightfield
 from argusjax._collision.broad_phase import SPARE_SPEED, Family, PlacedShapes, families
-from argusjax._collision.shapes import MAX_POINTS, Manifold, Solid, Terrain
+from argusjax._collision.shapes import MAX_POINTS, Manifold, Terrain
 from argusjax._data.geometry import Geometry
 from argusjax._data.topology import Topology
 from argusjax._math.indexing import take
-from argusjax._math.lists import first_reaching, row_at, running_count, scan_used
+from argusjax._math.lists import first_reaching, running_count, scan_used
 from argusjax._math.records import if_needed, record
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
@@ -28,7 +28,7 @@ from argusjax._math.vector import Vec3
 _PAIRS_PER_CONTACT, _LEAST_PAIRS = 2, 32
 # Other contacts may turn this share of a point's speed towards its normal.
 _DEFLECTION = 0.25
-# Heightfields and hulls are searched this many substeps ahead, which covers that deflection too.
+# A heightfield is searched this many substeps of motion ahead, which covers that deflection too.
 _LOOK_AHEAD = 1.5
 
 
@@ -86,71 +86,40 @@ def find_contacts(
     parts = []
     manifolds: ContactPoint
     so_far: jax.Array
-    listed: Any
     for family, near_so_far in zip(families(tree), near, strict=True):
         indices = jnp.arange(min(len(near_so_far), room), dtype=jnp.int32)
-        listed, near_count = near_so_far, near_so_far[-1]
-        if family.kinds[1] == "hull":
-            place = partial(_placed_with_reach, tree, h, shapes, free, reach)
-            listed, near_count = hull.search_pairs(
-                tree, family, geometry, near_so_far, place, len(indices)
-            )
-        used = jnp.minimum(near_count, len(indices))
-        shared = h, geometry, shapes, free, listed, reach
+        used = jnp.minimum(near_so_far[-1], len(indices))
+        shared = h, geometry, shapes, free, near_so_far, reach
         test = partial(_test_pair, tree, family)
         count, (manifolds, so_far) = scan_used(test, shared, count, indices, used)
         parts.append((manifolds, jnp.where(indices[:, None] < used, so_far, count)))
-        crowded |= near_count > room
+        crowded |= near_so_far[-1] > room
     points, counts = zip(*jax.tree.map(jnp.ravel, parts), strict=True)
     return Contacts(points, counts, crowded)
-
-
-def _margin(tree: Topology, pair: jax.Array, like: jax.Array) -> Any:
-    return take(tree.pairs.margin.astype(like.dtype), pair) if tree.pairs.margin.any() else 0
-
-
-def _placed_with_reach(
-    tree: Topology,
-    h: jax.Array,
-    shapes: PlacedShapes,
-    free: Spatial,
-    reach: jax.Array,
-    pair: jax.Array,
-) -> tuple[Solid, Solid, jax.Array]:
-    """Return a pair's solids, and the widest gap that could give a contact."""
-    ends = take(tree.pairs.first, pair), take(tree.pairs.second, pair)
-    first, second = (take(shapes.solids, end) for end in ends)
-    # The origin moves to the second shape, which keeps the precision far from the world's origin.
-    apart = second.center - first.center
-    motion = take(free, ends[1]) - take(free, ends[0]).motion_at(apart)
-    speed = motion.linear.norm() + motion.angular.norm() * second.size.norm()
-    farthest = reach + h * SPARE_SPEED + _margin(tree, pair, reach) + _LOOK_AHEAD * h * speed
-    return replace(first, center=-apart), replace(second, center=apart * 0), farthest
 
 
 def _test_pair(
     tree: Topology, family: Family, shared: Any, count: jax.Array, index: jax.Array
 ) -> tuple[jax.Array, tuple[ContactPoint, jax.Array]]:
     """Test the family's near pair with this index, and add its contacts to the count."""
-    h, geometry, shapes, free, listed, reach = shared
-    if family.kinds[1] == "hull":
-        found = jax.tree.map(lambda rows: row_at(rows, index), listed)
-        pair = found.pair
-    else:
-        pair = first_reaching(listed, index + 1) + family.pairs.start
+    h, geometry, shapes, free, near_so_far, reach = shared
+    pair = first_reaching(near_so_far, index + 1) + family.pairs.start
     ends = take(tree.pairs.first, pair), take(tree.pairs.second, pair)
-    first, second, farthest = _placed_with_reach(tree, h, shapes, free, reach, pair)
-    margin = _margin(tree, pair, reach)
+    first, second = (take(shapes.solids, end) for end in ends)
+    # The origin moves to the second shape, which keeps the precision far from the world's origin.
+    apart = second.center - first.center
+    first, second = replace(first, center=-apart), replace(second, center=apart * 0)
+    margin = take(tree.pairs.margin.astype(reach.dtype), pair) if tree.pairs.margin.any() else 0
 
     def relative(motion: Spatial) -> Spatial:
-        return take(motion, ends[1]) - take(motion, ends[0]).motion_at(-first.center)
+        return take(motion, ends[1]) - take(motion, ends[0]).motion_at(apart)
 
     motion, reach = relative(free), reach + h * SPARE_SPEED
     manifold: Manifold
-    if family.kinds[1] == "hull":
-        manifold = hull.manifold(tree, found, first, second)
-    elif family.kinds[0] == "heightfield":
+    if family.kinds[0] == "heightfield":
         terrain = Terrain(geometry.heights, *take(geometry.grid, ends[0]))
+        speed = motion.linear.norm() + motion.angular.norm() * second.size.norm()
+        farthest = reach + margin + _LOOK_AHEAD * h * speed
         manifold = heightfield.TESTS[family.kinds](first, second, terrain, farthest)
     else:
         manifold = convex.TESTS[family.kinds](first, second)

@@ -49,14 +49,14 @@ def touch_terrain(
     terrain: Terrain,
     reach: jax.Array,
 ) -> Touch:
-    """Return eight points. The second shape's centre is the origin."""
+    """Return eight points."""
     (field, solid), (prism, shape) = solids, shapes
-    center = field.axes @ -field.center
+    center = field.axes @ (solid.center - field.center)
     dx, dy = 2 * field.size.x / (terrain.nx - 1), 2 * field.size.y / (terrain.ny - 1)
     u, v = (center.x + field.size.x) / dx, (center.y + field.size.y) / dy
     grid = Grid(terrain, dx, dy, u, v, center.z, field.size.z)
     box = LocalShape(solid.axes.times_transposed(field.axes), solid.size)
-    shape = replace(shape, edges=shape.edges.times_transposed(field.axes))
+    shape = replace(shape, center=center * 0, edges=shape.edges.times_transposed(field.axes))
     window = cell_window(BOX, box, grid, reach)
 
     def visit_face(i: jax.Array, j: jax.Array, which: jax.Array, kept: Selection) -> Selection:
@@ -77,11 +77,13 @@ def touch_terrain(
     empty = jax.tree.map(lambda part: part.reshape(2, 4), empty)
     kept: Any = in_order(box, lax.fori_loop(np.int32(0), window.cells, visit, empty))
     middle = kept.core - kept.normal * masked(kept.gap < FAR, kept.gap / 2)
-    return jax.tree.map(
+    touch = jax.tree.map(
         lambda part: along(field.axes, part) if isinstance(part, Vec3) else part,
         jax.tree.map(jnp.ravel, Touch(kept.gap, kept.normal, middle, kept.source)),
         is_leaf=lambda part: isinstance(part, Vec3),
     )
+    features = replace(touch.features, closest=touch.features.closest + solid.center)
+    return replace(touch, position=touch.position + solid.center, features=features)
 
 
 def _vertices(
