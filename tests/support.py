@@ -86,3 +86,13 @@ def same_bits(first, second, worlds=slice(None)):
 
 def all_finite(tree):
     return all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(tree))
+
+
+def trough():
+    """The vertices and faces of a U: 0.6 by 0.4 by 0.3, with a floor and two walls 0.1 thick."""
+    ring = [(-3, 0), (3, 0), (3, 3), (2, 3), (2, 1), (-2, 1), (-2, 3), (-3, 3)]
+    end = np.array([(0, 1, 4), (0, 4, 5), (1, 2, 3), (1, 3, 4), (0, 5, 6), (0, 6, 7)])
+    sides = [(k, k + 8, (k + 1) % 8 + 8) for k in range(8)]
+    sides += [(k, (k + 1) % 8 + 8, (k + 1) % 8) for k in range(8)]
+    vertices = np.array([(x, y, z) for y in (-2, 2) for x, z in ring]) / 10
+    return vertices, np.concatenate([end, end[:, ::-1] + 8, sides])

@@ -13,8 +13,9 @@ from typing import Any, cast
 import jax
 import jax.numpy as jnp
 
-from argusjax._collision import convex, heightfield
+from argusjax._collision import convex, heightfield, hull
 from argusjax._collision.broad_phase import SPARE_SPEED, Family, PlacedShapes, families
+from argusjax._collision.hull.lockstep import scan_in_lockstep
 from argusjax._collision.shapes import MAX_POINTS, Manifold, Terrain
 from argusjax._data.geometry import Geometry
 from argusjax._data.topology import Topology
@@ -28,7 +29,7 @@ from argusjax._math.vector import Vec3
 _PAIRS_PER_CONTACT, _LEAST_PAIRS = 2, 32
 # Other contacts may turn this share of a point's speed towards its normal.
 _DEFLECTION = 0.25
-# A heightfield is searched this many substeps of motion ahead, which covers that deflection too.
+# Heightfields and hulls are searched this many substeps ahead, which covers that deflection too.
 _LOOK_AHEAD = 1.5
 
 
@@ -88,14 +89,32 @@ def find_contacts(
     so_far: jax.Array
     for family, near_so_far in zip(families(tree), near, strict=True):
         indices = jnp.arange(min(len(near_so_far), room), dtype=jnp.int32)
-        used = jnp.minimum(near_so_far[-1], len(indices))
         shared = h, geometry, shapes, free, near_so_far, reach
         test = partial(_test_pair, tree, family)
-        count, (manifolds, so_far) = scan_used(test, shared, count, indices, used)
+        if family.kinds[1] == "hull":
+            quick = partial(_may_touch, tree, family)
+            count, found, used = scan_in_lockstep(
+                test, quick, shared, count, near_so_far, len(indices)
+            )
+        else:
+            used = near_so_far[-1]
+            count, found = scan_used(test, shared, count, indices, jnp.minimum(used, len(indices)))
+        manifolds, so_far = found
         parts.append((manifolds, jnp.where(indices[:, None] < used, so_far, count)))
-        crowded |= near_so_far[-1] > room
+        crowded |= used > room
     points, counts = zip(*jax.tree.map(jnp.ravel, parts), strict=True)
     return Contacts(points, counts, crowded)
+
+
+def _may_touch(tree: Topology, family: Family, shared: Any, place: jax.Array) -> jax.Array:
+    h, _, shapes, free, _, reach = shared
+    pair = place + family.pairs.start
+    ends = take(tree.pairs.first, pair), take(tree.pairs.second, pair)
+    first, second = (take(shapes.solids, end) for end in ends)
+    motion = take(free, ends[1]) - take(free, ends[0]).motion_at(second.center - first.center)
+    speed = motion.linear.norm() + motion.angular.norm() * second.size.norm()
+    reach += h * (SPARE_SPEED + _LOOK_AHEAD * speed) + tree.pairs.margin.max().item()
+    return hull.may_touch(tree, family.kinds[0], ends[0], first, second, reach)
 
 
 def _test_pair(
@@ -103,7 +122,8 @@ def _test_pair(
 ) -> tuple[jax.Array, tuple[ContactPoint, jax.Array]]:
     """Test the family's near pair with this index, and add its contacts to the count."""
     h, geometry, shapes, free, near_so_far, reach = shared
-    pair = first_reaching(near_so_far, index + 1) + family.pairs.start
+    is_hull = family.kinds[1] == "hull"  # A hull's index counts all of the family's pairs.
+    pair = (index if is_hull else first_reaching(near_so_far, index + 1)) + family.pairs.start
     ends = take(tree.pairs.first, pair), take(tree.pairs.second, pair)
     first, second = (take(shapes.solids, end) for end in ends)
     # The origin moves to the second shape, which keeps the precision far from the world's origin.
@@ -116,10 +136,12 @@ def _test_pair(
 
     motion, reach = relative(free), reach + h * SPARE_SPEED
     manifold: Manifold
-    if family.kinds[0] == "heightfield":
+    speed = motion.linear.norm() + motion.angular.norm() * second.size.norm()
+    farthest = reach + margin + _LOOK_AHEAD * h * speed
+    if is_hull:
+        manifold = hull.collide(tree, family.kinds[0], geometry, ends, (first, second), farthest)
+    elif family.kinds[0] == "heightfield":
         terrain = Terrain(geometry.heights, *take(geometry.grid, ends[0]))
-        speed = motion.linear.norm() + motion.angular.norm() * second.size.norm()
-        farthest = reach + margin + _LOOK_AHEAD * h * speed
         manifold = heightfield.TESTS[family.kinds](first, second, terrain, farthest)
     else:
         manifold = convex.TESTS[family.kinds](first, second)

@@ -57,16 +57,23 @@ def collide(
         else:
             found = closest(hulls, one, other, between_boxes(first, second)[1], reach)
         nothing = blank_touch(reach.dtype)
-        touch = if_any(found.distance <= reach, lambda _: touch_of(hulls, one, other, found), nothing)
+        touch = if_any(
+            found.distance <= reach, lambda _: touch_of(hulls, one, other, found), nothing
+        )
     return manifold_of(sides[0], sides[1], touch)
 
 
-def may_touch(tree: Topology, kind: ShapeKind, end: jax.Array, first: Solid, second: Solid, reach: jax.Array) -> jax.Array:
+def may_touch(
+    tree: Topology, kind: ShapeKind, end: jax.Array, first: Solid, second: Solid, reach: jax.Array
+) -> jax.Array:
     """A quick test of the shapes' boxes, which only says no if `collide` would find nothing."""
     if kind != "hull":
         return jnp.array(True)
     # The first shape, whose index is `end`, may be a capsule. Its size leaves out its round ends.
-    return between_boxes(first, second)[0] <= reach + Roundness.of(tree, end, reach).radius * first.size.x
+    return (
+        between_boxes(first, second)[0]
+        <= reach + Roundness.of(tree, end, reach).radius * first.size.x
+    )
 
 
 def between_boxes(first: Solid, second: Solid) -> tuple[jax.Array, Vec3]:
