@@ -17,7 +17,8 @@ from argusjax._scene.checks import Array
 THINNEST = 1e-4  # A flat shape is given this thickness, in m.
 # A reduced hull, enlarged by this share about its centre of volume, holds all of the points.
 ERROR = 0.005
-_SMALL = 64  # A hull with no more vertices than this is not reduced.
+# A hull with no more vertices than this only loses those that rounding has lifted off its faces.
+_SMALL, _ROUNDING = 64, 1e-5
 # Triangles make one face if they are this near to one plane, in half sizes of the box.
 _FLAT = 2e-3
 _TRIED_FACES = 24  # The box is tried against this many of the largest faces.
@@ -85,8 +86,7 @@ def _centroid(hull: Any) -> Array:
 
 
 def _reduced(hull: Any) -> Any:
-    if len(hull.vertices) <= _SMALL:
-        return hull
+    error = ERROR if len(hull.vertices) > _SMALL else _ROUNDING
     center = _centroid(hull)
     rest = hull.points[hull.vertices] - center
     # The extreme points along the principal axes and their diagonals surround the centre.
@@ -102,7 +102,7 @@ def _reduced(hull: Any) -> Any:
         parts = np.array_split(rest, 1 + len(rest) * len(duals) // 2**22)
         faces = np.concatenate([(part @ duals.T).argmax(axis=1) for part in parts])
         gauges = np.sum(rest * duals[faces], axis=1)
-        order = np.argsort(-gauges)[: np.count_nonzero(gauges > 1 + ERROR)]
+        order = np.argsort(-gauges)[: np.count_nonzero(gauges > 1 + error)]
         if not len(order):
             return hull
         rest, faces = rest[order], faces[order]
@@ -136,10 +136,10 @@ def _faces(hull: Any) -> tuple[Array, list[np.ndarray], float]:
         if not free[seed]:
             continue
         normal, distance = normals[seed], -hull.equations[seed, 3]
-        alike = np.flatnonzero(free & (normals @ normal > 0.9999))
-        depths = (distance - points[hull.simplices[alike]] @ normal).max(axis=1)
-        merged = alike[depths < _FLAT]
-        free[merged], warp = False, max(warp, depths[depths < _FLAT].max())
+        depths = (distance - points @ normal)[hull.simplices].max(axis=1)
+        # A sliver's normal may be anything.
+        merged = free & (depths < np.where(normals @ normal > 0.9999, _FLAT, _ROUNDING))
+        free, warp = free & ~merged, max(warp, depths[merged].max())
         planes.append([*normal, distance])
         faces.append(_outline(points, np.unique(hull.simplices[merged]), normal))
     return np.array(planes), faces, warp

@@ -1,29 +1,33 @@
-"""Whether two convex shapes of a scene overlap, by Gilbert's algorithm (Gilbert 1966)."""
+"""Whether two convex shapes of a scene overlap, by GJK (Gilbert, Johnson and Keerthi 1988)."""
 
 import numpy as np
 
+from argusjax._extras import need
 from argusjax._scene import poses
 from argusjax._scene.checks import Array
 from argusjax._scene.meshes import Hull
 from argusjax._scene.shapes import Shape
 
-_STEPS = 1000
+_STEPS = 100
+_TOUCHING = 1e-6  # m
 
 
 def overlap(one: Shape, other: Shape, position: Array, rotation: Array) -> bool:
     """Shapes that all but touch overlap too. The pose is the second body's, seen from the first."""
     own, theirs = (poses.matrix(np.array(shape.orientation)) for shape in (one, other))
     theirs, apart = rotation @ theirs, position + rotation @ other.position - one.position
+    nnls = need("scipy.optimize", "mesh", "testing shapes for overlap").nnls
     # This point of the Minkowski difference moves towards the origin, unless a plane is in the way.
-    nearest = own @ _support(one, apart @ own) - theirs @ _support(other, -apart @ theirs) - apart
+    nearest, corners = -apart, np.zeros((0, 3))
     for _ in range(_STEPS):
         point = own @ _support(one, -nearest @ own) - theirs @ _support(other, nearest @ theirs)
-        step = point - apart - nearest
-        if nearest @ (point - apart) > 1e-6 * np.linalg.norm(nearest):
+        if nearest @ (point - apart) > _TOUCHING * np.linalg.norm(nearest):
             return False
-        if nearest @ nearest < 1e-12 or step @ step == 0:
+        corners = np.vstack([corners, point - apart])
+        weights = nnls(np.vstack([corners.T, np.ones(len(corners))]), (0, 0, 0, 1))[0]
+        nearest, corners = weights @ corners / weights.sum(), corners[weights > 0]
+        if np.linalg.norm(nearest) <= _TOUCHING:
             break
-        nearest = nearest + step * min(-(nearest @ step) / (step @ step), 1)
     return True
 
 

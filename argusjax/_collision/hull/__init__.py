@@ -5,28 +5,23 @@ triangles of a heightfield. None of that is differentiated: `derivative` works f
 `lockstep` orders the pairs so that the worlds share their reads of a hull.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from argusjax._collision.broad_phase import Family
 from argusjax._collision.convex.common import best_of, signed, stacked
 from argusjax._collision.hull.convex import Convex, Roundness, support
 from argusjax._collision.hull.derivative import Side, manifold_of
 from argusjax._collision.hull.gjk import Closest, closest
 from argusjax._collision.hull.terrain import touch_terrain
-from argusjax._collision.hull.touch import Touch, blank_touch, touch_of
-from argusjax._collision.shapes import FAR, MAX_POINTS, Manifold, Solid, Terrain
+from argusjax._collision.hull.touch import blank_touch, touch_of
+from argusjax._collision.shapes import Manifold, Solid, Terrain
 from argusjax._data.geometry import Geometry, Hulls, ShapeKind
 from argusjax._data.topology import Topology
 from argusjax._math.indexing import take
-from argusjax._math.lists import if_any, row_at, with_row
-from argusjax._math.records import masked
+from argusjax._math.lists import if_any
 from argusjax._math.vector import Vec3
 
 
