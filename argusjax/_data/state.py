@@ -8,6 +8,7 @@ import math
 import jax
 
 from argusjax._data.movers import Movers
+from argusjax._data.origin import Origin
 from argusjax._data.sockets import Docks, Sockets
 from argusjax._data.tendons import Tendons
 from argusjax._math.indexing import Index, quaternions, vectors
@@ -159,6 +160,9 @@ class Slots:
     key: jax.Array  # Ascending int32 keys identify each pair and point. Empty slots hold UNUSED.
     impulse: jax.Array  # The impulse `(..., 3)` acts on the pair's second shape.
     rebound: jax.Array  # A bounce that has begun must separate at this speed in the next substep.
+    sinking: jax.Array  # The point sinks by this share of the full depth without an impulse.
+    softness: jax.Array  # That share grows by this for each unit of its impulse.
+    torque: jax.Array  # This angular impulse is None without torsional and rolling friction.
 
 
 @record
@@ -239,6 +243,7 @@ class State:
     slots: Slots
     parameters: Parameters
     log: Log
+    origin: Origin
     # The fields below are None in a scene that lacks them, since empty arrays cost dispatch time.
     servos: Servos
     movers: Movers

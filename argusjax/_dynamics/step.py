@@ -10,7 +10,11 @@ from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.constraints.base import MidstepState
 from argusjax._dynamics.constraints.kinematic import aim_kinematic_targets
-from argusjax._dynamics.constraints.system import remember_solution, solve_constraints
+from argusjax._dynamics.constraints.system import (
+    constraint_excess,
+    remember_solution,
+    solve_constraints,
+)
 from argusjax._dynamics.context import StepContext, SubstepState, read_state, write_state
 from argusjax._dynamics.joints.active_set import TreeProblem, solve_tree
 from argusjax._dynamics.joints.breaking import break_overloaded
@@ -124,4 +128,10 @@ def substep(
         motor_impulses=now.motor_impulses + motor_impulses,
         weld_impulses=jax.tree.map(jnp.add, now.weld_impulses, welds),
     )
-    return after, spin_excess(links, twist.angular + solution.link.angular, h)
+    excess = spin_excess(links, twist.angular + solution.link.angular, h)
+    if context.constraints:
+        found = constraint_excess(
+            context.constraints, midstep, solution.link, bias.acceleration, memory
+        )
+        excess = jnp.maximum(excess, found)
+    return after, excess

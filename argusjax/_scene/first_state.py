@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import jax
 import numpy as np
 
 from argusjax._data import state as data
+from argusjax._data.origin import Origin
 from argusjax._data.state import UNLIMITED, State
 from argusjax._data.tendons import Tendons
 from argusjax._data.topology import Topology
@@ -144,7 +145,14 @@ def declared_state(scene: Declarations, tree: Topology, seed: int) -> State:
             weld_impulses=zeros(tree.weld_count, 6),
             splits=zeros(dtype=int),
         ),
-        slots=data.Slots(zeros(budget, dtype=int) + data.UNUSED, zeros(budget, 3), zeros(budget)),
+        slots=data.Slots(
+            key=zeros(budget, dtype=int) + data.UNUSED,
+            impulse=zeros(budget, 3),
+            rebound=zeros(budget),
+            sinking=zeros(budget),
+            softness=zeros(budget),
+            torque=zeros(budget, 3) if tree.pairs.resist_turning else cast(Any, None),
+        ),
         parameters=data.Parameters(
             gravity=zeros(3) + scene.gravity,
             mass=of_bodies("mass"),
@@ -170,6 +178,7 @@ def declared_state(scene: Declarations, tree: Topology, seed: int) -> State:
             refusal=zeros(2, dtype=int),
             refused_value=zeros(),
         ),
+        origin=cast(Origin, None),  # `compile_scene` fills this in.
         **_optional_parts(scene, tree),
     )
 

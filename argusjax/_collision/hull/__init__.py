@@ -58,19 +58,6 @@ def collide(
     return manifold_of(sides[0], sides[1], touch)
 
 
-def may_touch(
-    tree: Topology, kind: ShapeKind, end: jax.Array, first: Solid, second: Solid, reach: jax.Array
-) -> jax.Array:
-    """A quick test of the shapes' boxes, which only says no if `collide` would find nothing."""
-    if kind != "hull":
-        return jnp.array(True)
-    # The first shape, whose index is `end`, may be a capsule. Its size leaves out its round ends.
-    return (
-        between_boxes(first, second)[0]
-        <= reach + Roundness.of(tree, end, reach).radius * first.size.x
-    )
-
-
 def between_boxes(first: Solid, second: Solid) -> tuple[jax.Array, Vec3]:
     """The widest gap between the shapes' bounding boxes along one of their axes, and that axis."""
     axes = stacked([row for s in (first, second) for row in (s.axes.x, s.axes.y, s.axes.z)])

@@ -43,9 +43,14 @@ class TendonModel:
     free_change: jax.Array  # The tendon's rate changes by this without any constraint.
     mobility: jax.Array
 
-    @property
-    def diagonal(self) -> PerRow:
-        return (self.mobility,)
+    def response(self, impulses: PerRow) -> PerRow:
+        return (self.mobility * impulses[0],)
+
+    def proximal(
+        self, center: PerRow, before: PerRow, change: PerRow, softness: jax.Array
+    ) -> PerRow:
+        spring = TendonModel(self.joint, self.free_change + before[0], self.mobility * softness)
+        return spring.projected(center, change)
 
     def projected(self, impulses: PerRow, velocities: PerRow) -> PerRow:
         # Unlike a joint's, a tendon's passive terms are no part of the free motion.

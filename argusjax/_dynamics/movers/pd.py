@@ -69,9 +69,15 @@ class PDModel:
         )
         return select(coming.norm() > max_speed, held, self)
 
-    @property
-    def diagonal(self) -> PerRow:
-        return self.mobility.xx, self.mobility.yy, self.mobility.zz
+    def response(self, impulses: PerRow) -> PerRow:
+        return (self.mobility @ Vec3(*impulses)).parts()
+
+    def proximal(
+        self, center: PerRow, before: PerRow, change: PerRow, softness: jax.Array
+    ) -> PerRow:
+        spring = UNIT * (self.mobility.trace() * softness)
+        target = self.target - Vec3(*before) * self.gain
+        return replace(self, target=target, mobility=spring).projected(center, change)
 
     def projected(self, impulses: PerRow, velocities: PerRow) -> PerRow:
         """One axis after the other finds those at a bound. The rest are then solved together."""
