@@ -153,5 +153,4 @@ def test_the_gradient_of_a_tumble_on_a_hull_matches_finite_differences(float64):
     velocity, change = np.random.default_rng(0).normal(size=(2, 8, 2, 3)) * 0.2
     found = (jax.grad(lambda v: way(v).sum())(velocity) * change).sum(axis=2)
     expected = (way(velocity + 1e-5 * change) - way(velocity - 1e-5 * change)) / 2e-5
-    print(found, expected)
     assert (np.median(np.abs(found / expected - 1), axis=0) < 0.02).all()
