@@ -34,6 +34,7 @@ from argusjax._dynamics.constraints.contact_excess import (
     struck_reach,
 )
 from argusjax._dynamics.constraints.friction_axes import row_directions
+from argusjax._dynamics.forces.contact_points import ContactPoints, adhesive_reach, no_points
 from argusjax._dynamics.tree.colliders import place_shapes, read_colliders, shape_links
 from argusjax._math.indexing import NONE, pick, summed, take
 from argusjax._math.lists import add_at, scan_used
@@ -54,6 +55,7 @@ class ContactMemory:
     touched: jax.Array
     overflowed: jax.Array
     excess: jax.Array  # The last substep's narrow phase reported this.
+    points: ContactPoints | None  # These are the last substep's, if sensors or adhesion read them.
 
 
 class ContactConstraint(Constraint):
@@ -69,7 +71,8 @@ class ContactConstraint(Constraint):
 
     def start(self, state: State) -> ContactMemory:
         nothing = zeros_like((self._colliders.position, state.contacts.touched, state.diverged))
-        return ContactMemory(state.slots, *nothing, self.links.zero)
+        points = no_points(self.tree, self.links.mass.dtype)
+        return ContactMemory(state.slots, *nothing, self.links.zero, points)
 
     def detect(self, now: MidstepState, memory: ContactMemory) -> tuple[jax.Array, Any]:
         """Run the broad phase."""
@@ -79,6 +82,8 @@ class ContactConstraint(Constraint):
         reach = now.h * memory.slots.rebound.max() if tree.bouncy else self.links.zero
         is_split = now.h < 0.75 * self.unsplit_h
         reach += if_needed(is_split, lambda: struck_reach(shapes, now.h))
+        if adhesive_reach(tree):
+            reach = jnp.maximum(reach, adhesive_reach(tree))
         near = near_pairs(tree, now.h, shapes, colliders.enabled, reach)
         return jnp.stack([counts[-1] for counts in near]).any(), (shapes, arms, near, reach)
 
@@ -151,11 +156,19 @@ class ContactConstraint(Constraint):
         )
         total, overflowed = memory.impulse + on_shapes.linear, memory.overflowed | overflowed
         on_links = summed(on_shapes, shape_links(tree), len(tree.links))
-        return on_links, ContactMemory(slots, total, touched, overflowed, excess)
+        points = None
+        if memory.points is not None:
+            forces = row_directions(tree, frames.axes, frames.ellipses)[0]
+            pushes = forces.transposed() @ Vec3(*solved.impulses[:3])
+            position, gap = frames.place
+            points = ContactPoints(frames.shapes, position, frames.axes.x, gap, pushes, used)
+        return on_links, ContactMemory(slots, total, touched, overflowed, excess, points)
 
     def idle(self, memory: ContactMemory) -> ContactMemory:
         slots = replace(zeros_like(memory.slots), key=jnp.full_like(memory.slots.key, UNUSED))
-        return replace(memory, slots=slots, excess=self.links.zero)
+        return replace(
+            memory, slots=slots, excess=self.links.zero, points=zeros_like(memory.points)
+        )
 
     def excess(
         self, now: MidstepState, change: Spatial, bias: Spatial, memory: ContactMemory
