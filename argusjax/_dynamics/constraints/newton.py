@@ -7,6 +7,7 @@ with a line search finds it whatever the masses, as in MuJoCo (Todorov 2014) and
 removes their stretch, and balanced again. So the result is that of the models alone.
 """
 
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -22,13 +23,15 @@ from argusjax._math.lists import scan_used
 from argusjax._math.records import masked, record, scaled, zeros_like
 from argusjax._math.solve import TINY
 
-_MOST_STEPS, _MOST_TRIALS = 32, 8
+_MOST_TRIALS = 8
 # A spring gives way by this many tolerances if its load doubles. Springs in series then have the
 # same stiffness, and none is so stiff that a small error swamps its impulse.
-_GIVE = 10.0
+_GIVE, _EARLY_GIVE = 10.0, 0.3
 # A spring is at least this many times as stiff as its block's effective mass, and at most as stiff
 # as leaves this many rounding errors of that mass.
-_LEAST_STIFFNESS, _ROUNDINGS = 30, 4
+_LEAST_STIFFNESS, _ROUNDINGS, _NOISE = 30, 4, 30
+# A spring whose stretch does not fall grows this much stiffer.
+_STIFFENING = 4.0
 # A line search ends where the slope is within this share of its slope at the start.
 _FLAT = 0.1
 
@@ -48,72 +51,98 @@ class _Spring:
 
 
 @record
+class _Center:
+    impulses: PerRow
+    softness: jax.Array
+    stretch: jax.Array  # The spring was stretched by this when it was centred.
+
+
+@record
 class _Search:
-    centered: Iterate
-    since: ScaledVelocity  # The velocity has changed by this since the springs were centred.
+    centers: list[_Center]
+    before: ScaledVelocity  # This was the velocity when the springs were centred.
+    since: ScaledVelocity  # It has changed by this since.
     is_fresh: jax.Array  # No step has been taken since then.
     steps: jax.Array
-    done: jax.Array
+    error: jax.Array
+    unbalanced: jax.Array  # This was the imbalance before the last step, if that was a whole one.
 
 
 def converged(
-    system: list[Blocks], start: Iterate, tolerance: jax.Array
+    system: list[Blocks], start: Iterate, error: jax.Array, tolerance: jax.Array, steps: int
 ) -> tuple[list[PerRow], jax.Array]:
-    """Return better impulses, and whether their error is within the tolerance."""
-    zero = jnp.zeros_like(tolerance)
+    """Return better impulses, and their error."""
+    zero, no, never = jnp.zeros_like(error), jnp.array(False), jnp.full_like(error, jnp.inf)
 
     def advance(now: _Search) -> _Search:
         """Centre the springs if they are in balance, and else take a step towards that."""
-        velocity, springs, impulses = stepped(now.centered.velocity, now.since, 1), [], []
+        velocity, springs, centers = stepped(now.before, now.since, 1), [], []
         sums = scaled(velocity, -1), zero, zero
-        for blocks, center in zip(system, now.centered.impulses, strict=True):
-            shared = now.centered.velocity, now.since, tolerance
-            inputs = blocks.jacobian, blocks.model, center
-            sums, (motion, own) = scan_used(_evaluate, shared, sums, inputs, blocks.used)
-            springs.append(_Spring(blocks.model, center, *motion))
-            impulses.append(own)
+        give = jnp.maximum(_GIVE * tolerance, _EARLY_GIVE * now.error)
+        for blocks, center in zip(system, now.centers, strict=True):
+            shared, inputs = (
+                (now.before, now.since, tolerance, give),
+                (blocks.jacobian, blocks.model, center),
+            )
+            sums, (motion, anew) = scan_used(_evaluate, shared, sums, inputs, blocks.used)
+            springs.append(_Spring(blocks.model, center.impulses, *motion))
+            centers.append(anew)
         imbalance, error, load = sums
         unbalanced = zero
         for blocks in system:
             unbalanced = scan_used(_fastest, imbalance, unbalanced, blocks.jacobian, blocks.used)[0]
-        unbalanced -= _ROUNDINGS * jnp.finfo(zero.dtype).eps * load
-        is_close = error < tolerance
-        allowed = jnp.maximum(error, tolerance)
-        balanced = ~now.is_fresh & (unbalanced <= allowed)
+        allowed = jnp.maximum(error, tolerance) + _ROUNDINGS * jnp.finfo(zero.dtype).eps * load
 
         def step() -> _Search:
-            since = stepped(now.since, _newton_step(system, springs, impulses, imbalance), 1)
-            return _Search(now.centered, since, no, now.steps + 1, no)
+            impulses = [own.impulses for own in centers]
+            direction, length = _newton_step(system, springs, impulses, imbalance)
+            since, left = (
+                stepped(now.since, direction, length),
+                jnp.where(length < 1, never, unbalanced),
+            )
+            return replace(now, since=since, is_fresh=no, steps=now.steps + 1, unbalanced=left)
 
-        def center() -> _Search:
-            centered, still = Iterate(impulses, velocity), zeros_like(velocity)
-            return _Search(centered, still, ~no, now.steps, is_close)
+        def centered() -> _Search:
+            return _Search(centers, velocity, zeros_like(velocity), ~no, now.steps, error, never)
 
-        return lax.cond(balanced, center, step)
+        # What a whole step leaves of the imbalance is rounding, if it is not far above the floor.
+        is_noise = (2 * unbalanced > now.unbalanced) & (unbalanced < _NOISE * allowed)
+        return lax.cond(~now.is_fresh & ((unbalanced <= allowed) | is_noise), centered, step)
 
-    no = jnp.array(False)
-    first = _Search(start, zeros_like(start.velocity), ~no, jnp.int32(0), no)
-    end = lax.while_loop(lambda now: ~now.done & (now.steps < _MOST_STEPS), advance, first)
-    return end.centered.impulses, end.done
+    def goes_on(now: _Search) -> jax.Array:
+        return (now.error >= tolerance) & (now.steps < steps)
+
+    centers = [
+        _Center(own, jnp.full_like(own[0], 1 / _LEAST_STIFFNESS), jnp.full_like(own[0], jnp.inf))
+        for own in start.impulses
+    ]
+    still = zeros_like(start.velocity)
+    first = _Search(centers, start.velocity, still, ~no, jnp.int32(0), error, never)
+    end = lax.while_loop(goes_on, advance, first)
+    return [own.impulses for own in end.centers], end.error
 
 
 def _size(rows: PerRow) -> jax.Array:
     return reduce(jnp.add, map(jnp.abs, rows))
 
 
-def _evaluate(shared: Any, sums: Any, block: tuple[Jacobian, ConstraintModel, PerRow]) -> Any:
+def _evaluate(shared: Any, sums: Any, block: tuple[Jacobian, ConstraintModel, _Center]) -> Any:
     """Add a spring's impulses to the imbalance, and keep the largest error and the largest load."""
-    (*velocities, tolerance), (imbalance, error, most_load) = shared, sums
+    (*velocities, tolerance, give), (imbalance, error, most_load) = shared, sums
     jacobian, model, center = block
     before, since = map(jacobian.velocities, velocities)
-    load, least = _size(model.response(center)), _ROUNDINGS * jnp.finfo(tolerance.dtype).eps
-    softness = jnp.clip(_GIVE * tolerance / (load + TINY), least, 1 / _LEAST_STIFFNESS)
-    impulses = model.proximal(center, before, since, softness)
+    load = _size(model.response(center.impulses))
+    softness = jnp.minimum(give / (load + TINY), center.softness)
+    softness = jnp.maximum(softness, _ROUNDINGS * jnp.finfo(load.dtype).eps)
+    impulses = model.proximal(center.impulses, before, since, softness)
+
     # The error is the spring's stretch, and how far the model has moved from where it was taken.
-    stretch = softness * _size(model.response(tuple(map(jnp.subtract, impulses, center))))
+    stretch = softness * _size(model.response(tuple(map(jnp.subtract, impulses, center.impulses))))
     error = jnp.maximum(error, stretch + masked(_size(impulses) > 0, _size(since)))
+    is_slow = stretch > jnp.maximum(tolerance, center.stretch / 4)
+    anew = _Center(impulses, jnp.where(is_slow, softness / _STIFFENING, softness), stretch)
     sums = jacobian.applied(imbalance, impulses), error, jnp.maximum(most_load, load)
-    return sums, ((before, since, softness), impulses)
+    return sums, ((before, since, softness), anew)
 
 
 def _fastest(u: ScaledVelocity, most: jax.Array, jacobian: Jacobian) -> tuple[jax.Array, None]:
@@ -122,7 +151,7 @@ def _fastest(u: ScaledVelocity, most: jax.Array, jacobian: Jacobian) -> tuple[ja
 
 def _newton_step(
     system: list[Blocks], springs: list[_Spring], impulses: list[PerRow], imbalance: ScaledVelocity
-) -> ScaledVelocity:
+) -> tuple[ScaledVelocity, jax.Array]:
     pairs = list(zip(system, springs, strict=True))
     stiffnesses = [scan_used(_stiffness, None, None, own, blocks.used)[1] for blocks, own in pairs]
     direction = solve_hessian(system, stiffnesses, imbalance)
@@ -151,7 +180,7 @@ def _newton_step(
 
     one = jnp.ones_like(descent)
     search = lax.while_loop(lambda search: search[0], attempt, (True, 0, 0 * one, one, one))
-    return scaled(direction, search[-1])
+    return direction, search[-1]
 
 
 def _stiffness(_: None, __: None, spring: _Spring) -> tuple[None, Stiffness]:

@@ -14,17 +14,17 @@ from argusjax._math.derivatives import differentiated_as, kept, recomputed, with
 from argusjax._math.records import masked, record
 
 # The solve begins with this many sweeps at most. It ends with as many after Newton's method, or
-# with more if that has failed.
-_SWEEPS, _RESCUE_SWEEPS = 6, 32
-# The sweeps are enough once no block changes its velocity by more than this (m/s, rad/s), plus
-# this share of the largest change in the first sweep.
+# with more if that has left this error (m/s, rad/s).
+_SWEEPS, _RESCUE_SWEEPS, _FAILED = 6, 32, 0.02
+# The sweeps are enough once no block changes its velocity by more than this, plus this share of
+# the largest change in the first sweep.
 _TOLERANCE, _SHARE = 1e-5, 0.05
-# A stiff system is allowed no larger error than this, however violent its substep is.
-_STIFF_TOLERANCE = 3e-4
+# A stiff system must also meet this tolerance and share, up to this much: one violent body must
+# not excuse the errors of all others.
+_STIFF_TOLERANCE, _STIFF_SHARE, _STIFF_MOST = 3e-5, 1e-3, 3e-4
 # Any other has stalled if its last sweep changes it by this share of the first, and this much.
 _STALLED, _STALLED_SPEED = 0.8, 3e-3
-# Newton's method ends at this error, plus this share of the first sweep's.
-_NEWTON_TOLERANCE, _NEWTON_SHARE = 3e-5, 1e-3
+_NEWTON_STEPS = 40
 # Derivatives go through this many plain sweeps, which start at the solution.
 _DERIVATIVE_SWEEPS = 12
 
@@ -54,16 +54,18 @@ def _search(
 ) -> list[Solved]:
     acts, is_stiff = difficulty.acts, difficulty.is_stiff
 
-    def tolerance(errors: Errors) -> jax.Array:
-        loose = _TOLERANCE + _SHARE * errors.first
-        return jnp.where(is_stiff, jnp.minimum(loose, _STIFF_TOLERANCE), loose)
+    def strict_tolerance(errors: Errors) -> jax.Array:
+        return jnp.minimum(_STIFF_TOLERANCE + _STIFF_SHARE * errors.first, _STIFF_MOST)
 
     def is_enough(errors: Errors) -> jax.Array:
-        return errors.last <= tolerance(errors)
+        is_exact = ~is_stiff | (errors.last <= strict_tolerance(errors))
+        return is_exact & (errors.last <= _TOLERANCE + _SHARE * errors.first)
 
     def needs_newton(errors: Errors) -> jax.Array:
         stalled = errors.last > jnp.maximum(_STALLED * errors.first, _STALLED_SPEED)
-        return jnp.where(is_stiff, ~is_enough(errors), stalled & difficulty.may_stall)
+        return jnp.where(
+            is_stiff, errors.last > strict_tolerance(errors), stalled & difficulty.may_stall
+        )
 
     def in_full(impulses: list[PerRow], sweeps: jax.Array, errors: Errors) -> list[Solved]:
         """Go round at most twice, with Newton's method after the first round's sweeps."""
@@ -73,14 +75,14 @@ def _search(
             now, own = relaxed(system, started(system, now.impulses, rest), sweeps, is_enough)
             own = jax.tree.map(jnp.maximum, own, errors)
             again = is_first & needs_newton(own)
-            impulses, done = lax.cond(
+            impulses, error = lax.cond(
                 again,
                 lambda: newton.converged(
-                    system, now, _NEWTON_TOLERANCE + _NEWTON_SHARE * own.first
+                    system, now, own.last, strict_tolerance(own), _NEWTON_STEPS
                 ),
-                lambda: (now.impulses, jnp.array(True)),
+                lambda: (now.impulses, own.last),
             )
-            sweeps = jnp.where(done, _SWEEPS, _RESCUE_SWEEPS).astype(sweeps.dtype)
+            sweeps = jnp.where(error < _FAILED, _SWEEPS, _RESCUE_SWEEPS).astype(sweeps.dtype)
             return again, False, Iterate(impulses, now.velocity), sweeps
 
         start = True, True, Iterate(impulses, rest), sweeps
