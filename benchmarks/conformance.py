@@ -16,7 +16,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import jax
 import mujoco
 
 from benchmarks import conformance_trials as trials
@@ -42,6 +41,7 @@ def main(arguments: list[str] | None = None) -> None:
         print(f"not installed, and so left out: {', '.join(missing)}", file=sys.stderr)
     # Left alone, MuJoCo writes its warnings to a file in the working folder.
     mujoco.set_mju_user_warning(lambda _: None)
+    warnings.filterwarnings("ignore", message=".*deprecated")
     warnings.filterwarnings("error", message=".*not simulated")
 
     results: Results = json.loads(options.results.read_text()) if options.results.exists() else {}
@@ -61,7 +61,6 @@ def main(arguments: list[str] | None = None) -> None:
             options.results.parent.mkdir(parents=True, exist_ok=True)
             options.results.write_text(json.dumps(results, indent=1))
         print(_row(name, results[name]), flush=True)
-        jax.clear_caches()
     if options.publish:
         PAGE.write_text(_TABLE.sub(lambda _: table(results), PAGE.read_text()))
     print(_summary(results))

@@ -3,15 +3,17 @@
 import copy
 import math
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
+import jax.numpy as jnp
 import mujoco
 import numpy as np
 
 import argusjax as aj
 
 FREE_BOUND, REST_BOUND = 0.01, 0.01  # The first is a share of the motion, and the second is in m.
-FINER = 8  # A miss is tried again with this many times the substeps.
+FINER = 32  # A miss is tried again with this many times the substeps.
 _SECONDS, _PHASES, _SHARE_OF_RANGE = 0.25, 5, 0.2
 _FINE_STEP, _HARD_STEP = 2e-5, 2e-4
 _SETTLING, _RESTING = 6.0, 1.0
@@ -39,8 +41,7 @@ def free_motion(spec: mujoco.MjSpec, seed: int) -> dict[str, Any]:
         _errors(*pair)["joints"] for pair in ((ours, as_filed), (as_filed, reference))
     )
     if max(result["joints"], result["sensors"] or 0) > FREE_BOUND:
-        finer = aj.Simulation(aj.load_mjcf(model, substeps=FINER * sim.model.substeps))
-        result["finer"] = _errors(_our_trace(finer, model, controls, ticks), reference)
+        result["finer"] = _errors(_our_trace(sim, model, controls, ticks, FINER), reference)
     return result
 
 
@@ -183,12 +184,19 @@ def _their_trace(model: Any, controls: np.ndarray, ticks: int, substeps: int) ->
     return np.array(positions), {kind: np.array(values) for kind, values in readings.items()}
 
 
-def _our_trace(sim: aj.Simulation, model: Any, controls: np.ndarray, ticks: int) -> Trace:
+def _our_trace(
+    sim: aj.Simulation, model: Any, controls: np.ndarray, ticks: int, splits: int = 1
+) -> Trace:
+    """`splits` divides every substep, as the solver does for violent motion, with no compile."""
     sim.reset(keyframe=sim.keyframes[-1])
     positions, readings = [model.key_qpos[-1].copy()], defaultdict(list)
     for row in controls:
         sim.set_controls(row)
-        sim.step(ticks)
+        for _ in range(ticks):
+            warm = sim.state.warm_start
+            warm = replace(warm, splits=jnp.maximum(warm.splits, splits))
+            sim.state = replace(sim.state, warm_start=warm)
+            sim.step()
         positions.append(_coordinates(sim, model))
         for kind, name in zip(_kinds(model), sim.sensors, strict=True):
             readings[kind].extend(np.asarray(sim.sensor(name))[0])
@@ -215,7 +223,7 @@ def _coordinates(sim: aj.Simulation, model: Any) -> np.ndarray:
 
 
 def _errors(trace: Trace, reference: Trace) -> dict[str, Any]:
-    """Compare the joints by their largest error, and each kind of sensor by its root mean square."""
+    """Compare the joints by the largest error, and each kind of sensor by the root mean square."""
 
     def size(values: np.ndarray) -> float:
         return float(np.sqrt(np.mean(values**2)))

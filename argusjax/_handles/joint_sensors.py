@@ -69,6 +69,8 @@ def _of_limit(view: View, sensor: Sensor) -> Any:
     if sensor.kind.endswith("frc"):
         forces = state.sensors.joint_limits if on_joint else state.sensors.tendon_limits
         return forces[:, index, None]
+    low: Any
+    high: Any
     if on_joint:
         margin = dict(tree.file.forces.margins).get(sensor.subjects[0][1], 0)
         low, high = state.limits.low[:, index] + margin, state.limits.high[:, index] - margin

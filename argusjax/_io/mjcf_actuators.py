@@ -213,7 +213,7 @@ def _caps(
     }
     pulled_bodies = [body for body, name in enumerate(names.bodies) if name in pulled]
     above = {other for body in pulled_bodies for other in ancestors(model, body)}
-    for joint in np.flatnonzero(model.jnt_actfrclimited):
+    for joint in np.flatnonzero(model.jnt_actfrclimited).tolist():
         if has_axis(model, joint):
             name = names.joints[joint]
             compensates = bool(model.jnt_actgravcomp[joint] and model.body_gravcomp.any())

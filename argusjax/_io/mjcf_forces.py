@@ -13,7 +13,7 @@ _LEAST = 1e-15  # MuJoCo takes a smaller mass or inertia for none.
 
 
 def read_forces(model: Any, names: Names, caps: tuple[JointCap, ...]) -> FileForces:
-    limited = [k for k in np.flatnonzero(model.jnt_limited) if has_axis(model, k)]
+    limited = [k for k in np.flatnonzero(model.jnt_limited).tolist() if has_axis(model, k)]
     gaps = np.zeros(model.nbody)
     if any(kind_of("Trn", kind) == "body" for kind in model.actuator_trntype):
         np.maximum.at(gaps, model.geom_bodyid, model.geom_gap)
@@ -38,10 +38,11 @@ def _drags(model: Any, names: Names) -> Iterator[Drag]:
         if mass < _LEAST or motion_of(model, body) == "kinematic":
             continue
         geoms = np.flatnonzero((model.geom_bodyid == body) & (model.geom_fluid[:, 0] > 0))
-        for geom in geoms:
+        for geom in geoms.tolist():
             frame, given = frame_of(model, names, "geom", geom), model.geom_fluid[geom]
-            scaled = numbers(np.multiply(medium[:2], given[0]))
-            yield Drag(frame, _semi_axes(model, geom), *scaled, medium[2], numbers(given[1:12]))
+            density, viscosity = numbers(np.multiply(medium[:2], given[0]))
+            size = _semi_axes(model, geom)
+            yield Drag(frame, size, density, viscosity, medium[2], numbers(given[1:12]))
         if not geoms.size:
             edges = np.sqrt(np.maximum(inertia.sum() - 2 * inertia, _LEAST) * 6 / mass)
             yield Drag(center_frame(model, names, body), numbers(edges / 2), *medium)

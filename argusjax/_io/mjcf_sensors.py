@@ -134,7 +134,7 @@ def _of_mechanism(
             return sensor._replace(kind="disabled")
         sort, name = "tendon", names.joint_tendon(item, "range")
         sensor = sensor._replace(kind=sensor.kind.replace("joint", "tendon"))
-    simulated = {
+    simulated: dict[str, Container[str]] = {
         "joint": read.joints,
         "tendon": read.tendons,
         "actuator": [a.name for a in read.actuators if a.joint or a.tendon or a.body],

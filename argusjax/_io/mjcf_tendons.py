@@ -123,12 +123,12 @@ def joint_tendons(
     stiffening = _powers(model.jnt_stiffnesspoly[joint])
     stiffness = float(model.jnt_stiffness[joint])
     stiffness -= 0 if kind == "free" else joint_stiffness(model, joint)
-    dofs = [_dof_terms(model, dof, kind) for dof in np.flatnonzero(model.dof_jntid == joint)]
+    dofs = [_dof_terms(model, k, kind) for k in np.flatnonzero(model.dof_jntid == joint).tolist()]
     if has_axis(model, joint):
         if stiffness or stiffening or any(dofs[0].values()):
-            rest = float(model.qpos_spring[model.jnt_qposadr[joint]])
-            spring = {"stiffness": stiffness, "stiffening": stiffening, "slack": (rest, rest)}
-            spring["spring_yield"] = spring_yield(model, "jnt", joint)
+            slack = (float(model.qpos_spring[model.jnt_qposadr[joint]]),) * 2
+            spring: dict[str, Any] = {"stiffness": stiffness, "stiffening": stiffening}
+            spring |= {"slack": slack, "spring_yield": spring_yield(model, "jnt", joint)}
             yield "passive", TendonDeclaration(terms={name: (0.0, 1.0)}, **spring | dofs[0])
         return
 
@@ -153,8 +153,8 @@ def joint_tendons(
     level = Frame(None, rest.position)
     for axis, terms in zip(range(6 - len(dofs), 6), dofs, strict=True):
         if stiffness or any(terms.values()):
-            ends = (own, level, level) if axis < 3 else (own, rest, own)
-            measure = offset(*ends, np.eye(6)[axis])
+            reference, axes = (level, level) if axis < 3 else (rest, own)
+            measure = offset(own, reference, axes, np.eye(6)[axis])
             yield f"axis{axis}", _along(measure, stiffness=stiffness, **terms)
 
 

@@ -1,5 +1,6 @@
 """What needs a substep's contact points one by one: touch sensors, force plates and adhesion."""
 
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -28,7 +29,7 @@ class ContactPoints:
     normal: Vec3
     gap: jax.Array
     impulse: Vec3
-    used: jax.Array
+    used: Any  # Only this many rows are in use.
 
 
 def reads_points(tree: Topology) -> bool:
@@ -108,5 +109,5 @@ def _bodies(tree: Topology, point: ContactPoints) -> jax.Array:
 
 
 def _summed(add: Any, shared: Any, start: jax.Array, points: ContactPoints) -> jax.Array:
-    listed = ContactPoints(**vars(points) | {"used": None})
+    listed = replace(points, used=None)
     return scan_used(add, shared, start, listed, points.used)[0]

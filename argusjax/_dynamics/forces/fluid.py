@@ -53,7 +53,7 @@ class Fluid:
         slope = slope * (h * (self._mass + damper) / (2 * self._mass + damper + TINY))
         zero = jnp.zeros_like(damper)
         angular, linear = (
-            rotated_inertia(axes, Sym3(*part.parts(), zero, zero, zero))
+            rotated_inertia(axes, Sym3(part.x, part.y, part.z, zero, zero, zero))
             for part in (slope.angular, slope.linear)
         )
         inertia = Inertia(angular, Inertia.zero(zero).coupling, linear).shifted_from(placed.lever)

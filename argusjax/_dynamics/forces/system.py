@@ -32,7 +32,7 @@ from argusjax._dynamics.joints.model import AT_LIMIT, JointModel, Mode
 from argusjax._dynamics.tree.links import Links
 from argusjax._math.indexing import NONE, pick, rows, scattered, summed
 from argusjax._math.records import masked, record, select, zeros_like
-from argusjax._math.spatial import Spatial
+from argusjax._math.spatial import Inertia, Spatial
 
 
 @record
@@ -53,8 +53,8 @@ class ForceMemory:
     slack: jax.Array | None
     adhesion: jax.Array | None
     external: Spatial | None  # This and the rest are sums of impulses over the tick.
-    driven: jax.Array | None  # The stepped actuators gave this along a joint, besides its motor.
-    touch: jax.Array | None
+    driven: Any  # The stepped actuators gave this along a joint, besides its motor.
+    touch: Any
     contact_torque: jax.Array | None
     joint_limits: jax.Array | None
 
@@ -167,7 +167,8 @@ class FileForces:
         last: ForceMemory,
     ) -> ForceMemory:
         """`tendon_impulses` are those of the solved tendons."""
-        tree, paths, actuated, new = self._tree, self._paths, pulls.actuated, {}
+        tree, paths, actuated = self._tree, self._paths, pulls.actuated
+        new: dict[str, Any] = {}
         if last.external is not None and paths is not None and pulls.stretch is not None:
             impulse = jnp.zeros_like(pulls.stretch.length)
             if actuated is not None and actuated.tendons is not None:
@@ -217,7 +218,8 @@ class FileForces:
     def _with_body_forces(
         self, problem: TreeProblem, now: Posture, h: jax.Array, last: ForceMemory
     ) -> TreeProblem:
-        frames, forces, inertias = problem.frames, [], []
+        frames, forces = problem.frames, []
+        inertias: list[Inertia] = []
         if self._lift is not None:
             forces.append(Spatial(frames.center.cross(self._lift), self._lift))
         if last.adhesion is not None:

@@ -43,8 +43,8 @@ class Limit:
 def read_limits(tree: Topology, state: State) -> Limit:
     low, high = state.limits.low, state.limits.high
     if margins := dict(tree.file.forces.margins):
-        margin = np.array([margins.get(joint.name, 0) for joint in tree.joints], low.dtype)
-        margin = jnp.minimum(margin, (high - low) / 2)
+        wanted = np.array([margins.get(joint.name, 0) for joint in tree.joints], low.dtype)
+        margin = jnp.minimum(wanted, (high - low) / 2)
         low, high = low + margin, high - margin
     return Limit(
         distance_to(tree, state, low, UNLIMITED), distance_to(tree, state, high, UNLIMITED)
