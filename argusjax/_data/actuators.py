@@ -51,6 +51,9 @@ class Actuator(NamedTuple):
     passive: MuscleCurve = MuscleCurve()
     period: float = 0.0  # A servo of a rotation takes the shorter way, modulo this position.
     delays: tuple[tuple[float, float], ...] = ()  # Past controls are mixed: (seconds, weight).
+    # A further control of an actuator gives no force itself. Its `gain * control` goes to the entry
+    # this many places earlier.
+    joins: int = 0
 
     @property
     def is_servo(self) -> bool:

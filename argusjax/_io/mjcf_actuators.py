@@ -35,7 +35,10 @@ def read_actuators(
                 omitted.add("plugin", "the plugin of actuator", [name])
             else:
                 omitted.add("actuator", "the dynamics, gain or transmission of actuator", [name])
-        actuators += [actuator or Actuator(name, None)] * model.actuator_ctrlnum[index]
+        if actuator is None:
+            actuators += [Actuator(name, None)] * model.actuator_ctrlnum[index]
+        else:
+            actuators += _by_control(model, index, actuator)
     actuators = [_within_tendon_range(each, actuators, tendons) for each in actuators]
 
     caps = list(_caps(model, names, actuators, tendons))
@@ -63,18 +66,17 @@ def _actuator(model: Any, names: Names, index: int, tendons: Tendons) -> Actuato
         for part in ("Dyn", "Gain", "Bias")
     )
     if not (
-        model.actuator_ctrlnum[index] == model.actuator_outnum[index] == 1
+        model.actuator_outnum[index] == 1
+        and (model.actuator_ctrlnum[index] == 1 or (gain_kind, dynamics) == ("pid", "none"))
         and model.actuator_actnum[index] == (dynamics != "none")
         and model.actuator_plugin[index] < 0
         and dynamics in _DYNAMICS
-        and gain_kind in ("fixed", "affine", "muscle")
+        and gain_kind in ("fixed", "affine", "muscle", "pid")
         and bias_kind in ("none", "affine", "muscle")
         and (line := _transmission(model, names, index, tendons))
     ):
         return None
-    control, gear = model.actuator_ctrladr[index], line.gear
-    if model.actuator_ctrllimited[control]:
-        line = line._replace(control_range=numbers(model.actuator_ctrlrange[control]))
+    gear = line.gear
     if _is_off(model, index):
         return line
 
@@ -84,10 +86,12 @@ def _actuator(model: Any, names: Names, index: int, tendons: Tendons) -> Actuato
     )
     scale = np.array([gear, -(gear**2) * bool(measured), -(gear**2) * (line.body is None)])
     gains, biases = model.actuator_gainprm[index], model.actuator_biasprm[index]
-    terms = (gain_kind != "muscle", *[gain_kind == "affine"] * 2)
+    terms = (gain_kind in ("fixed", "affine"), *[gain_kind == "affine"] * 2)
     gain, stiffness_gain, damping_gain = numbers(scale * gains[:3] * terms + 0)
     bias, stiffness, damping = numbers(scale * biases[:3] * (bias_kind == "affine") + 0)
-    is_setpoint = gain_kind == "fixed" and stiffness and gains[0] == -biases[1]
+    is_setpoint = stiffness and (
+        gain_kind == "pid" or gain_kind == "fixed" and gains[0] == -biases[1]
+    )
     limited, bounded = model.actuator_forcelimited[index], model.actuator_actlimited[index]
     rise, decay, smoothing = numbers(model.actuator_dynprm[index, :3])
     return line._replace(
@@ -111,6 +115,24 @@ def _actuator(model: Any, names: Names, index: int, tendons: Tendons) -> Actuato
         period=line.period if is_setpoint and dynamics in ("none", "integrator") else 0.0,
         delays=_delays(model, index),
     )
+
+
+def _by_control(model: Any, index: int, actuator: Actuator) -> list[Actuator]:
+    """Return an entry for each control. A PID servo may have a position, a speed and a force."""
+    entries = [actuator]
+    if kind_of("Gain", model.actuator_gaintype[index]) == "pid":
+        _, by_position, by_speed = model.actuator_biasprm[index, :3]
+        gains = np.array([-by_position, -by_speed, 1]) * actuator.gear * (not _is_off(model, index))
+        inputs = model.actuator_ctrlspec[index] >> np.arange(3) & 1
+        first, *others = numbers(gains[inputs == 1])
+        line = {k: getattr(actuator, k) for k in ("name", "joint", "tendon", "body", "delays")}
+        entries = [actuator._replace(gain=first, period=actuator.period * int(inputs[0]))]
+        entries += [Actuator(**line, gain=gain, joins=k) for k, gain in enumerate(others, 1)]
+    rows = model.actuator_ctrladr[index] + np.arange(len(entries))
+    ranges = np.where(
+        model.actuator_ctrllimited[rows, None], model.actuator_ctrlrange[rows], _WHOLE
+    )
+    return [a._replace(control_range=numbers(b)) for a, b in zip(entries, ranges, strict=True)]
 
 
 def _has_length(transmission: TendonDeclaration | None) -> bool:
@@ -194,9 +216,9 @@ def _within_tendon_range(
 ) -> Actuator:
     """Give a tendon's range to its only actuator, so that the solver keeps it exactly."""
     name = actuator.tendon
-    if name is None or (shared := tendons[name].actuator_range) is None:
+    if name is None or actuator.joins or (shared := tendons[name].actuator_range) is None:
         return actuator
-    if sum(each.tendon == name for each in actuators) > 1:
+    if sum(each.tendon == name and not each.joins for each in actuators) > 1:
         return actuator
     tendons[name] = replace(tendons[name], actuator_range=None)
     allowed = np.clip(_geared(shared, actuator.gear), *actuator.force_range)
@@ -228,13 +250,8 @@ def _fits_a_motor(actuators: list[Actuator], cap: JointCap | None) -> bool:
     for each in actuators:
         slopes = np.outer(each.control_range, (each.stiffness_gain, each.damping_gain))
         opposes = (slopes + (each.stiffness, each.damping)).min() > -1e-12
-        if (
-            each.dynamics != "none"
-            or each.delays
-            or each.active.peak
-            or each.passive.peak
-            or not opposes
-        ):
+        rich = each.dynamics != "none", each.delays, each.joins, each.active.peak, each.passive.peak
+        if any(rich) or not opposes:
             return False
     if cap is not None and cap.stepped:
         return False

@@ -80,6 +80,8 @@ def note_unsupported(
     harmless = {*model.sensor_plugin, *model.geom_plugin, *model.actuator_plugin}
     if count := len(set(range(model.nplugin)) - harmless | set(model.body_plugin) - {-1}):
         omitted.add("plugin", f"plugins that exert forces ({count})")
+    lightened = (names.joints[joint] for joint in model.dof_jntid[model.dof_armature < 0])
+    omitted.add("dof_armature", "the negative armature of joint", lightened)
     asleep = [kind_of("SleepPolicy", policy) == "init" for policy in model.tree_sleep_policy]
     sleepers = (names.bodies[body] for body in np.compress(asleep, model.tree_bodyadr))
     omitted.add("sleep", "the initial sleep of body", sleepers)

@@ -43,6 +43,8 @@ def compile_source(source: Any) -> tuple[Any, str, list[str]]:
             f"load_mjcf was given {type(source).__name__!r}; give a path, XML text as a str, "
             "a mujoco.MjSpec or a mujoco.MjModel"
         )
+    if isinstance(source, str) and not source.strip():
+        raise ValueError("load_mjcf was given an empty string; give a path or XML text")
     if isinstance(source, str) and _MARKUP.match(source):
         # A byte-order mark overrules any encoding that the text declares.
         path, text = Path("the XML text"), source.lstrip("\ufeff").encode("utf-8-sig", "replace")

@@ -41,6 +41,10 @@ RIGS = {
         HINGE.format(""),
         SERVO.format('forcerange="-2 2"') + '<velocity joint="@" kv="0.5" forcerange="-0.3 1"/>',
     ),
+    "pid": (
+        HINGE.format(""),
+        '<pid joint="@" kp="9" kv="1" input="pos vel ff" gear="2" forcerange="-2 2"/>',
+    ),
     "two_motors": (HINGE.format(CAP), '<motor joint="@" gear="4"/>' * 2),
     "even_cap": (HINGE.format('actuatorfrcrange="-3 3"'), SERVO.format("")),
     "servo_and_motor": (HINGE.format(CAP), SERVO.format("") + '<motor joint="@"/>'),
@@ -144,7 +148,7 @@ def test_the_sensors_of_actuators_read_as_in_mujoco(start, end):
 
 def test_activations_follow_the_controls_as_in_mujoco(end):
     sim, model, worlds = end
-    dynamic = model.actuator_actadr >= 0
+    dynamic = np.repeat(model.actuator_actadr >= 0, model.actuator_ctrlnum)
     assert_allclose(sim.activations[:, dynamic], [data.act for data in worlds], atol=1e-3)
     assert not sim.activations[:, ~dynamic].any()
 
@@ -153,7 +157,7 @@ def test_a_stepped_servo_reports_its_force_and_gives_way_to_a_motor(end):
     sim = end[0].with_state(end[0].state)
     expected = [data.joint("servo_and_motor").qfrc_actuator[0] for data in end[2]]
     assert_allclose(sim.joint("servo_and_motor").motor_force, expected, atol=0.1)
-    sim.joint("lagging").set_motor(0.7, max_force=100)
+    sim.joint("lagging").set_motor(0.7, max_force=100, damping=1e4)
     sim.step(20)
     assert_allclose(sim.joint("lagging").velocity, 0.7, atol=0.02)
 

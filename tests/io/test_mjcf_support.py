@@ -65,6 +65,7 @@ def test_text_finds_its_includes_from_the_working_folder(tmp_path, monkeypatch):
     "source, message",
     [
         ("<mujoco>\n<worldbody>", "the XML text, line 2: broken XML"),
+        ("", "an empty string"),
         ("<robot/>", "use load_urdf"),
         (text(geom='mass="x"'), "the XML text is not a valid MJCF model"),
         (b"<mujoco/>", "'bytes'; give a path, XML text"),

@@ -97,7 +97,10 @@ class Lines:
         stiffness, damping = (
             field(name) + field(f"{name}_gain") * inputs for name in ("stiffness", "damping")
         )
-        force = gain * inputs + field("bias") - stiffness * length - damping * rate
+        push = gain * inputs
+        if (joins := column(self.actuators, "joins", int)).any():
+            push = summed(push, np.arange(len(joins)) - joins, len(joins))
+        force = push + field("bias") - stiffness * length - damping * rate
         active, passive = MuscleCurve(*field("active")), MuscleCurve(*field("passive"))
         if np.any(active.peak) or np.any(passive.peak):
 
