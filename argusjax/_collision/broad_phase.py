@@ -4,7 +4,8 @@ The scene fixes the pairs that may collide, and each of them is tested in every 
 a box with half sizes e and rotation R has the half sizes |R| e (Ericson 2005, Real-Time Collision
 Detection, section 4.2). It is widened by how far the shape can turn. Two moving AABBs can only meet
 if, along each axis, their distance at mid-path less half their relative travel is below the sum of
-their half sizes. A plane or a heightfield is bounded by a half-space instead.
+their half sizes. A plane is bounded by a half-space instead, and a heightfield by the column below
+its highest sample.
 """
 
 from functools import cache
@@ -15,17 +16,21 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from argusjax._collision.allowance import looks_back
 from argusjax._collision.shapes import Solid
 from argusjax._data.geometry import ShapeKind
 from argusjax._data.topology import Topology
 from argusjax._math.indexing import pick, rows
 from argusjax._math.lists import running_count
-from argusjax._math.records import record
+from argusjax._math.records import Scalar, record
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
 # The solver may speed shapes up, so they are taken to approach this much faster, in m/s.
 SPARE_SPEED = 0.3
+# Contacts are found in the middle of a substep. The shapes have then drifted for this many
+# substeps, and their paths are followed for this many more.
+DRIFT, _AHEAD = 0.5, 1.25
 
 
 class Family(NamedTuple):
@@ -71,23 +76,39 @@ def enabled_pairs(tree: Topology, bodies_alive: jax.Array, joints_alive: jax.Arr
     return enabled & ~rows(holds, pairs.filter, False)
 
 
+def core_of(is_capsule: Scalar, size: Vec3) -> Vec3:
+    """Return the size without a capsule's radius, which turning does not move."""
+    radius = jnp.where(is_capsule, size.x, 0)
+    return Vec3(size.x - radius, size.y - radius, size.z)
+
+
+def swing_of(is_round: Scalar, solid: Solid, spin: Vec3) -> Vec3:
+    """Return the spin without its part about a round shape's axis, which moves no surface."""
+    return spin - solid.axes.z * jnp.where(is_round, solid.axes.z.dot(spin), 0)
+
+
 def near_pairs(
     tree: Topology, h: jax.Array, shapes: PlacedShapes, enabled: jax.Array, reach: jax.Array
 ) -> tuple[jax.Array, ...]:
-    """For each family, the running count of its pairs whose AABBs may meet.
+    """For each family, the running count of its enabled pairs whose AABBs may meet."""
+    flags = zip(families(tree), near_flags(tree, h, shapes, reach), strict=True)
+    return tuple(running_count(near & enabled[family.pairs]) for family, near in flags)
 
-    `reach` is a further distance within which a pair counts as near.
-    """
+
+def near_flags(
+    tree: Topology, h: jax.Array, shapes: PlacedShapes, reach: jax.Array
+) -> list[jax.Array]:
+    """For each family, whether the AABBs of its pairs may come within `reach` of each other."""
     solids, size, spin = shapes.solids, shapes.solids.size, shapes.motion.angular
-    # A capsule is a segment with a radius, which turning does not move.
-    radius = jnp.where(tree.of_shapes("kind") == "capsule", size.x, 0)
-    core = Vec3(size.x - radius, size.y - radius, size.z)
-    spare = radius + h * spin.norm() * core.norm() + (h * SPARE_SPEED + reach) / 2
+    core = core_of(tree.of_shapes("kind") == "capsule", size)
+    turned = jnp.minimum(h * spin.norm(), 1) * core.norm()
+    spare = size.x - core.x + turned + (h * SPARE_SPEED + reach) / 2
     extent = jax.tree.map(jnp.abs, solids.axes).transposed() @ core + Vec3(*[spare] * 3)
 
-    # The swept path lasts 1.25 substeps, and is held as its midpoint and half of its length.
-    half_stride = shapes.motion.linear * (0.625 * h)
-    halfway = solids.center + half_stride
+    # The swept path is held as its midpoint and half of its length.
+    back = DRIFT if looks_back(tree) else 0
+    half_stride = shapes.motion.linear * ((_AHEAD + back) / 2 * h)
+    halfway = solids.center + shapes.motion.linear * ((_AHEAD - back) / 2 * h)
 
     def near(family: Family) -> jax.Array:
         first, second = tree.pairs.first[family.pairs], tree.pairs.second[family.pairs]
@@ -95,11 +116,19 @@ def near_pairs(
         closing = pick(half_stride, second) - pick(half_stride, first)
         margin = tree.pairs.margin[family.pairs].astype(spare.dtype)
         if family.kinds[0] in ("plane", "heightfield"):
-            up, top = pick((solids.axes.z, size.z + spare), first)
-            lowest = up.dot(apart) - jax.tree.map(jnp.abs, up).dot(pick(extent, second))
-            return lowest - jnp.abs(up.dot(closing)) < top + margin
+            axes, half = pick((solids.axes, size + Vec3(*[spare] * 3)), first)
+
+            def slack(axis: Vec3) -> jax.Array:
+                along = jax.tree.map(jnp.abs, axis).dot(pick(extent, second))
+                return along + jnp.abs(axis.dot(closing)) + margin
+
+            below = axes.z.dot(apart) < half.z + slack(axes.z)
+            if family.kinds[0] == "plane":
+                return below
+            within_x = jnp.abs(axes.x.dot(apart)) < half.x + slack(axes.x)
+            return below & within_x & (jnp.abs(axes.y.dot(apart)) < half.y + slack(axes.y))
         gaps = jax.tree.map(lambda a, b: jnp.abs(a) - jnp.abs(b), apart, closing)
         gaps = gaps - pick(extent, first) - pick(extent, second)
         return (gaps.x < margin) & (gaps.y < margin) & (gaps.z < margin)
 
-    return tuple(running_count(near(each) & enabled[each.pairs]) for each in families(tree))
+    return list(map(near, families(tree)))

@@ -25,7 +25,7 @@ from argusjax._dynamics.constraints.contact import ContactConstraint
 from argusjax._dynamics.constraints.joint import JointConstraint, effective_inertia
 from argusjax._dynamics.constraints.kinematic import KinematicConstraint
 from argusjax._dynamics.constraints.mover import MoverConstraint
-from argusjax._dynamics.constraints.solver import FEW_SWEEPS, MANY_SWEEPS, solve_blocks
+from argusjax._dynamics.constraints.solver import Difficulty, solve_blocks
 from argusjax._dynamics.constraints.tendon import TendonConstraint
 from argusjax._dynamics.constraints.weld import WeldConstraint
 from argusjax._dynamics.joints.active_set import TreeProblem, TreeSolution
@@ -92,10 +92,11 @@ def solve_constraints(
             for (each, memory), found in zip(pairs, detected, strict=True)
         ]
         acts = reduce(or_, (own.acts for own in built))
-        is_slow = reduce(or_, (own.is_slow for own in built))
-        sweeps = masked(acts, jnp.where(is_slow, MANY_SWEEPS, FEW_SWEEPS))
+        is_stiff = jnp.asarray(reduce(or_, (own.is_stiff for own in built)))
+        may_stall = jnp.asarray(reduce(or_, (own.may_stall for own in built)))
+        difficulty = Difficulty(acts, is_stiff, may_stall)
         rest = at_rest(tree, now.time.dtype)
-        solved = solve_blocks([own.blocks for own in built], rest, sweeps, is_one_piece(tree))
+        solved = solve_blocks([own.blocks for own in built], rest, difficulty, is_one_piece(tree))
 
         total, external, memories, better = nothing, nothing, [], guess
         for (each, memory), own, solution in zip(pairs, built, masked(acts, solved), strict=True):
@@ -130,6 +131,17 @@ def found_by_iteration(constraints: list[Constraint], last: ConstraintState) -> 
     memories = {type(each): memory for each, memory in zip(constraints, last.memories, strict=True)}
     tendons, contacts = memories.get(TendonConstraint), memories.get(ContactConstraint)
     return tendons and tendons.last, contacts and contacts.points
+
+
+def constraint_excess(
+    constraints: list[Constraint],
+    now: MidstepState,
+    change: Spatial,
+    bias: Spatial,
+    last: ConstraintState,
+) -> Any:
+    pairs = zip(constraints, last.memories, strict=True)
+    return reduce(jnp.maximum, (each.excess(now, change, bias, own) for each, own in pairs))
 
 
 def store_constraints(constraints: list[Constraint], state: State, last: ConstraintState) -> State:
