@@ -7,13 +7,15 @@ or in how they are stepped.
 import hashlib
 import zlib
 from dataclasses import field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 
-from argusjax._data.topology import Topology
 from argusjax._math.records import record
+
+if TYPE_CHECKING:  # The topology imports the state, which imports this module.
+    from argusjax._data.topology import Topology
 
 _STRUCTURE = (
     *("bodies", "joints", "links", "kinematic_joints", "shapes", "servos", "movers"),
@@ -33,7 +35,7 @@ class Origin:
     structure: str = field(metadata={"static": True})
 
 
-def origin_of(tree: Topology, geometry: Any, actuators: object, count: int) -> Origin:
+def origin_of(tree: "Topology", geometry: Any, actuators: object, count: int) -> Origin:
     """Return the origin of `count` states of a scene. The geometry is in NumPy."""
     structure = repr([getattr(tree, name) for name in _STRUCTURE])
     checksum = zlib.crc32(repr(actuators).encode())
