@@ -51,7 +51,7 @@ def _physics(model: Model, state: State, count: int | jax.Array) -> State:
     update = Update(tick, (tree, model.dt, model.substeps), _diverged)
     geometry = model.geometry if len(tree.pairs) else None
     # The physics never reads these, so behaviours and plain actuators are no part of its kernel.
-    names = ("memory", "log", "origin", *([] if tree.file.actuators else ["controls"]))
+    names = ("memory", "log", "origin", *(() if tree.file.actuators else ("controls",)))
     unseen = {name: getattr(state, name) for name in names}
     blank: dict[str, Any] = dict.fromkeys(unseen)
     with jax.named_scope("physics"):

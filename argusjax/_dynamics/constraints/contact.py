@@ -71,9 +71,8 @@ class ContactConstraint(Constraint):
 
     def start(self, state: State) -> ContactMemory:
         nothing = zeros_like((self._colliders.position, state.contacts.touched, state.diverged))
-        return ContactMemory(
-            state.slots, *nothing, self.links.zero, no_points(self.tree, self.links.mass.dtype)
-        )
+        points = no_points(self.tree, self.links.mass.dtype)
+        return ContactMemory(state.slots, *nothing, self.links.zero, points)
 
     def detect(self, now: MidstepState, memory: ContactMemory) -> tuple[jax.Array, Any]:
         """Run the broad phase."""
@@ -160,7 +159,8 @@ class ContactConstraint(Constraint):
         points = None
         if memory.points is not None:
             forces = row_directions(tree, frames.axes, frames.ellipses)[0]
-            (position, gap), pushes = frames.place, forces.transposed() @ Vec3(*solved.impulses[:3])
+            pushes = forces.transposed() @ Vec3(*solved.impulses[:3])
+            position, gap = frames.place
             points = ContactPoints(frames.shapes, position, frames.axes.x, gap, pushes, used)
         return on_links, ContactMemory(slots, total, touched, overflowed, excess, points)
 

@@ -126,13 +126,6 @@ def remember_solution(
     return ConstraintState(memories, last.external)
 
 
-def found_by_iteration(constraints: list[Constraint], last: ConstraintState) -> tuple[Any, Any]:
-    """Return the tendons' impulses and the contact points of the last substep, or `None`."""
-    memories = {type(each): memory for each, memory in zip(constraints, last.memories, strict=True)}
-    tendons, contacts = memories.get(TendonConstraint), memories.get(ContactConstraint)
-    return tendons and tendons.last, contacts and contacts.points
-
-
 def constraint_excess(
     constraints: list[Constraint],
     now: MidstepState,
@@ -142,6 +135,13 @@ def constraint_excess(
 ) -> Any:
     pairs = zip(constraints, last.memories, strict=True)
     return reduce(jnp.maximum, (each.excess(now, change, bias, own) for each, own in pairs))
+
+
+def found_by_iteration(constraints: list[Constraint], last: ConstraintState) -> tuple[Any, Any]:
+    """Return the tendons' impulses and the contact points of the last substep, or `None`."""
+    memories = {type(each): memory for each, memory in zip(constraints, last.memories, strict=True)}
+    tendons, contacts = memories.get(TendonConstraint), memories.get(ContactConstraint)
+    return tendons and tendons.last, contacts and contacts.points
 
 
 def store_constraints(constraints: list[Constraint], state: State, last: ConstraintState) -> State:
