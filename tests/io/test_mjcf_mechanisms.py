@@ -1,5 +1,7 @@
 """Tendons, equalities, affine actuators and sensors against MuJoCo, in one compiled scene."""
 
+from dataclasses import replace
+
 import mujoco
 import numpy as np
 import pytest
@@ -173,7 +175,7 @@ def test_a_copy_that_is_moved_and_turned_about_gravity_runs_alike(path, sim):
     for name in ("anchor", "axis"):
         assert_allclose(*(getattr(s.state.mounts, name) for s in (moved, sim)), atol=1e-5)
     # Sites of the world are part of what is compiled, so the first simulation's step serves.
-    moved = sim.with_state(moved.state)
+    moved = sim.with_state(replace(moved.state, origin=sim.state.origin))
     for each in (moved, sim):
         each.step(20)
     assert_allclose(moved.joints().position, sim.joints().position, atol=2e-4)
