@@ -13,7 +13,7 @@ from argusjax._math.indexing import NONE
 _LEAST = 32
 # These are the points for a sphere or a capsule, and for any other shape.
 _IN_A_HEAP, _ON_A_ROBOT, _ON_TERRAIN = (16, 64), (2, 6), (6, 8)
-_FURTHER_PIECE = 12  # The pieces of one mesh hide each other.
+_FURTHER_HULL = 12  # The hulls of one body hide each other.
 # A shape can lie across many pieces of scenery. Each adds this many points, up to a total.
 _FOR_SCENERY, _MOST_FOR_SCENERY = 8, 256
 _MOST_FOR_TRIGGERS = 32
@@ -34,7 +34,9 @@ def default_budget(tree: Topology) -> int:
     on_terrain = np.isin(index, ends[1, kind[ends[0]] == "heightfield"])
 
     each = np.where(_heaps(tree)[body], *np.array([_IN_A_HEAP, _ON_A_ROBOT])[:, has_faces])
-    each = np.where(tree.of_shapes("piece") > 0, np.minimum(each, _FURTHER_PIECE), each)
+    hulls = np.flatnonzero(solid & (kind == "hull"))
+    further = hulls[1:][np.diff(body[hulls]) == 0]
+    each[further] = np.minimum(each[further], _FURTHER_HULL)
     each += on_terrain * np.array(_ON_TERRAIN)[has_faces]
     points = each[solid & dynamic].sum()
     points += min(_FOR_SCENERY * np.sum(solid & ~dynamic & (kind != "plane")), _MOST_FOR_SCENERY)
