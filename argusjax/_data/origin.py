@@ -16,7 +16,7 @@ from argusjax._math.records import record
 
 _STRUCTURE = (
     *("bodies", "joints", "links", "kinematic_joints", "shapes", "servos", "movers"),
-    *("sockets", "tags", "docks", "tendons"),
+    *("sockets", "tags", "docks", "tendons", "file"),
 )
 
 

@@ -82,10 +82,10 @@ def set_mass(write: Write, state: State, *, mass: jax.Array) -> State:
     old = state.parameters
     per_kilogram = old.inertia / jnp.where(old.mass > 0, old.mass, 1)[..., None]
     dynamic, moments = write.tree.bodies_are("dynamic"), per_kilogram[..., :3].sum(axis=2)
-    for rule, scale, (low, high) in (("mass", 1.0, MASSES), ("inertia", moments, INERTIAS)):
+    for rule, scale, (least, most) in (("mass", 1.0, MASSES), ("inertia", moments, INERTIAS)):
         # A file's all but massless link may stay so.
-        low = jnp.where(dynamic & (old.mass * scale >= low), low, REPRESENTABLE[0])
-        new, high = mass * scale, np.where(dynamic, high, REPRESENTABLE[1]).astype(mass.dtype)
+        low = jnp.where(dynamic & (old.mass * scale >= least), least, REPRESENTABLE[0])
+        new, high = mass * scale, np.where(dynamic, most, REPRESENTABLE[1]).astype(mass.dtype)
         write.refuse((new > high) | ((new < low) & (scale > 0)), rule, "mass", mass)
     inertia = per_kilogram * jnp.where(write.mask, mass, 0)[..., None]
     return replace(state, parameters=write.put(old, mass=mass, inertia=inertia))
