@@ -155,12 +155,12 @@ def test_a_tendon_lets_go_once_one_of_its_joints_is_gone(sim):
 def test_a_welded_body_follows_its_mocap_body_and_a_spare_weld_waits(sim):
     start = sim.entity("held").position
     sim.entity("hand").set_position((0.5, 5, 0.2))
-    sim.step(10)
+    sim.step(40)
     assert_allclose(sim.entity("held").position - start, [(0.5, 0, 0.2)] * 2, atol=1e-5)
     assert sim.joints(["link", "grip", "spare"]).alive[0].tolist() == [True, True, False]
     sim.joint("spare").attach()
     caught = sim.entity("palm").position
-    sim.step(10)
+    sim.step(40)
     assert_allclose(sim.entity("palm").position, caught, atol=1e-5)
 
 

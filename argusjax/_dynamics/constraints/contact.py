@@ -35,6 +35,7 @@ from argusjax._dynamics.constraints.contact_excess import (
 )
 from argusjax._dynamics.constraints.friction_axes import row_directions
 from argusjax._dynamics.forces.contact_points import ContactPoints, adhesive_reach, no_points
+from argusjax._dynamics.joints.holding import driven_wheels
 from argusjax._dynamics.tree.colliders import place_shapes, read_colliders, shape_links
 from argusjax._math.indexing import NONE, pick, summed, take
 from argusjax._math.lists import add_at, scan_used
@@ -44,7 +45,7 @@ from argusjax._math.vector import Vec3
 
 # Rigid contacts can keep any strain that an impact wedges in: a gate can press down on the crate
 # that it pushes. Sliding shakes that loose, so the next solve starts with this much less (1/s) of
-# the static friction on a sliding shape, and puts back only what is needed.
+# the static friction on a sliding shape or a driven wheel, and puts back only what is needed.
 _SHAKING_RATE = 20.0
 
 
@@ -138,6 +139,7 @@ class ContactConstraint(Constraint):
         on_shapes = Spatial.of(table[:, :6])
 
         shaken = (table[:, 6] > 0) & (shape_links(tree) != NONE)
+        shaken |= driven_wheels(tree, now.problem.joints.motor, shape_links(tree))
         size = Vec3.of(self._colliders.geometry.size)
         shared = now.h, shaken, ShapeSprings.of(tree, now.h, self._tree_masses, size, table[:, 7])
         valid = jnp.arange(tree.contact_budget) < used

@@ -66,6 +66,7 @@ class MotorModel:
     cap: jax.Array  # No impulse is larger than this.
     max_speed: jax.Array
     softening: Softening | None = None  # This is None in a scene without loops.
+    drives: jax.Array | None = None  # The motor holds, and its joint is turning.
 
     def velocity_changes(
         self, velocity: jax.Array, inertia: jax.Array, mobility: jax.Array, others: jax.Array
