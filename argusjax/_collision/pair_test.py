@@ -12,11 +12,12 @@ from argusjax._collision.allowance import GROUND, allowance, lenient_pairs, look
 from argusjax._collision.broad_phase import DRIFT, Family, PlacedShapes, core_of, swing_of
 from argusjax._collision.convex.common import larger
 from argusjax._collision.shapes import Manifold, Solid, Terrain
-from argusjax._collision.sweep import cropped, passes_edge, skin_of, sweep
+from argusjax._collision.slabs import cropped, onto_face, passes_edge
+from argusjax._collision.sweep import skin_of, sweep
 from argusjax._data.geometry import Geometry
 from argusjax._data.topology import Topology
 from argusjax._math.indexing import take
-from argusjax._math.records import Scalar, if_needed, masked, record, select
+from argusjax._math.records import Scalar, if_needed, masked, record, select, zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
@@ -26,6 +27,8 @@ _LOOK_AHEAD = 1.5
 _BOUNCE_DEPTH = 3e-4
 # The normal may turn by this much (rad) before a bounce, and before an impact of two moving bodies.
 _BOUNCE_TURN, _IMPACT_TURN = 0.02, 0.3
+
+_SLABS, _ROUND = ("heightfield", "box"), ("capsule", "cylinder")
 
 
 @record
@@ -119,17 +122,25 @@ class Pair:
         def test(shift: Vec3) -> Manifold:
             one = replace(first, center=first.center - origin)
             other = replace(second, center=shift - origin)
+            inset = zeros_like(shift)
+            if kinds[0] in _SLABS and kinds[1] in _ROUND:
+                inset = onto_face(kinds, one, other, stride, skin)
+            elif kinds[0] in _ROUND and kinds[1] in _SLABS:
+                inset = -onto_face((kinds[1], kinds[0]), other, one, -stride, skin)
+            other = replace(other, center=other.center + inset)
             one = cropped(one, other) if kinds[0] == "box" else one
             other = cropped(other, one) if kinds[1] == "box" else other
             points = self._points(one, other)
-            return replace(points, position=points.position + origin)
+            back = origin - inset if kinds[1] in _ROUND else origin
+            gap = points.gap - inset.dot(points.normal)
+            return Manifold(gap, points.normal, points.position + back)
 
         excess, least_travel, needed = jnp.zeros_like(h), None, jnp.array(True)
         if kinds[0] == "heightfield":
             # The search sees a slope from about a cell away.
-            terrain, size, least_travel = self._terrain(), first.size, self._thick[1]
+            terrain, size, least_travel = self._terrain(), first.size, self._thick[1] / 2
             half_cell = jnp.minimum(size.x / (terrain.nx - 1), size.y / (terrain.ny - 1))
-            excess = (stride.norm() + turned) / (least_travel + half_cell)
+            excess = (stride.norm() + turned) / (self._thick[1] + half_cell)
         else:
             slack = self._margin - skin
             if kinds[0] == "box":
@@ -163,7 +174,7 @@ class Pair:
         for kind, solid, end in zip(self._kinds, self._solids, self._ends, strict=True):
             if kind not in GROUND:
                 spin = take(self._around.shapes.motion.angular, end)
-                swing = swing_of(kind in ("capsule", "cylinder"), solid, spin)
+                swing = swing_of(kind in _ROUND, solid, spin)
                 speed += swing.norm() * core_of(kind == "capsule", solid.size).norm()
         return speed * self._around.h
 

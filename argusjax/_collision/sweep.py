@@ -17,10 +17,8 @@ import jax.numpy as jnp
 from jax import lax
 
 from argusjax._collision.broad_phase import DRIFT
-from argusjax._collision.convex.common import along, clamp, larger, smaller
-from argusjax._collision.convex.separating_axis import box_support, cylinder_support
-from argusjax._collision.shapes import FAR, Manifold, Solid
-from argusjax._data.geometry import ShapeKind
+from argusjax._collision.convex.common import smaller
+from argusjax._collision.shapes import FAR, Manifold
 from argusjax._math.records import Scalar, if_needed, masked, record, select, zeros_like
 from argusjax._math.vector import Vec3
 
@@ -81,7 +79,7 @@ def sweep(
         reaches = nears & (points.gap - rate * left < -_SLIGHT * skin)
         if least_travel is not None:
             travel = stride.norm()
-            reaches &= (travel > least_travel) | (4 * rate < travel)
+            reaches &= (travel > least_travel) | (3 * rate < 2 * travel)
         has_met = (nears & (points.gap < -skin / 2)).any()
         step = jnp.where(reaches, (points.gap + skin) / jnp.where(reaches, rate, 1), left)
         step = smaller(step.min(), left)
@@ -113,43 +111,3 @@ def only_least(values: jax.Array) -> jax.Array:
     """Flag the first of the least values."""
     index = jnp.arange(len(values), dtype=jnp.int32)
     return index == jnp.where(values == values.min(), index, len(values)).min()
-
-
-def passes_edge(
-    box: Solid, kind: ShapeKind, other: Solid, stride: Vec3, turned: jax.Array, least: jax.Array
-) -> jax.Array:
-    """Tell whether a shape lies off an edge of a box, and stays off one of that edge's faces.
-
-    A contact there could bear no load, and would only trip what slides past. `stride` is the other
-    shape's, and turning moves no point by more than `turned`. A gap counts from `least` on.
-    """
-    clear, stays = [], []
-    for axis, half in zip((box.axes.x, box.axes.y, box.axes.z), box.size.parts(), strict=True):
-        offset, rate = axis.dot(other.center - box.center), axis.dot(stride)
-        gap = jnp.abs(offset) - half - _support(kind, other.size, other.axes @ axis) - least
-        closing = jnp.where(offset < 0, rate, -rate)
-        clear.append((gap > 0).astype(jnp.int32))
-        stays.append(gap > larger(closing, -DRIFT * closing) + turned)
-    return (sum(clear) > 1) & (stays[0] | stays[1] | stays[2])
-
-
-def _support(kind: ShapeKind, size: Vec3, axis: Vec3) -> jax.Array:
-    if kind == "capsule":
-        return size.x + size.z * jnp.abs(axis.z)
-    return (cylinder_support if kind == "cylinder" else box_support)(size, axis)
-
-
-def cropped(box: Solid, other: Solid) -> Solid:
-    """Return the part of a box that is around another shape, which meets it in the same way.
-
-    The rounding errors of a test grow with the sizes, and would be uneven gaps on a large slab.
-    """
-    local = box.axes @ (other.center - box.center)
-    inside = box.size - jax.tree.map(jnp.abs, local)
-    depth = larger(smaller(smaller(inside.x, inside.y), inside.z), 0)
-    window = lax.stop_gradient(3 * (other.size.norm() + depth))
-    size = jax.tree.map(lambda half: smaller(half, window), box.size)
-    shift = jax.tree.map(lambda at, room: clamp(at, -room, room) - at, local, box.size - size)
-    is_whole = larger(larger(box.size.x, box.size.y), box.size.z) <= window
-    center = select(is_whole, box.center, other.center + along(box.axes, shift))
-    return Solid(center, box.axes, size)

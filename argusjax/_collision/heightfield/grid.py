@@ -18,6 +18,8 @@ from argusjax._math.vector import Vec3
 
 # A sample beyond the border has this height, which makes the border a convex edge.
 _BEYOND_BORDER = -1e6
+# The border is no wall, which would stop a box on the next tile, so its normals point this far up.
+_BORDER_NORMAL_Z = 0.05
 # Heights may have been rounded to float32, so a bend below this share of the largest is no bend.
 _ROUNDING = 4 * float(np.finfo(np.float32).eps)
 
@@ -148,6 +150,7 @@ class EdgeOrVertex(NamedTuple):
         result = self.convex & (normal.z > 0)
         for neighbour in self.neighbours:
             result &= normal.dot(neighbour) <= allowance
+            result &= (neighbour.z > _BEYOND_BORDER / 2) | (normal.z > _BORDER_NORMAL_Z)
         return result
 
 
