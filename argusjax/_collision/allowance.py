@@ -4,6 +4,7 @@ A shape comes out on the far side of another once it is deeper than their two *t
 are their least half sizes. The allowance is a share of that.
 """
 
+from collections.abc import Callable
 from functools import cache
 
 import jax
@@ -21,6 +22,8 @@ SHARE = 0.25
 # A mechanism's limbs get this many times as much against each other and against the ground. They
 # are flung about in every substep, and come back out of the ground from any depth.
 LENIENCE = 4.0
+# Shapes outside mechanisms get no more than this depth (m), or this share of the thickness.
+_LOOSE_DEPTH, _LOOSE_SHARE = 1.5e-3, 0.02
 
 GROUND = ("plane", "heightfield")
 
@@ -30,21 +33,40 @@ def thickness(size: Vec3, is_capsule: Scalar) -> jax.Array:
 
 
 def allowance(
-    tree: Topology, thick: tuple[Scalar, Scalar], first_is_smaller: Scalar, lenient: Scalar
+    tree: Topology,
+    thick: tuple[Scalar, Scalar],
+    first_is_smaller: Scalar,
+    own: Callable[[NDArray[np.bool_]], Scalar],
 ) -> jax.Array:
-    """Return a pair's allowance. The ground is given the thickness of the shape on it."""
+    """Return the allowance of some pairs, whose flags `own` picks from those of all.
+
+    The ground is given the thickness of the shape on it.
+    """
     smaller = jnp.where(first_is_smaller, *thick)
     allowed = SHARE * jnp.minimum(thick[0] + thick[1], 2 * smaller)
     if tree.of_shapes("trigger").any():
         # No shape may reach through a thin wall to a trigger behind it.
         allowed = jnp.minimum(allowed, jnp.minimum(*thick))
-    return jnp.where(lenient, LENIENCE * allowed, allowed)
+    allowed = jnp.where(
+        own(_loose_pairs(tree)), jnp.minimum(allowed, loose_depth(smaller)), allowed
+    )
+    return jnp.where(own(lenient_pairs(tree)), LENIENCE * allowed, allowed)
+
+
+def loose_depth(thick: Scalar) -> jax.Array:
+    return jnp.maximum(_LOOSE_DEPTH, _LOOSE_SHARE * thick)
+
+
+def _loose_pairs(tree: Topology) -> NDArray[np.bool_]:
+    return np.asarray(
+        (mechanisms(tree)[np.array([tree.pairs.first, tree.pairs.second])] == NONE).all(axis=0)
+    )
 
 
 @cache
 def lenient_pairs(tree: Topology) -> NDArray[np.bool_]:
     """Tell which pairs are within one mechanism, or between a mechanism and the ground."""
-    first, second = _mechanisms(tree)[np.array([tree.pairs.first, tree.pairs.second])]
+    first, second = mechanisms(tree)[np.array([tree.pairs.first, tree.pairs.second])]
     on_ground = np.isin(tree.of_shapes("kind")[tree.pairs.first], GROUND)
     return np.asarray((second != NONE) & (on_ground | (first == second)))
 
@@ -55,7 +77,8 @@ def looks_back(tree: Topology) -> bool:
     return bool((bounded & ~lenient_pairs(tree)).any() or tree.joints_are("prismatic").any())
 
 
-def _mechanisms(tree: Topology) -> NDArray[np.int_]:
+@cache
+def mechanisms(tree: Topology) -> NDArray[np.int_]:
     """Label the shapes of dynamic bodies that declared joints join, and give the rest NONE."""
     dynamic = np.append(tree.bodies_are("dynamic"), False)
     label, moves = np.arange(len(tree.bodies)), np.zeros(len(tree.bodies), bool)

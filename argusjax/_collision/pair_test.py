@@ -11,6 +11,7 @@ from argusjax._collision import convex, heightfield
 from argusjax._collision.allowance import GROUND, allowance, lenient_pairs, looks_back, thickness
 from argusjax._collision.broad_phase import DRIFT, Family, PlacedShapes, core_of, swing_of
 from argusjax._collision.convex.common import larger
+from argusjax._collision.convex.standing import settled
 from argusjax._collision.shapes import Manifold, Solid, Terrain
 from argusjax._collision.slabs import cropped, onto_face, passes_edge
 from argusjax._collision.sweep import skin_of, sweep
@@ -70,7 +71,7 @@ class Pair:
         self._thick = thick[1] if on_ground else thick[0], thick[1]
         squares = [solid.size.dot(solid.size) for solid in solids]
         self._first_is_smaller = False if on_ground else squares[0] < squares[1]
-        self._allowed = allowance(tree, self._thick, self._first_is_smaller, self._lenient)
+        self._allowed = allowance(tree, self._thick, self._first_is_smaller, self._own)
         self._bounces: Scalar = False
         if tree.bouncy:
             restitutions = (take(around.geometry.restitution, end) for end in self._ends)
@@ -107,6 +108,8 @@ class Pair:
             reach = around.reach + self._margin + _LOOK_AHEAD * around.h * speed
             points = heightfield.TESTS[self._kinds](first, second, self._terrain(), reach)
         else:
+            if self._kinds[1] == "cylinder":
+                first, second = settled(self._kinds, first, second)
             points = convex.TESTS[self._kinds](first, second)
         return replace(points, gap=points.gap - self._margin)
 

@@ -57,7 +57,8 @@ def plane_cylinder(plane: Solid, cylinder: Solid) -> Manifold:
     radius, half = cylinder.size.x, cylinder.size.z
     rise = cylinder.axes @ plane.axes.z
     tilt = safe_sqrt(rise.x**2 + rise.y**2)
-    x, y = _first_corner(-rise.x / tilt, -rise.y / tilt, tilt)
+    downhill, share = (-rise.x / tilt, -rise.y / tilt), (tilt - UPRIGHT) / (TILTED - UPRIGHT)
+    x, y = select(tilt < TILTED, first_corner(*downhill, clamp(share, 0, 1)), downhill)
     # While no corner is the rim's lowest point, the gaps make up the difference.
     reach = jnp.maximum(jnp.abs(x * rise.x + y * rise.y), jnp.abs(x * rise.y - y * rise.x))
     missed = radius * (tilt - reach)
@@ -72,18 +73,17 @@ def plane_cylinder(plane: Solid, cylinder: Solid) -> Manifold:
     return _touching(plane, cylinder, rise, point, ~lying | (slot % 2 == 0), missed)
 
 
-def _first_corner(x: Scalar, y: Scalar, tilt: Scalar) -> tuple[Scalar, Scalar]:
-    """The direction of a corner of the square on a cap, given the downhill direction."""
+def first_corner(x: Scalar, y: Scalar, share: Scalar) -> tuple[Scalar, Scalar]:
+    """The direction of a corner of the square on a cap, turned by a share towards downhill."""
     # Quarter turns leave the square as it is, and bring downhill within 45 degrees of x.
     near = select(
         jnp.abs(x) >= jnp.abs(y),
         (jnp.abs(x), signed(x >= 0, y)),
         (jnp.abs(y), signed(y < 0, x)),
     )
-    share = clamp((tilt - UPRIGHT) / (TILTED - UPRIGHT), 0, 1)
     u, v = 1 + share * (near[0] - 1), share * near[1]
     length = safe_sqrt(u * u + v * v)
-    return select(tilt < TILTED, (u / length, v / length), (x, y))
+    return u / length, v / length
 
 
 def _touching(

@@ -19,6 +19,8 @@ from argusjax._collision.allowance import (
     SHARE,
     allowance,
     lenient_pairs,
+    loose_depth,
+    mechanisms,
     thickness,
 )
 from argusjax._collision.broad_phase import PlacedShapes, core_of, near_flags, swing_of
@@ -117,7 +119,11 @@ def _limits(tree: Topology, thick: jax.Array, h: float) -> jax.Array:
     lenience = LENIENCE * max(h / _USUAL_SUBSTEP, 1)
     limit = jnp.where(np.isin(index, ends), lenience * SHARE * thick, FAR)
     bounded = np.flatnonzero(strict & ~np.isin(tree.of_shapes("kind"), GROUND))
-    return jnp.where(strict, SHARE * rows(thick, bounded).min(), limit) if bounded.size else limit
+    if not bounded.size:
+        return limit
+    thinnest, is_loose = rows(thick, bounded).min(), mechanisms(tree) == NONE
+    loose = jnp.where(is_loose, loose_depth(thinnest) / 2, FAR)
+    return jnp.where(strict, jnp.minimum(SHARE * thinnest, loose), limit)
 
 
 def _by_shapes(
@@ -149,10 +155,10 @@ def _by_shapes(
     stray = (step.linear - before.linear).norm() + (step.angular - before.angular).norm() * extent
     stray += turn * (turn * extent / 2 + step.linear.norm().max())
 
-    first, second, lenient = tree.pairs.first, tree.pairs.second, lenient_pairs(tree)
+    first, second = tree.pairs.first, tree.pairs.second
     on_ground, square = np.isin(kind[first], GROUND), solids.size.dot(solids.size)
     thicks = rows(thick, np.where(on_ground, second, first)), rows(thick, second)
-    allowed = allowance(tree, thicks, rows(square, first) < rows(square, second), lenient)
+    allowed = allowance(tree, thicks, rows(square, first) < rows(square, second), np.asarray)
     suspect = enabled & (rows(stray, first) + rows(stray, second) > allowed)
 
     def judge(pair: jax.Array) -> jax.Array:
