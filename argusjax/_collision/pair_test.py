@@ -102,14 +102,14 @@ class Pair:
         return points, crossed, if_needed(is_deep, lambda: self._drift_excess(points))
 
     def _points(self, first: Solid, second: Solid) -> Manifold:
+        if self._kinds[1] == "cylinder":
+            first, second = settled(self._kinds, first, second)
         if self._kinds[0] == "heightfield":
             around, free = self._around, take(self._around.free, self._ends[1])
             speed = free.linear.norm() + free.angular.norm() * second.size.norm()
             reach = around.reach + self._margin + _LOOK_AHEAD * around.h * speed
             points = heightfield.TESTS[self._kinds](first, second, self._terrain(), reach)
         else:
-            if self._kinds[1] == "cylinder":
-                first, second = settled(self._kinds, first, second)
             points = convex.TESTS[self._kinds](first, second)
         return replace(points, gap=points.gap - self._margin)
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import argusjax as aj
-from tests.support import G, rotations
+from tests.support import G, rotations, trace
 
 WORLDS, RADIUS = 4, 0.2
 X = np.linspace(-4, 4, 33)[:, None] + np.zeros(33)
@@ -63,3 +63,35 @@ def test_a_box_comes_to_rest_on_rough_ground_with_no_sample_inside_it():
     samples = np.stack([X, X.T, heights], axis=-1).reshape(-1, 1, 3) - np.asarray(box.position)
     local = np.einsum("wji,swj->swi", rotations(box.orientation), samples)
     assert (np.abs(local) - (0.5, 0.3, 0.2)).max(axis=-1).min() > -1e-3
+
+
+@pytest.mark.slow
+def test_a_drum_stands_on_a_slope_just_short_of_tipping():
+    slope = 0.9 * RADIUS / 0.3
+    sim, angle = terrain(-X * slope), math.atan(slope)
+    drum, half = sim.entity("drum"), np.linspace(0, np.pi / 8, WORLDS)
+    sim.entities(["terrain", "drum"]).set_friction(1)
+    start = 0.3 * np.array([math.sin(angle), 0, math.cos(angle)])
+    lean, spin = (math.cos(angle / 2), 0, math.sin(angle / 2), 0), np.eye(4)[[0, 3]]
+    turn = np.column_stack([np.cos(half), np.sin(half)]) @ spin
+    drum.spawn(position=start, orientation=aj.quat.multiply(np.array(lean), turn))
+    sim.step(180)
+    assert np.linalg.norm(drum.position - start, axis=1).max() < 1e-3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["ball", "drum", "box"])
+def test_nothing_passes_a_narrow_ridge_at_any_speed(name):
+    sim, speeds = terrain(3.0 * (X == 1)), np.geomspace(100, 10, WORLDS)
+    sim.entity(name).spawn(position=(0, 0.1, 0.5), velocity=np.outer(speeds, (1, 0, 0)))
+    assert trace(sim, 6, lambda s: s.entity(name).position[:, 0]).max() < 1
+
+
+@pytest.mark.slow
+def test_what_is_beside_a_field_falls_past_it():
+    sim = terrain(0 * X)
+    bodies = sim.entities(["ball", "drum", "box"])
+    places = np.array([(4.6, 0, 1), (-4.6, 0, 1), (0, 4.6, 1), (0, -4.6, 1)])
+    bodies.spawn(position=places[:, None].repeat(3, axis=1))
+    sim.step(60)
+    assert_allclose(bodies.position[..., 2], 1 - G / 2, atol=1e-3)

@@ -2,33 +2,29 @@
 
 A square covers two thirds of a cap, and a load outside it would tip the cylinder. That tilt shows
 where the load is. So the cylinder is turned about its own axis, which leaves it the same solid,
-until a corner of the square points downhill. A slight tilt is also taken as none. No contact then
-pushes it back, and it keeps the corner there for as long as the load stays.
+until a corner of the square points downhill.
 """
 
 from dataclasses import replace
 
-import jax.numpy as jnp
 from jax import lax
 
-from argusjax._collision.convex.common import clamp, safe_sqrt, smaller
+from argusjax._collision.convex.common import clamp, safe_sqrt
 from argusjax._collision.convex.face_clipping import DIRECTIONS
 from argusjax._collision.convex.faces import box_face
 from argusjax._collision.convex.plane import first_corner
 from argusjax._collision.shapes import Solid
 from argusjax._data.geometry import ShapeKind
-from argusjax._math.quaternion import Quat
 from argusjax._math.records import Scalar, if_needed, select
 from argusjax._math.vector import Mat3, Vec3
 
-# These are sines of the tilt. The first may be rounding, the second is taken as none, and from the
-# third on the tests find the lowest point of the rim by themselves.
-_NOISE, _LEVEL, _TIPPED = 2e-5, 1e-3, 0.03
+# These are sines of the tilt. The first may be rounding. From the second on, the cylinder lies.
+_NOISE, _LYING = 2e-5, 0.7
 
 
 def settled(kinds: tuple[ShapeKind, ShapeKind], first: Solid, second: Solid) -> tuple[Solid, Solid]:
     """Return the two shapes as they should be tested. The second is a cylinder."""
-    if kinds[0] == "plane":
+    if kinds[0] in ("plane", "heightfield"):
         return first, _on_face(second, first.axes.z, (1.0, 0.0))
     if kinds[0] == "box":
         return first, _on_face(second, box_face(first, second.axes.z).outward, DIRECTIONS[0])
@@ -43,18 +39,14 @@ def settled(kinds: tuple[ShapeKind, ShapeKind], first: Solid, second: Solid) -> 
 
 def _on_face(cylinder: Solid, normal: Vec3, corner: tuple[Scalar, Scalar]) -> Solid:
     """`corner` is the direction of the first point on the cap, in the cylinder's own axes."""
-    rise = cylinder.axes @ normal
+    rise = lax.stop_gradient(cylinder.axes @ normal)
     tilt = safe_sqrt(rise.x**2 + rise.y**2)
 
     def turned() -> Mat3:
-        x, y, sine = lax.stop_gradient((rise.x / tilt, rise.y / tilt, tilt))
+        x, y = rise.x / tilt, rise.y / tilt
         x, y = x * corner[0] + y * corner[1], y * corner[0] - x * corner[1]
-        c, s = first_corner(x, y, clamp(sine * (1 / _NOISE) - 1, 0, 1))
+        c, s = first_corner(x, y, clamp(tilt * (1 / _NOISE) - 1, 0, 1))
         own = cylinder.axes
-        share = smaller(_LEVEL * (1 / tilt - 1 / _TIPPED), 1) * jnp.sign(rise.z)
-        upright = Quat(1.0, own.z.cross(normal) * (share / 2)).normalized()
-        axes = own.x * c + own.y * s, own.y * c - own.x * s, own.z
-        return Mat3(*map(upright.rotate, axes))
+        return Mat3(own.x * c + own.y * s, own.y * c - own.x * s, own.z)
 
-    axes: Mat3 = if_needed(tilt < _TIPPED, turned, cylinder.axes)
-    return replace(cylinder, axes=axes)
+    return replace(cylinder, axes=if_needed(tilt < _LYING, turned, cylinder.axes))
