@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from argusjax._collision.broad_phase import SPARE_SPEED, Family, PlacedShapes, families
+from argusjax._collision.hull.lockstep import scan_in_lockstep
 from argusjax._collision.pair_test import Pair, Surroundings, of_pair
 from argusjax._collision.shapes import MAX_POINTS
 from argusjax._collision.sweep import only_least
@@ -90,24 +91,41 @@ def find_contacts(
     so_far: jax.Array
     for family, near_so_far in zip(families(tree), near, strict=True):
         indices = jnp.arange(min(len(near_so_far), room), dtype=jnp.int32)
-        used = jnp.minimum(near_so_far[-1], len(indices))
-        shared = around, near_so_far
-        test = partial(_add_pair, tree, family)
-        (count, excess), found = scan_used(test, shared, (count, excess), indices, used)
-        manifolds, so_far = found
+        totals, used = (count, excess), near_so_far[-1]
+        if family.kinds[1] == "hull":
+            test, quick = partial(_add_pair, tree, family), partial(_may_touch, tree, family)
+            totals, found, used = scan_in_lockstep(
+                test, quick, around, totals, near_so_far, len(indices)
+            )
+        else:
+            test, shared = partial(_add_near_pair, tree, family), (around, near_so_far)
+            totals, found = scan_used(
+                test, shared, totals, indices, jnp.minimum(used, len(indices))
+            )
+        (count, excess), (manifolds, so_far) = totals, found
         parts.append((manifolds, jnp.where(indices[:, None] < used, so_far, count)))
-        crowded |= near_so_far[-1] > room
+        crowded |= used > room
     points, counts = zip(*jax.tree.map(jnp.ravel, parts), strict=True)
     return Contacts(points, counts, crowded, excess)
 
 
-def _add_pair(
+def _may_touch(tree: Topology, family: Family, around: Surroundings, place: jax.Array) -> jax.Array:
+    return Pair(tree, family, place + family.pairs.start, around).may_touch()
+
+
+def _add_near_pair(
     tree: Topology, family: Family, shared: Any, before: _Totals, index: jax.Array
 ) -> tuple[_Totals, tuple[ContactPoint, jax.Array]]:
-    """Test the family's near pair with this index, and add its contacts to the count."""
-    (around, near_so_far), (count, worst) = shared, before
-    h, reach = around.h, around.reach
-    pair = first_reaching(near_so_far, index + 1) + family.pairs.start
+    around, near_so_far = shared
+    return _add_pair(tree, family, around, before, first_reaching(near_so_far, index + 1))
+
+
+def _add_pair(
+    tree: Topology, family: Family, around: Surroundings, before: _Totals, place: jax.Array
+) -> tuple[_Totals, tuple[ContactPoint, jax.Array]]:
+    """Test the pair at this place in its family, and add its contacts to the count."""
+    (count, worst), h, reach = before, around.h, around.reach
+    pair = place + family.pairs.start
     two = Pair(tree, family, pair, around)
     points, crossed, excess = two.tested()
 

@@ -43,9 +43,10 @@ def topology(scene: Declarations, kinematic_joints: tuple[KinematicJointInfo, ..
         links=span(bodies, tuple(joints), alive, partners, docking["connection_slots"]),
         kinematic_joints=kinematic_joints,
         shapes=tuple(
-            ShapeInfo(s.name, k, s._kind, s.layer, s.trigger, body.collide and not s.trigger)
+            ShapeInfo(s.name, k, s._kind, s.layer, s.trigger, body.collide and not s.trigger, n)
             for k, body in enumerate(scene.bodies.values())
-            for s in body.shapes
+            for shape in body.shapes
+            for n, s in enumerate(shape._pieces())
         ),
         pairs=NO_PAIRS,
         collision_filters=(),

@@ -198,10 +198,11 @@ def test_the_refusal_lists_what_contacts_leave_out_and_only_for_geoms_that_colli
         aj.load_mjcf(path)
     assert not any(name in str(caught.value) for name in ("'skin'", "'tyre'", "'skate'"))
     scene = aj.load_mjcf(path, ignore=["geom"])
-    assert pairs_of(scene) == {(0, 1): (1, 0), (0, 2): (1, 0)}
+    assert pairs_of(scene) == {(0, 1): (1, 0), (0, 2): (1, 0), (0, 3): (1, 0)}
     assert [type(each).__name__ for each in scene._declared.bodies["body1"].visuals] == [
-        "Mesh",
-        "Mesh",
+        "Ellipsoid",
+        "Triangles",
+        "Triangles",
         "Sphere",
     ]
 
