@@ -79,15 +79,18 @@ class FactoredDense:
     inverse_pivots: jax.Array
 
     @staticmethod
-    def of(matrix: jax.Array, least_pivots: jax.Array) -> FactoredDense:
+    def of(matrix: jax.Array, least_pivots: jax.Array, pivots: bool = True) -> FactoredDense:
+        """Without `pivots`, the rows are taken in order, which suits a definite matrix."""
         count = len(matrix)
         rows = jnp.arange(count, dtype=jnp.int32)
         lightness = lax.stop_gradient(1 / least_pivots)
 
-        def eliminate(now: tuple[jax.Array, jax.Array], _: None) -> tuple[Any, FactoredDense]:
+        def eliminate(
+            now: tuple[jax.Array, jax.Array], step: jax.Array
+        ) -> tuple[Any, FactoredDense]:
             rest, diagonal = now
             merit = diagonal * lightness
-            best = jnp.argmax(merit).astype(jnp.int32)
+            best = jnp.argmax(merit).astype(jnp.int32) if pivots else step
             row = take(rest, best)
             pivot, kept = take(row, best), take(merit, best) > 1
             inverse = masked(kept, 1 / jnp.where(kept, pivot, 1))
@@ -96,7 +99,7 @@ class FactoredDense:
             return (rest - column[:, None] * row, diagonal), FactoredDense(best, column, inverse)
 
         diagonal = lax.stop_gradient(matrix.ravel()[:: count + 1])
-        return lax.scan(eliminate, (matrix, diagonal), length=count)[1]
+        return lax.scan(eliminate, (matrix, diagonal), rows)[1]
 
     def solve(self, right: jax.Array) -> jax.Array:
         """Solve for an `(n,)` right-hand side."""

@@ -61,6 +61,8 @@ class FreeMotion:
 class ConstraintModel(Protocol):
     """The `velocities` are what the impulses of all blocks add along this block's rows."""
 
+    is_convex: ClassVar[bool]  # `proximal` takes nothing at `before`.
+
     def response(self, impulses: PerRow) -> PerRow:
         """Return about what these impulses alone add along the rows."""
 
@@ -92,6 +94,10 @@ class Blocks:
             return None, jacobian.velocities(u)
 
         return scan_used(read, u, None, self.jacobian, self.used)[1]
+
+
+def any_indexed(system: list[Blocks]) -> jax.Array:
+    return jnp.concatenate([blocks.jacobian.indexed for blocks in system]).any()
 
 
 @record

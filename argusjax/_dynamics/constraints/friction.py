@@ -12,6 +12,8 @@ Newton's method needs a convex problem. Projecting onto the cone is one, but lif
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 import jax
 import jax.numpy as jnp
 
@@ -33,6 +35,8 @@ _SLIP_SPEED = 2e-3
 @record
 class ContactModel:
     """The first row is along the normal."""
+
+    is_convex: ClassVar[bool] = False
 
     offset: Vec3  # This is the velocity without any constraint, less the target.
     friction: jax.Array

@@ -2,32 +2,38 @@
 
 Its matrix is `H = I + Σ yᵀ G y`, in the coordinates of `tree.jacobians`. `G` is a block's
 *stiffness*: the impulse that it loses per unit of velocity. The preconditioner is the diagonal
-of `H` in blocks: one for all joints and the base, and one for each other free root. So a robot by
-itself takes one iteration. A stack takes as many at any ratio of masses, since the stiffness on
+of `H` in blocks: one for all joints and the bases, and one for each other free root. So a robot by
+itself needs no iteration. A stack takes as many at any ratio of masses, since the stiffness on
 both sides of a light body outweighs its mass (Macklin and others 2020).
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+from itertools import combinations_with_replacement
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 
-from argusjax._dynamics.constraints.base import Blocks
+from argusjax._dynamics.constraints.base import Blocks, any_indexed
 from argusjax._dynamics.tree.jacobians import Jacobian, PerRow, ScaledVelocity
 from argusjax._math.lists import add_at, dot, scan_used
-from argusjax._math.records import record, zeros_like
-from argusjax._math.solve import TINY, UNIT, FactoredDense
-from argusjax._math.spatial import FactoredInertia, Inertia, Spatial
+from argusjax._math.records import zeros_like
+from argusjax._math.solve import TINY, FactoredDense
+from argusjax._math.spatial import Inertia, Spatial
 from argusjax._math.vector import Mat3, Vec3
 
 Stiffness = tuple[PerRow, ...]
+Linear = Callable[[ScaledVelocity], ScaledVelocity]
 
 # The iteration ends when the error has fallen to this share of its start, or after so many steps.
 _SHARE, _MOST_STEPS = 1e-3, 100
+# A diagonal is raised by this many rounding errors, so that a stiff block stays definite.
+_ROUNDINGS = 16
+_UPPER = list(combinations_with_replacement(range(6), 2))
 
 
 def inner(first: ScaledVelocity, second: ScaledVelocity) -> jax.Array:
@@ -43,15 +49,39 @@ def solve_hessian(
     system: list[Blocks], stiffnesses: list[Stiffness], right: ScaledVelocity
 ) -> ScaledVelocity:
     """Return `H⁻¹ right`."""
-    preconditioner = _Preconditioner.of(system, stiffnesses, right)
+    dense, entries = _diagonal_blocks(system, stiffnesses, right)
 
+    def solve_dense(right: jax.Array) -> jax.Array:
+        return right if dense is None else dense.solve(right)
+
+    def iterated() -> ScaledVelocity:
+        roots = _as_inertias(entries).factored()
+
+        def preconditioned(right: ScaledVelocity) -> ScaledVelocity:
+            return ScaledVelocity(
+                solve_dense(right.dense), roots.solve(Spatial.of(right.roots)).array()
+            )
+
+        return _conjugate_gradients(
+            partial(_times_hessian, system, stiffnesses), preconditioned, right
+        )
+
+    def direct() -> ScaledVelocity:
+        return ScaledVelocity(solve_dense(right.dense), right.roots)
+
+    return lax.cond(any_indexed(system), iterated, direct)
+
+
+def _conjugate_gradients(
+    times: Linear, preconditioned: Linear, right: ScaledVelocity
+) -> ScaledVelocity:
     def iterate(now: tuple[Any, ...]) -> tuple[Any, ...]:
         _, count, solution, residual, direction, last, first = now
-        guess = preconditioner.solve(residual)
+        guess = preconditioned(residual)
         error = inner(residual, guess)
-        first = jnp.maximum(first, error * (count == 0))
+        first = jnp.where(count == 0, error, first)
         direction = stepped(guess, direction, error / (last + TINY**2) * (count > 0))
-        product = _times_hessian(system, stiffnesses, direction)
+        product = times(direction)
         length = error / (inner(direction, product) + TINY**2)
         going = (error > _SHARE**2 * first) & (count < _MOST_STEPS)
         solution, residual = (
@@ -82,44 +112,35 @@ def _times_hessian(
     return total
 
 
-@record
-class _Preconditioner:
-    dense: FactoredDense | None
-    roots: FactoredInertia  # Each root's block has the form of a spatial inertia.
-
-    @staticmethod
-    def of(
-        system: list[Blocks], stiffnesses: list[Stiffness], like: ScaledVelocity
-    ) -> _Preconditioner:
-        assert like.roots is not None
-        identity = jnp.eye(len(like.dense), dtype=like.dense.dtype)
-        sums = identity, jnp.zeros((len(like.roots), len(_UPPER[0])), identity.dtype)
-        for blocks, own in zip(system, stiffnesses, strict=True):
-            sums = scan_used(_add_block, None, sums, (blocks.jacobian, own), blocks.used)[0]
-
-        # Rounding must not leave a stiff block indefinite.
-        more = 1 + 16 * jnp.finfo(identity.dtype).eps
-        dense = None
-        if len(identity):
-            matrix = sums[0] * (1 + identity * (more - 1))
-            dense = FactoredDense.of(matrix, jnp.full_like(like.dense, 0.1))
-        entry = dict(zip(zip(*_UPPER, strict=True), sums[1].T, strict=True))
-
-        def corner(top: int, left: int) -> Mat3:
-            def at(i: int, j: int) -> jax.Array:
-                return entry[min(i, j), max(i, j)] * (more if i == j else 1)
-
-            return Mat3(*(Vec3(*(at(top + i, left + j) for j in range(3))) for i in range(3)))
-
-        roots = Inertia(corner(0, 0).upper() + UNIT, corner(0, 3), corner(3, 3).upper() + UNIT)
-        return _Preconditioner(dense, roots.factored())
-
-    def solve(self, right: ScaledVelocity) -> ScaledVelocity:
-        dense = right.dense if self.dense is None else self.dense.solve(right.dense)
-        return ScaledVelocity(dense, self.roots.solve(Spatial.of(right.roots)).array())
+def _diagonal_blocks(
+    system: list[Blocks], stiffnesses: list[Stiffness], like: ScaledVelocity
+) -> tuple[FactoredDense | None, jax.Array]:
+    """Return the block of the joints and the bases, and the upper entries that each root gains."""
+    assert like.roots is not None
+    identity = jnp.eye(len(like.dense), dtype=like.dense.dtype)
+    sums = identity, jnp.zeros((len(like.roots), len(_UPPER)), identity.dtype)
+    for blocks, own in zip(system, stiffnesses, strict=True):
+        sums = scan_used(_add_block, None, sums, (blocks.jacobian, own), blocks.used)[0]
+    if not len(identity):
+        return None, sums[1]
+    matrix = sums[0] * (1 + identity * (_ROUNDINGS * jnp.finfo(identity.dtype).eps))
+    return FactoredDense.of(matrix, jnp.full_like(like.dense, 0.1), pivots=False), sums[1]
 
 
-_UPPER = tuple(each.tolist() for each in np.triu_indices(6))
+def _as_inertias(entries: jax.Array) -> Inertia:
+    """Each root's block has the form of a spatial inertia."""
+    entry, more = (
+        dict(zip(_UPPER, entries.T, strict=True)),
+        1 + _ROUNDINGS * jnp.finfo(entries.dtype).eps,
+    )
+
+    def corner(top: int, left: int) -> Mat3:
+        def at(i: int, j: int) -> jax.Array:
+            return entry[i, j] * more + 1 if i == j else entry[min(i, j), max(i, j)]
+
+        return Mat3(*(Vec3(*(at(top + i, left + j) for j in range(3))) for i in range(3)))
+
+    return Inertia(corner(0, 0).upper(), corner(0, 3), corner(3, 3).upper())
 
 
 def _add_block(_: None, sums: Any, block: tuple[Jacobian, Stiffness]) -> Any:
@@ -130,7 +151,7 @@ def _add_block(_: None, sums: Any, block: tuple[Jacobian, Stiffness]) -> Any:
     def add_to_roots() -> jax.Array:
         rows = tuple(row.reshape(-1, 6).T for row in jacobian.roots)
         pairs = list(zip(rows, _times(stiffness, rows), strict=True))
-        entries = [sum(a[i] * b[j] for a, b in pairs) for i, j in zip(*_UPPER, strict=True)]
+        entries = [sum(a[i] * b[j] for a, b in pairs) for i, j in _UPPER]
         return add_at(roots, jacobian.root_links, jnp.stack(entries, axis=1))
 
     return (dense, lax.cond(jacobian.indexed, add_to_roots, lambda: roots)), None

@@ -5,7 +5,7 @@ since the exact solve of the tree finds them again.
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -32,6 +32,8 @@ _STIFF = 10.0
 
 @record
 class JointRowModel:
+    is_convex: ClassVar[bool] = True
+
     joint: JointModel
     free_change: jax.Array  # The joint's velocity changes by this without any constraint.
     mobility: jax.Array  # This is the joint's, while every other one is free.

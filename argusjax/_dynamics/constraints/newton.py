@@ -21,12 +21,13 @@ from argusjax._dynamics.constraints.hessian import Stiffness, inner, solve_hessi
 from argusjax._dynamics.tree.jacobians import Jacobian, PerRow, ScaledVelocity
 from argusjax._math.lists import scan_used
 from argusjax._math.records import masked, record, scaled, zeros_like
-from argusjax._math.solve import TINY
 
 _MOST_TRIALS = 8
 # A spring gives way by this many tolerances if its load doubles. Springs in series then have the
 # same stiffness, and none is so stiff that a small error swamps its impulse.
 _GIVE, _EARLY_GIVE = 10.0, 0.3
+# Every block is taken to bear at least the load that would give it this speed (m/s, rad/s).
+_LEAST_LOAD = 1.0
 # A spring is at least this many times as stiff as its block's effective mass, and at most as stiff
 # as leaves this many rounding errors of that mass.
 _LEAST_STIFFNESS, _ROUNDINGS, _NOISE = 30, 4, 30
@@ -132,13 +133,14 @@ def _evaluate(shared: Any, sums: Any, block: tuple[Jacobian, ConstraintModel, _C
     jacobian, model, center = block
     before, since = map(jacobian.velocities, velocities)
     load = _size(model.response(center.impulses))
-    softness = jnp.minimum(give / (load + TINY), center.softness)
+    softness = jnp.minimum(give / (load + _LEAST_LOAD), center.softness)
     softness = jnp.maximum(softness, _ROUNDINGS * jnp.finfo(load.dtype).eps)
     impulses = model.proximal(center.impulses, before, since, softness)
 
     # The error is the spring's stretch, and how far the model has moved from where it was taken.
     stretch = softness * _size(model.response(tuple(map(jnp.subtract, impulses, center.impulses))))
-    error = jnp.maximum(error, stretch + masked(_size(impulses) > 0, _size(since)))
+    moved = 0 if model.is_convex else masked(_size(impulses) > 0, _size(since))
+    error = jnp.maximum(error, stretch + moved)
     is_slow = stretch > jnp.maximum(tolerance, center.stretch / 4)
     anew = _Center(impulses, jnp.where(is_slow, softness / _STIFFENING, softness), stretch)
     sums = jacobian.applied(imbalance, impulses), error, jnp.maximum(most_load, load)

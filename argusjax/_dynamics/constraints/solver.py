@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from argusjax._dynamics.constraints import newton
-from argusjax._dynamics.constraints.base import Blocks, Solved
+from argusjax._dynamics.constraints.base import Blocks, Solved, any_indexed
 from argusjax._dynamics.constraints.gauss_seidel import Errors, Iterate, relaxed, started, swept
 from argusjax._dynamics.tree.jacobians import PerRow, ScaledVelocity
 from argusjax._math.derivatives import differentiated_as, kept, recomputed, with_tangent_of
@@ -92,7 +92,7 @@ def _search(
     if not one_piece:
         zero = jnp.zeros((), rest.dense.dtype)
         return in_full(warm, sweeps, Errors(zero, zero))
-    indexed = jnp.concatenate([blocks.jacobian.indexed for blocks in system]).any()
+    indexed = any_indexed(system)
     start = started(system, warm, ScaledVelocity(rest.dense, None))
     now, errors = relaxed(system, start, masked(~indexed, sweeps), is_enough)
     return lax.cond(

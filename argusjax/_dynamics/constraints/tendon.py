@@ -7,7 +7,7 @@ it act actuators, a spring, a damper, friction and limits, by the model of a joi
 
 from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -43,6 +43,8 @@ from argusjax._math.spatial import Spatial
 
 @record
 class TendonModel:
+    is_convex: ClassVar[bool] = True
+
     joint: JointModel
     free_change: jax.Array  # The tendon's rate changes by this without any constraint.
     mobility: jax.Array

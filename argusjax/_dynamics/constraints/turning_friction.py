@@ -6,6 +6,8 @@ the tangents. Each opposes its own part of the relative spin, as sliding frictio
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 import jax
 import jax.numpy as jnp
 
@@ -18,6 +20,8 @@ from argusjax._math.vector import Mat3, Vec3
 
 @record
 class TurningContactModel:
+    is_convex: ClassVar[bool] = False
+
     forces: ContactModel
     spin: Vec3  # This is the relative spin without any constraint.
     torsional: jax.Array

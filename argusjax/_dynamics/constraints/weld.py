@@ -7,7 +7,7 @@ are not applied, since `tree.loops` finds them again, exactly.
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -34,6 +34,8 @@ REGULARISATION = 1e-4
 @record
 class WeldModel:
     """Three rows that meet their target, with an impulse of at most `cap` in any direction."""
+
+    is_convex: ClassVar[bool] = True
 
     offset: Vec3  # This is the velocity without any constraint, less the target.
     cap: jax.Array

@@ -8,6 +8,7 @@ rigid cluster, its impulse `λ` below the caps obeys `L λ = constant - slope x`
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -25,6 +26,8 @@ _REGULARISATION = 1e-6
 @record
 class PDModel:
     """`compliance λ + gain u = target` for the rows' velocities `u`, with `λ` within bounds."""
+
+    is_convex: ClassVar[bool] = True
 
     target: Vec3
     gain: jax.Array

@@ -6,11 +6,12 @@ number at each joint above it and a wrench at its root, which are scaled to give
 impulse `λ` along row j then changes the velocity along row i by `Jᵢ M⁻¹ Jⱼᵀ λ = yᵢ · yⱼ λ`. So the
 sum `u = Σ y λ` is all that an iterative solver has to keep, and a row costs it two dot products.
 
-Any link may become a root, so the roots' part of `u` is a table that is indexed at run time. The
-first free base, if there is one, is kept beside the joints, which spares a robot that indexing.
+Any link may become a root, so the roots' part of `u` is a table that is indexed at run time. A few
+*bases* are kept beside the joints, which spares a robot and what it holds that indexing.
 """
 
 from functools import partial, reduce
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import jax
@@ -31,6 +32,9 @@ from argusjax._math.vector import Sym3, Vec3
 
 PerRow = tuple[jax.Array, ...]
 T = TypeVar("T")
+
+# A scene with no more free roots than this has them all as bases.
+_MOST_BASES = 3
 
 
 @record
@@ -54,8 +58,12 @@ class Jacobian:
         dense = tuple(dot(row, u.dense) for row in self.dense)
         if u.roots is None:
             return dense
-        roots = take(u.roots, self.root_links).ravel()
-        return tuple(map(jnp.add, dense, (dot(row, roots) for row in self.roots)))
+
+        def with_roots() -> PerRow:
+            roots = take(u.roots, self.root_links).ravel()
+            return tuple(map(jnp.add, dense, (dot(row, roots) for row in self.roots)))
+
+        return lax.cond(self.indexed, with_roots, lambda: dense)
 
     def applied(self, u: ScaledVelocity, impulses: PerRow) -> ScaledVelocity:
         """Return `u` after further impulses along these rows."""
@@ -63,9 +71,11 @@ class Jacobian:
         def combined(rows: PerRow) -> Any:
             return sum(row * impulse for row, impulse in zip(rows, impulses, strict=True))
 
-        roots = u.roots
-        if roots is not None:
-            roots = add_at(roots, self.root_links, combined(self.roots).reshape(-1, 6))
+        def with_roots() -> jax.Array:
+            assert u.roots is not None
+            return add_at(u.roots, self.root_links, combined(self.roots).reshape(-1, 6))
+
+        roots = None if u.roots is None else lax.cond(self.indexed, with_roots, lambda: u.roots)
         return ScaledVelocity(u.dense + combined(self.dense), roots)
 
     def mobility(self, first: int, second: int) -> jax.Array:
@@ -113,14 +123,12 @@ def moving_links(tree: Topology) -> np.ndarray:
 
 
 def is_one_piece(tree: Topology) -> bool:
-    """Tell whether no Jacobian is indexed for as long as all joints are alive."""
-    roots = np.flatnonzero(tree.of_links("joint") == NONE)
-    free = roots[tree.bodies_are("dynamic")[tree.of_links("body")[roots]]]
-    return set(free) <= {_base(tree)}
+    """Tell whether the scene has one free root at most, for as long as all joints are alive."""
+    return len(_free_roots(tree)) <= 1
 
 
 def at_rest(tree: Topology, dtype: Any) -> ScaledVelocity:
-    coordinates = len(moving_links(tree)) + 6 * (_base(tree) is not None)
+    coordinates = len(moving_links(tree)) + 6 * len(_bases(tree))
     return ScaledVelocity(jnp.zeros(coordinates, dtype), jnp.zeros((len(tree.links), 6), dtype))
 
 
@@ -217,13 +225,17 @@ def _lineages(tree: Topology) -> np.ndarray:
     return np.array(levels[::-1])
 
 
-def _base(tree: Topology) -> int | None:
-    """Return the first dynamic root that has children, or else the only link."""
-    parents = set(tree.of_links("parent")) if len(tree.links) > 1 else {0}
-    for index, link in enumerate(tree.links):
-        if link.joint == NONE and index in parents and tree.bodies[link.body].motion == "dynamic":
-            return index
-    return None
+def _free_roots(tree: Topology) -> np.ndarray:
+    roots = np.flatnonzero(tree.of_links("joint") == NONE)
+    return roots[tree.bodies_are("dynamic")[tree.of_links("body")[roots]]]
+
+
+def _bases(tree: Topology) -> list[int]:
+    """Return all free roots if they are few, and else the first that has children."""
+    roots = _free_roots(tree)
+    if len(roots) > _MOST_BASES:
+        roots = roots[np.isin(roots, tree.of_links("parent"))][:1]
+    return list(roots.tolist())
 
 
 def _places(ascending: np.ndarray, links: np.ndarray) -> np.ndarray:
@@ -246,12 +258,12 @@ def _passed_up(transfer: _Transfer, side: Side, own: Any = 0) -> tuple[Side, lis
 def _with_roots(
     tree: Topology, factor: MassFactor, joints: list[jax.Array], sides: list[Side]
 ) -> Jacobian:
-    """Complete the rows, with six coordinates at the base and six at each other free root."""
+    """Complete the rows, with six coordinates at each base and six at each other free root."""
     roots, dense = jnp.stack([side.link for side in sides]), tuple(joints)
-    if (base := _base(tree)) is not None:
-        inertia = jax.tree.map(lambda part: part[base], factor.roots)
+    for base in _bases(tree):
+        inertia = jax.tree.map(itemgetter(base), factor.roots)
         reached = [masked((s.link == base) & factor.free[base], s.wrenches) for s in sides]
-        pairs = zip(joints, map(inertia.whitened, _added(reached)), strict=True)
+        pairs = zip(dense, map(inertia.whitened, _added(reached)), strict=True)
         dense = tuple(map(jnp.concatenate, pairs))
         roots = jnp.where(roots == base, NONE, roots)
     free = rows(factor.free, roots)
