@@ -308,6 +308,10 @@ def random_scene(seed):
     rng = np.random.default_rng(seed)
     scene, names = aj.Scene(substeps=2), [f"body{k}" for k in range(4)]
     scene.add_ground()
+    if not seed % 2:
+        # Its top is flush with the ground, and its sides with those of the bodies on it.
+        scene.add_body("table", aj.Box((0.4, 0.2, 0.2)), position=(0.1, 0, -0.1), motion="anchored")
+    scene.add_body("ball", aj.Sphere(0.1, restitution=0 if seed % 2 else 0.8))
     shapes = aj.Sphere(0.1), aj.Cylinder(0.1, 0.2) if seed % 2 else aj.Box((0.2, 0.2, 0.2))
     for k, name in enumerate(names):
         position = (0.2 * (k % 2), 0, 0.1 + 0.2 * (k // 2))
@@ -320,6 +324,10 @@ def random_scene(seed):
     def prepare(s, p):
         s.set_gravity(along(p["gravity"], -Z))
         s.entity("body0").set_friction(p["friction"])
+        for name in (*names[1:], "ball"):
+            s.entity(name).set_friction(p["other friction"])
+        s.entity("ball").set_position(along(p["aside"], Y) + 0.6 * Z)
+        s.entity("ball").set_velocity(along(p["throw"], -Z))
         s.entity("body3").set_mass(p["mass"])
         s.joint("first").set_motor(p["speed"], max_force=p["cap"])
         s.joint("first").set_limits((-p["limit"], p["limit"]))
@@ -330,6 +338,9 @@ def random_scene(seed):
     values = {
         "gravity": (9.81, 0, 9.81),
         "friction": (0.5, 0.5, 0, 100),
+        "other friction": (0.5, 0, 0),
+        "aside": (0.25, 0, 0.1, 0.2),
+        "throw": (4.0, 0, 3, 30),
         "mass": (1.0, 1, 100),
         "speed": (3.0, 0),
         "cap": (1.0, 0, HUGE),
