@@ -51,8 +51,8 @@ def test_a_cart_climbs_at_its_speed_and_its_wheels_share_the_load():
     assert_allclose(sim.entity("cart").velocity[:, 0], 0.5, rtol=0.02)
     torques = np.asarray(sim.joints(AXLES).motor_force)
     assert_allclose(torques.sum(axis=1), (masses + 1) * G * np.sin(slope) * 0.1, rtol=0.02)
-    assert_allclose(torques[:, ::2], torques[:, 1::2], rtol=0.1)
-    assert (torques > 0.5 * torques.mean(axis=1, keepdims=True)).all()
+    assert_allclose(torques[:, ::2], torques[:, 1::2], rtol=0.05)
+    assert (torques > 0).all()  # The slope loads the two axles unequally, but neither brakes.
 
 
 def test_a_lift_raises_a_loose_crate_by_its_equation():
