@@ -7,7 +7,7 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, cast
 
 import jax
@@ -24,6 +24,7 @@ from argusjax._data.state import State
 from argusjax._errors import UnknownName
 from argusjax._handles import refusals
 from argusjax._handles.cell import Cell, Value, View
+from argusjax._handles.divergence import DivergenceWatch
 from argusjax._handles.world import World
 from argusjax._math.records import changes, select_worlds, with_changes
 from argusjax._scene.builder import Scene
@@ -162,12 +163,14 @@ class Simulation(World):
         if not isinstance(ticks, jax.core.Tracer):
             ticks = whole_number("ticks", ticks, 0, 2**31 - 1)
         counts: Any = [ticks] if traced else stretches(self.model, self.state, int(ticks))
+        before = self.state.divergence
         for index, count in enumerate(counts):
             if index:
                 self.state.ticks.block_until_ready()
             self._cell.state = advance(self.model, self.state, count, traced=traced)
         if not traced:
             self._warn_of_overflow()
+            self._watch.look(before, self.state.divergence, wait=bool(ticks > 1))
             if self.model.behaviors:
                 self.check()
 
@@ -199,11 +202,13 @@ class Simulation(World):
         def recorded(state: State) -> Any:
             return None if record is None else record(self.with_state(state))
 
+        before = self.state.divergence
         self._cell.state, last, records = (_rollout.scanned if traced else _rollout.looped)(
             self.model, self.state, ticks, None if control is None else controlled, recorded, carry
         )
         if not traced:
             self._warn_of_overflow()
+            self._watch.look(before, self.state.divergence, wait=True)
             if control is not None or record is not None or self.model.behaviors:
                 self.check()
         return records if carry is None else (last, records)
@@ -228,8 +233,10 @@ class Simulation(World):
                 "record() needs real values; under a trace, return "
                 "rollout(ticks, record=lambda s: s.state), and give it to Recording outside"
             )
+        before = self.state.divergence
         self._cell.state, last, recording = record_run(self, ticks, control, carry, worlds, every)
         self._warn_of_overflow()
+        self._watch.look(before, self.state.divergence, wait=True)
         if control is not None or self.model.behaviors:
             self.check()
         return recording if carry is None else (last, recording)
@@ -252,10 +259,11 @@ class Simulation(World):
     def check(self) -> None:
         """Raise `RangeError` for the first write that was refused under a trace, and clear it.
 
-        Also warn if worlds have had more contacts than the budget since the last such warning.
+        Also warn if worlds have diverged, or overflowed the contact budget, since the last warning.
         """
         log = self._host_state("check").log
         self._warn_of_overflow()
+        self._watch.look(self.state.divergence, self.state.divergence, wait=True)
         if error := refusals.report(self._tree, log):
             self.state = replace(self.state, log=refusals.cleared(log))
             raise error
@@ -277,6 +285,10 @@ class Simulation(World):
             "diverged": total(state.diverged),
             "contact_overflow": total(state.contacts.overflow),
         }
+
+    @cached_property
+    def _watch(self) -> DivergenceWatch:
+        return DivergenceWatch(self._tree)
 
     def _warn_of_overflow(self) -> None:
         budget, most = self._tree.contact_budget, self._tree.most_contacts

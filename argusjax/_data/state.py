@@ -261,6 +261,7 @@ class State:
 
     ticks: jax.Array
     diverged: jax.Array
+    divergence: jax.Array  # This codes for the body and the likely cause, and is else zero.
     bodies: Bodies
     joints: Joints
     mounts: Mounts

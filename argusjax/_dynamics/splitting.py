@@ -42,7 +42,6 @@ def take_substeps(
 ) -> tuple[SubstepState, jax.Array]:
     """Return the end of the tick, and the splits with which the next one begins."""
     state, zero = context.state, context.links.zero
-    most = jnp.where(state.diverged, 1, zero + MOST_SPLITS)
 
     def span(before: _Progress) -> _Progress:
         spans = jnp.maximum(jnp.ceil(before.left * before.splits - 0.01), 1)
@@ -54,19 +53,22 @@ def take_substeps(
 
         middles = jnp.arange(count, dtype=zero.dtype) + 0.5
         after, excess = lax.scan(recomputed(advance), rescaled(context, before.now, share), middles)
-        excess = lax.stop_gradient(excess).max()
+        # A NaN asks for nothing: shorter substeps cannot mend one that no earlier excess foretold.
+        excess = lax.stop_gradient(jnp.where(excess > 0, excess, 0)).max()
         needed = jnp.where(excess < _GROWTH, excess, _GROWTH) / share
-        finer = jnp.minimum(jnp.ceil(jnp.maximum(needed, before.splits) * _ROOM), most)
+        finer = jnp.minimum(jnp.ceil(jnp.maximum(needed, before.splits) * _ROOM), MOST_SPLITS)
         taken = _Progress(
             rescaled(context, after, 1 / share),
             jnp.where(spans > 1, before.left - share, 0),
             before.splits,
             needed,
         )
-        is_safe = (excess <= 1) | (before.splits >= most)
+        is_safe = (excess <= 1) | (before.splits >= MOST_SPLITS)
         return select(is_safe, taken, replace(before, splits=finer))
 
-    splits = jnp.clip(state.warm_start.splits.astype(zero.dtype), 1, most)
-    end = lax.while_loop(lambda now: now.left > 0, span, _Progress(start, zero + 1, splits, zero))
+    splits = jnp.clip(state.warm_start.splits.astype(zero.dtype), 1, MOST_SPLITS)
+    # A frozen world takes no substeps, so it costs its neighbours nothing.
+    left = jnp.where(state.diverged, zero, 1)
+    end = lax.while_loop(lambda now: now.left > 0, span, _Progress(start, left, splits, zero))
     enough = jnp.maximum(jnp.ceil(end.needed * _ROOM), 1)
     return end.now, jnp.where(2 * enough <= end.splits, enough, end.splits).astype(jnp.int32)

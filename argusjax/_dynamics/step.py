@@ -26,12 +26,13 @@ from argusjax._dynamics.movers.force import mover_forces, on_links
 from argusjax._dynamics.readout.accelerometers import accelerations, accelerometers
 from argusjax._dynamics.readout.divergence import unless_diverged
 from argusjax._dynamics.readout.loads import write_loads
+from argusjax._dynamics.spinning import Solved, with_fast_spin
 from argusjax._dynamics.splitting import take_substeps
 from argusjax._dynamics.tree import integration
 from argusjax._dynamics.tree.bias_forces import bias_forces
+from argusjax._dynamics.tree.integration import Motion
 from argusjax._dynamics.tree.kinematics import forward_kinematics, link_velocities
-from argusjax._dynamics.tree.loops import weld_targets
-from argusjax._dynamics.tree.spin import spin_excess
+from argusjax._dynamics.tree.loops import loop_excess, weld_targets
 from argusjax._math.records import zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
@@ -64,7 +65,7 @@ def physics(tree: Topology, dt: float, substeps: int, geometry: Geometry, before
         state = replace(state, accelerometers=accelerometers(tree, dt, before, state.bodies))
     if "accelerations" in tree.file.sensed:
         state = replace(state, sensors=accelerations(dt, before, state))
-    state = unless_diverged(before, state)
+    state = unless_diverged(tree, dt, before, state)
 
     # The forces that the user applied last for one tick.
     force, torque = zeros_like((bodies.force, bodies.torque))
@@ -95,7 +96,7 @@ def substep(
         now = replace(now, mover_impulses=now.mover_impulses + thrust * h)
     mid_velocity = integration.midstep_velocity(now.velocity, now.history, h)
     bias = bias_forces(tree, links, frames, mid_velocity, Vec3.of(state.parameters.gravity))
-    gyroscopic = integration.gyroscopic_change(links, frames, now.velocity.root.angular, h)
+    gyroscopic = integration.gyroscopic_change(links, frames, mid_velocity.root.angular, h)
 
     # Model each joint's motor, friction and limits, and find what would close each loop.
     estimate = context.drives.estimate(now.effective_inertia)
@@ -128,6 +129,13 @@ def substep(
     # Solve the tree exactly, with its motors, limits and loops, and move on with the new velocity.
     solution, modes = solve_tree(tree, problem, estimate)
     velocity = integration.integrate_velocities(now.velocity, gyroscopic, solution.change)
+    moved = integration.integrate_positions(tree, links, placement, velocity, h / 2)
+
+    # Take extra care of whatever spins fast.
+    solved = Solved(problem, modes, solution, placement, twist, bias.force, Motion(moved, velocity))
+    solution, end, excess = with_fast_spin(context, now, h, solved)
+
+    # Hand on what the next substep and the readings need.
     motor_impulses = joints.motor_impulse(modes, solution.effective, solution.change.joint)
     welds = None if solution.welds is None else solution.welds.impulses
     if context.forces is not None and pulls is not None:
@@ -135,8 +143,8 @@ def substep(
         forces = context.forces.after_solve(problem, pulls, (solution, modes), *found, h, forces)
     after = replace(
         now,
-        placement=integration.integrate_positions(tree, links, placement, velocity, h / 2),
-        velocity=velocity,
+        placement=end.placement,
+        velocity=end.velocity,
         history=now.history.after(solution.change),
         effective_inertia=solution.effective,
         tension=solution.tension,
@@ -145,7 +153,7 @@ def substep(
         motor_impulses=now.motor_impulses + motor_impulses,
         weld_impulses=jax.tree.map(jnp.add, now.weld_impulses, welds),
     )
-    excess = spin_excess(links, twist.angular + solution.link.angular, h)
+    excess = jnp.maximum(excess, loop_excess(tree, links, frames, loops, h))
     if context.constraints:
         found = constraint_excess(
             context.constraints, midstep, solution.link, bias.acceleration, memory

@@ -38,6 +38,15 @@ class Quat:
         square = rotation.dot(rotation)
         return Quat(1.0, rotation * (0.5 + square * (1 / 24 + square * (1 / 240))))
 
+    @staticmethod
+    def quick_turn(rotation: Vec3) -> Quat:
+        """Double a small turn twice, which is right to 3e-5 rad at 2 rad, and to 3e-3 at 4."""
+        square = rotation.dot(rotation)
+        bounded = jnp.minimum(square, 64.0)
+        tangent = 0.125 + bounded * (1 / 1536 + bounded * (1 / 245760))
+        cosine, sine = 1 - tangent * tangent * square, 2 * tangent
+        return Quat(cosine * cosine - sine * sine * square, rotation * (2 * sine * cosine))
+
     def array(self) -> jax.Array:
         return jnp.stack(jnp.broadcast_arrays(self.w, self.v.x, self.v.y, self.v.z), axis=-1)
 

@@ -144,5 +144,10 @@ class Sym3:
     def __matmul__(self, vector: Vec3) -> Vec3:
         return self.full() @ vector
 
+    def square(self) -> Scalar:
+        """Return the sum of the squares of all nine entries."""
+        along, across = Vec3(self.xx, self.yy, self.zz), Vec3(self.xy, self.xz, self.yz)
+        return along.dot(along) + 2 * across.dot(across)
+
     def trace(self) -> Scalar:
         return self.xx + self.yy + self.zz

@@ -80,6 +80,7 @@ def declared_state(scene: Declarations, tree: Topology, seed: int) -> State:
     return State(
         ticks=zeros(dtype=int),
         diverged=zeros(dtype=bool),
+        divergence=zeros(dtype=int),
         bodies=data.Bodies(
             position=of_bodies("position", 3),
             orientation=of_bodies("orientation", 4),

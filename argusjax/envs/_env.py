@@ -11,6 +11,7 @@ from jax import lax
 
 from argusjax._backend.devices import placed
 from argusjax._data.state import State
+from argusjax._handles.divergence import DivergenceWatch
 from argusjax._math.records import changes, record, select_worlds, with_changes, zeros_like
 from argusjax._scene import checks
 from argusjax._simulation import Simulation
@@ -88,6 +89,7 @@ class Env:
         self._autoreset = bool(autoreset)
         self._sim = Simulation(task.scene(), worlds=worlds, devices=devices)
         self.worlds, self.dt = self._sim.worlds, self._sim.dt * self._ticks
+        self._watch = DivergenceWatch(self._sim.model.topology, once=True)
         self._advance = jax.jit(lambda state, action: changes(self._advanced(state, action), state))
         # Every episode starts through this one function, which is most of a task's compile time.
         self._restart = jax.jit(lambda state, where: changes(self._restarted(state, where), state))
@@ -127,7 +129,8 @@ class Env:
         action, expected = jnp.asarray(action), (len(state.steps), self.action_size)
         if action.shape != expected:
             raise ValueError(f"action has shape {action.shape}; expected {expected}")
-        state = with_changes(state, self._advance(state, action))
+        before, state = state.physics, with_changes(state, self._advance(state, action))
+        self._watch.look(before.divergence, state.physics.divergence, wait=False)
         return with_changes(state, self._restart(state, state.done)) if self._autoreset else state
 
     def restart(self, state: EnvState, *, where: Any) -> EnvState:

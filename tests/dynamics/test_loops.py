@@ -9,10 +9,12 @@ from tests.support import DT, G, GhostScene, history, mechanics, rotations, trac
 A, B, C, D = np.array([(0, 0, 0), (0, 0, 0.3), (1, 0, 0.8), (1.2, 0, 0)])
 
 
-def four_bar(**options):
+def four_bar(balls="", place=(0, 0, 0), **options):
     scene = GhostScene(**options)
     for name, start, end in (("crank", A, B), ("coupler", B, C), ("rocker", C, D)):
-        scene.add_body(name, aj.Box(size=(0.4, 0.05, 0.4)), mass=1, position=(start + end) / 2)
+        scene.add_body(
+            name, aj.Box(size=(0.4, 0.05, 0.4)), mass=1, position=(start + end) / 2 + place
+        )
     pins = {
         "a": ("crank", None, A),
         "b": ("coupler", "crank", B),
@@ -20,9 +22,8 @@ def four_bar(**options):
         "d": ("rocker", None, D),
     }
     for name, (body, other, anchor) in pins.items():
-        scene.add_joint(
-            name, "revolute", body=body, connected_to=other, anchor=anchor, axis=(0, 1, 0)
-        )
+        kind = {"kind": "ball"} if name in balls else {"kind": "revolute", "axis": (0, 1, 0)}
+        scene.add_joint(name, body=body, connected_to=other, anchor=anchor + place, **kind)
     return aj.Simulation(scene, worlds=4)
 
 
@@ -111,7 +112,7 @@ def test_a_limit_that_the_linkage_cannot_reach_does_not_launch_it(name):
         sim.joint(name).set_limits((middle - 0.1, middle + 0.1))
         speeds = trace(sim, 240, lambda s: s.joints().velocity)
         assert not sim.diverged.any()
-        assert np.abs(speeds).max() < 0.5 * 4 / DT  # half a radian a substep
+        assert np.abs(speeds).max() < 15
         assert np.abs(sim.joint(name).position - middle).max() < 0.101
 
 
@@ -128,3 +129,72 @@ def test_a_door_on_two_hinges_has_the_response_of_one(driven):
     time = DT * np.arange(1, 61)[:, None]
     angles = trace(sim, 60, lambda s: s.joints(["lower", "upper"]).position)[:, 0]
     assert np.abs(angles - 1 + (1 + 10 * time) * np.exp(-10 * time)).max() < 0.005
+
+
+def test_a_door_on_two_hinges_hangs_evenly_on_both():
+    scene = GhostScene()
+    scene.add_body("door", aj.Box(size=(1, 0.1, 2)), mass=50, position=(0.5, 0, 1))
+    scene.add_body("weight", aj.Sphere(0.1), mass=200, position=(1, 0, 1))
+    scene.add_joint("lower", "revolute", body="door", anchor=(0, 0, 0.2))
+    scene.add_joint("upper", "revolute", body="door", anchor=(0, 0, 1.8))
+    scene.add_joint("weld", "fixed", body="weight", connected_to="door")
+    sim = aj.Simulation(scene)
+    sim.step(3)
+    hinges, pull = sim.joints(["lower", "upper"]), (50 * 0.5 + 200) * G / 1.6
+    expected = [(pull, 0, 125 * G), (-pull, 0, 125 * G)]
+    assert_allclose(hinges.reaction_force[0], expected, atol=0.005 * pull)
+    assert np.abs(hinges.reaction_torque).max() < 0.005 * pull
+    sim.joint("upper").detach()
+    sim.step(3)
+    assert_allclose(hinges.reaction_force[0], [(0, 0, 250 * G), (0, 0, 0)], atol=0.5)
+
+
+def turns_of_the_links(crank):
+    """The four-bar's closed pose, from where two circles meet: each link's turn about y."""
+    a, b, c, d = (complex(z, x) for x, _, z in (A, B, C, D))
+    tip, coupler, rocker = b * np.exp(1j * crank), abs(c - b), abs(c - d)
+    gap = np.abs(d - tip)
+    opening = np.arccos((coupler**2 + gap**2 - rocker**2) / (2 * coupler * gap))
+    corner = tip + coupler * (d - tip) / gap * np.exp(-1j * opening)
+    return crank, np.angle((corner - tip) / (c - b)), np.angle((corner - d) / (c - d))
+
+
+@pytest.mark.parametrize("balls", ["d", pytest.param("bc", marks=pytest.mark.slow)])
+def test_ball_joints_follow_a_closed_pose_and_its_velocities(balls):
+    sim = four_bar(balls=balls)
+    sim.set_gravity((0, 0, 0))
+
+    def pose(crank):
+        first, second, third = turns_of_the_links(crank)
+        return {"a": first, "b": second - first, "c": third - second, "d": third}
+
+    crank, hinges = np.array([0.3, -1.5, 2.2, 3.1]), [name for name in "abcd" if name not in balls]
+    for name in hinges:
+        sim.joint(name).set_position(pose(crank)[name])
+    sim.step(30)
+    for name in hinges:
+        assert_allclose(sim.joint(name).position, pose(crank)[name], atol=1e-4)
+
+    rates = {name: (pose(crank + 1e-6)[name] - pose(crank)[name]) / 1e-6 * 0.02 for name in hinges}
+    sim.joints(hinges).set_velocity(np.stack(list(rates.values()), axis=1))
+    sim.step()
+    for name in hinges:
+        assert_allclose(sim.joint(name).velocity, rates[name], atol=5e-5)
+
+
+def test_a_loop_far_from_the_origin_moves_as_one_near_it():
+    near, far = four_bar(), four_bar(place=(0, 4096, -4096))
+    for sim in (near, far):
+        sim.step(60)
+    assert_allclose(far.joints().position, near.joints().position, atol=1e-5)
+
+
+def test_a_fast_four_bar_stays_closed_and_keeps_its_energy():
+    sim = four_bar()
+    sim.set_gravity((0, 0, 0))
+    turns = np.array(turns_of_the_links(1e-6)) / 1e-6
+    rates = np.append(np.diff(turns, prepend=0), turns[2])
+    sim.joints().set_velocity(np.outer([20, 60, 200, 2000], rates))
+    start = mechanics(sim)[0].sum(-1)
+    assert gap_at_d(sim, 120).max() < 1.5e-3
+    assert_allclose(mechanics(sim)[0].sum(-1), start, rtol=0.01)

@@ -17,6 +17,7 @@ from argusjax._dynamics.tree.articulated_inertia import (
     articulated_inertia,
     velocity_changes,
 )
+from argusjax._dynamics.tree.composite import link_momentum
 from argusjax._dynamics.tree.kinematics import forward_kinematics, link_velocities, write_bodies
 from argusjax._dynamics.tree.links import (
     Links,
@@ -63,10 +64,7 @@ def velocity_after_impulses(
     actual = state.bodies.twist(link_bodies(tree, links.twins)[0])
     allowed = link_velocities(tree, links, frames, velocity)
     excess = actual.motion_at(frames.orientation.rotate(links.pivot)) - allowed
-    impulses = Spatial(
-        frames.inertia @ excess.angular + frames.moment.cross(excess.linear),
-        excess.linear * links.mass + excess.angular.cross(frames.moment),
-    )
+    impulses = link_momentum(links, frames, excess)
     if given is not None:
         impulses = impulses + given.force_from(frames.center)
 

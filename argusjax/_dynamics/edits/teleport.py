@@ -12,8 +12,16 @@ from jax import lax
 
 from argusjax._data.state import State
 from argusjax._data.topology import Topology
+from argusjax._dynamics.edits.closure import with_balls_turned
 from argusjax._dynamics.tree.kinematics import forward_kinematics, link_velocities, write_bodies
-from argusjax._dynamics.tree.links import Links, Placement, Velocity, read_links, weld_ends
+from argusjax._dynamics.tree.links import (
+    Links,
+    Placement,
+    Velocity,
+    read_links,
+    weld_ends,
+    write_joints,
+)
 from argusjax._dynamics.tree.traversal import outward_pass
 from argusjax._math.indexing import NONE, pick, rows
 from argusjax._math.quaternion import Quat
@@ -50,6 +58,9 @@ def placed_by_joints(tree: Topology, state: State) -> State:
     links, placement, velocity = read_links(tree, state)
     if tree.weld_count:
         placement, velocity = _with_welds_met(tree, links, placement, velocity)
+        if tree.balls.size:
+            placement, velocity = with_balls_turned(tree, links, placement, velocity)
+            state = replace(state, balls=write_joints(tree, state, placement, velocity)[1])
     return replace(state, bodies=write_bodies(tree, state.bodies, links, placement, velocity))
 
 
@@ -58,7 +69,7 @@ def _with_welds_met(
 ) -> tuple[Placement, Velocity]:
     """Where only a weld joins two pieces, bring the free one, or the lighter one, to the other.
 
-    Welds that close true loops are left to the solver.
+    Welds that close true loops are left to their ball joints, and then to the solver.
     """
     frames = forward_kinematics(tree, links, placement)
     twist = link_velocities(tree, links, frames, velocity).motion_at(frames.center)

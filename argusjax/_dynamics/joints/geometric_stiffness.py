@@ -4,7 +4,8 @@ Tension makes a chain stiff against bending, like a taut string. This *geometric
 (Tournier et al. 2015) can make light links vibrate faster than a substep can follow, and blow up.
 Where that stiffness times h² nears a link's own inertia, its joints get that much armature, and
 damping, much as in Andrews, Teichmann and Kry (2017). Both fade as h⁶ or faster, so other joints do
-not feel them.
+not feel them. The damping would still drain a chain that whips about, so such a chain asks for
+substeps that are short enough to need none.
 """
 
 from dataclasses import replace
@@ -18,7 +19,10 @@ from argusjax._dynamics.joints.model import JointModel
 from argusjax._dynamics.joints.spring_damper import LinearImpulse
 from argusjax._dynamics.tree.links import Links, Placement
 from argusjax._math.indexing import NONE, pick, rows
-from argusjax._math.solve import TINY
+from argusjax._math.solve import TINY, square_root
+
+# Faster vibration than this (rad/s) is left to the armature and the damping.
+_FASTEST_FOLLOWED = 1000.0
 
 
 def bending_inertia(tree: Topology, links: Links, placement: Placement) -> jax.Array:
@@ -32,11 +36,9 @@ def steadied(
     tree: Topology, joints: JointModel, inertia: jax.Array, tension: jax.Array
 ) -> JointModel:
     """`tension` is each joint's, times its distance from the parent's pivot, times h²."""
-    upper, lower = _neighbours(tree)
-    if (lower == NONE).all():
+    if (_neighbours(tree)[1] == NONE).all():
         return joints
-    # Only a joint with tension on both sides is inside a string. That spares hubs and wheels.
-    stiffness = jnp.maximum(jnp.minimum(rows(tension, upper), rows(tension, lower)), 0)
+    stiffness = _stiffness(tree, tension)
     ratio = stiffness / (stiffness + jnp.maximum(inertia, TINY))
     need = ratio * ratio / (ratio * ratio + (1 - ratio) ** 2)
     armature, damping, old = stiffness * need, stiffness * need * need, joints.passive
@@ -44,6 +46,25 @@ def steadied(
         old.constant - damping * joints.velocity, old.slope + armature + damping
     )
     return replace(joints, passive=passive)
+
+
+def vibration_rate(
+    tree: Topology, inertia: jax.Array, tension: jax.Array, swings: jax.Array
+) -> jax.Array:
+    """Return the rate of the vibration that substeps should follow, in rad/s.
+
+    `tension` is each joint's, times its distance from the parent's pivot. The rate is zero unless
+    a joint inside a chain `swings` fast.
+    """
+    square = _stiffness(tree, tension) / jnp.maximum(inertia, TINY)
+    whips = (swings & (_neighbours(tree)[1] != NONE)).any()
+    return jnp.where(whips, jnp.minimum(square_root(square.max()), _FASTEST_FOLLOWED), 0)
+
+
+def _stiffness(tree: Topology, tension: jax.Array) -> jax.Array:
+    """Only a joint with tension on both sides is inside a string. That spares hubs and wheels."""
+    upper, lower = _neighbours(tree)
+    return jnp.maximum(jnp.minimum(rows(tension, upper), rows(tension, lower)), 0)
 
 
 def _neighbours(tree: Topology) -> tuple[np.ndarray, np.ndarray]:

@@ -28,7 +28,9 @@ def write_loads(context: StepContext, state: State, end: SubstepState) -> State:
         impulses = impulses + end.forces.external
     if tree.joints:
         external = links.load + impulses * (1 / dt)
-        reaction = joint_reactions(tree, dt, context.state, state.bodies, links, external)
+        reaction = joint_reactions(
+            tree, dt, context.state, state.bodies, links, end.placement, external
+        )
         motorised = np.where(tree.joints_are("revolute", "prismatic"), tree.joint_links, NONE)
         cap = state.motors.max_force
         joints = replace(

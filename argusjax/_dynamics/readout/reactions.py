@@ -12,7 +12,8 @@ import numpy as np
 
 from argusjax._data.state import Bodies, State
 from argusjax._data.topology import Topology
-from argusjax._dynamics.tree.links import Links, link_bodies
+from argusjax._dynamics.readout.sharing import shared_evenly
+from argusjax._dynamics.tree.links import Links, Placement, link_bodies
 from argusjax._dynamics.tree.traversal import inward_pass
 from argusjax._math.indexing import NONE, pick, symmetric, vectors
 from argusjax._math.records import masked
@@ -21,7 +22,13 @@ from argusjax._math.vector import Vec3
 
 
 def joint_reactions(
-    tree: Topology, dt: float, before: State, after: Bodies, links: Links, external: Spatial
+    tree: Topology,
+    dt: float,
+    before: State,
+    after: Bodies,
+    links: Links,
+    placement: Placement,
+    external: Spatial,
 ) -> Spatial:
     """Return each joint's load on its body, about the anchor.
 
@@ -61,4 +68,11 @@ def joint_reactions(
     index = tree.joint_links
     lever = pick(point, index) - (anchor(before.bodies) + anchor(after)) * 0.5
     sign = np.where(tree.of_links("reverse")[index], -1, 1).astype(links.mass.dtype)
-    return masked(before.joints.alive, pick(totals, index).force_from(lever) * sign)
+    reactions = pick(totals, index).force_from(lever)
+    if tree.weld_count:
+        # Only a reversed slide has its anchor away from its link's pivot.
+        slid = tree.links_are("prismatic") & tree.of_links("reverse")
+        axis = after.pose(body)[1].rotate(links.axis)
+        anchors = pick(masked(slid, axis * -(links.coordinate + placement.travel)), index)
+        reactions = shared_evenly(tree, links, placement, anchors, reactions)
+    return masked(before.joints.alive, reactions * sign)

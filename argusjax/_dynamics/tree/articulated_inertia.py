@@ -19,7 +19,7 @@ import jax.numpy as jnp
 from argusjax._data.topology import Topology
 from argusjax._dynamics.tree.kinematics import Frames
 from argusjax._dynamics.tree.links import Links
-from argusjax._dynamics.tree.traversal import inward_pass, outward_pass
+from argusjax._dynamics.tree.traversal import inward_pass, outward_pass, per_tree
 from argusjax._math.records import if_needed, masked, record, select
 from argusjax._math.solve import TINY
 from argusjax._math.spatial import FactoredInertia, Inertia, Spatial
@@ -58,6 +58,7 @@ class Response:
     bias: jax.Array  # All but the joint itself give this impulse along it.
 
 
+@per_tree
 def articulated_inertia(
     tree: Topology, links: Links, frames: Frames, impulses: Spatial, joints: LinearJoint
 ) -> tuple[ArticulatedInertia, BiasImpulses]:
@@ -92,6 +93,7 @@ def articulated_inertia(
     return inward_pass(tree, visit, zero, (links, frames, impulses, joints))
 
 
+@per_tree
 def bias_impulses(
     tree: Topology, links: Links, frames: Frames, inertias: ArticulatedInertia, impulses: Spatial
 ) -> BiasImpulses:
@@ -110,6 +112,7 @@ def bias_impulses(
     return inward_pass(tree, visit, Spatial.full(links.zero), (links, frames, inertias, impulses))
 
 
+@per_tree
 def velocity_changes(
     tree: Topology, links: Links, frames: Frames, inertias: ArticulatedInertia, bias: BiasImpulses
 ) -> Response:

@@ -17,7 +17,7 @@ import jax
 from argusjax._data.topology import Topology
 from argusjax._dynamics.tree.kinematics import Frames
 from argusjax._dynamics.tree.links import Links, Velocity, ball_spin
-from argusjax._dynamics.tree.traversal import outward_pass
+from argusjax._dynamics.tree.traversal import outward_pass, per_tree
 from argusjax._math.records import masked, record, select
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
@@ -29,6 +29,7 @@ class Bias:
     force: Spatial  # This is left unbalanced on each link, about its pivot.
 
 
+@per_tree
 def bias_forces(
     tree: Topology, links: Links, frames: Frames, velocity: Velocity, gravity: Vec3
 ) -> Bias:

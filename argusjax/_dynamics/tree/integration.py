@@ -14,6 +14,7 @@ from argusjax._data.state import Bodies
 from argusjax._data.topology import Topology
 from argusjax._dynamics.tree.kinematics import Frames, moved
 from argusjax._dynamics.tree.links import Links, Placement, Velocity, ball_spin
+from argusjax._dynamics.tree.traversal import per_tree
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import if_needed, masked, record, select
 from argusjax._math.solve import TINY, UNIT, Factored3
@@ -24,7 +25,8 @@ Rate = TypeVar("Rate", jax.Array, Vec3)
 
 # A change of velocity that turns a link by more than this in a substep (rad) is not resolved.
 _RESOLVED_TURN = 0.05
-_GYROSCOPIC_ITERATIONS = 4
+# The iteration for the gyroscopic torque converges for turns of up to this in a substep (rad).
+_CONVERGENT_TURN, _GYROSCOPIC_ITERATIONS = 1.0, 4
 
 
 @record
@@ -38,6 +40,13 @@ class History:
         return History((change.joint, self.joint[0]), (change.root.angular, self.spin[0]))
 
 
+@record
+class Motion:
+    placement: Placement
+    velocity: Velocity
+
+
+@per_tree
 def integrate_positions(
     tree: Topology, links: Links, at: Placement, velocity: Velocity, h: jax.Array
 ) -> Placement:
@@ -55,7 +64,7 @@ def integrate_positions(
         motion = motion + links.closing
 
     def move_floating() -> tuple[Quat, Vec3]:
-        turned = (Quat.small_turn(motion.angular * h) * rotation).normalized()
+        turned = (Quat.quick_turn(motion.angular * h) * rotation).normalized()
         return select(floats, (turned, at.offset + motion.linear * h), (rotation, at.offset))
 
     return Placement(travel, *if_needed(floats.any(), move_floating, (rotation, at.offset)))
@@ -90,12 +99,15 @@ def _extrapolated(velocity: Rate, last_change: Rate, change_before: Rate, h: jax
 def gyroscopic_change(links: Links, frames: Frames, spin: Vec3, h: jax.Array) -> Vec3:
     """Return what the gyroscopic torque adds to the angular velocity of each lone body.
 
+    `spin` should hold half of what other torques will add, which makes the whole second order.
     This iterates the implicit midpoint rule for Euler's equations and restores the energy each
-    time, so that no spin is too fast and no body too thin.
+    time, so that no body is too thin. For a fast body it only tells the contacts what to expect,
+    and `tumbling` has the last word.
     """
+    chosen = links.lone & (spin.dot(spin) * (h * h) < _CONVERGENT_TURN**2)
 
     def change() -> Vec3:
-        inertia = select(links.lone, frames.inertia, UNIT)
+        inertia = select(chosen, frames.inertia, UNIT)
         inertia = inertia * (1 / (inertia.trace() + TINY))
         factored, energy = Factored3.of(inertia), spin.dot(inertia @ spin) + TINY
 
@@ -104,9 +116,9 @@ def gyroscopic_change(links: Links, frames: Frames, spin: Vec3, h: jax.Array) ->
             after = spin - factored.solve(middle.cross(inertia @ middle)) * h
             return after * jnp.sqrt(energy / (after.dot(inertia @ after) + TINY)), None
 
-        return masked(links.lone, lax.scan(iterate, spin, length=_GYROSCOPIC_ITERATIONS)[0] - spin)
+        return masked(chosen, lax.scan(iterate, spin, length=_GYROSCOPIC_ITERATIONS)[0] - spin)
 
-    return if_needed(links.lone.any(), change)
+    return if_needed(chosen.any(), change)
 
 
 def move_kinematic_bodies(tree: Topology, bodies: Bodies, h: float, substeps: int) -> Bodies:
@@ -114,7 +126,7 @@ def move_kinematic_bodies(tree: Topology, bodies: Bodies, h: float, substeps: in
     kinematic = tree.bodies_are("kinematic")
     if not kinematic.any():
         return bodies
-    half = Quat.small_turn(Vec3.of(bodies.angular_velocity) * (h / 2)).normalized()
+    half = Quat.quick_turn(Vec3.of(bodies.angular_velocity) * (h / 2)).normalized()
     start = Quat.of(bodies.orientation)
     turned = lax.scan(lambda turned, _: (half * turned, None), start, length=2 * substeps)[0]
     position = bodies.position + bodies.velocity * (h * substeps)

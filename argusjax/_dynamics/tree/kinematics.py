@@ -14,7 +14,7 @@ import numpy as np
 from argusjax._data.state import Bodies
 from argusjax._data.topology import Topology
 from argusjax._dynamics.tree.links import Links, Placement, Velocity
-from argusjax._dynamics.tree.traversal import outward_pass
+from argusjax._dynamics.tree.traversal import outward_pass, per_tree
 from argusjax._math.indexing import NONE, pick
 from argusjax._math.quaternion import IDENTITY, Quat
 from argusjax._math.records import record, select
@@ -38,6 +38,7 @@ class Frames:
     added: Inertia | None = None  # Implicit drag adds this to the inertia that the solve sees.
 
 
+@per_tree
 def forward_kinematics(tree: Topology, links: Links, placement: Placement) -> Frames:
     zero = links.zero
     turns = tree.links_are("revolute", "ball").astype(zero.dtype)
@@ -70,6 +71,7 @@ def forward_kinematics(tree: Topology, links: Links, placement: Placement) -> Fr
     )
 
 
+@per_tree
 def link_velocities(tree: Topology, links: Links, frames: Frames, velocity: Velocity) -> Spatial:
     """Return each link's angular velocity, and the velocity of its pivot."""
 

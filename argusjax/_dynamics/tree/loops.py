@@ -5,10 +5,13 @@ real body at their centres of mass. So every joint is a joint of the tree, with 
 limits. A unit impulse along each row gives one column of the welds' inverse effective mass `A`
 (Featherstone 2008, chapter 8), and `A λ = (the wanted change of velocity)` is solved directly.
 
-Keeping a loop as it is only takes energy out. *Repairing* it puts energy in: that is Baumgarte's
-stabilisation of a gap, or following a joint that returns to its limits. Near a toggle a repair
-would take unbounded speeds, so it alone is scaled down, and the loop is left open.
+Keeping a loop's velocities consistent only takes energy out. Two further parts of the targets may
+put energy in. *Repairing* a loop is Baumgarte's stabilisation of a gap, or following a joint that
+returns to its limits. *Curving* aims off for the arcs on which the links will travel. Near a toggle
+either would take unbounded speeds, so each is scaled down there, and the loop is left open.
 """
+
+from __future__ import annotations
 
 from dataclasses import replace
 from typing import Any
@@ -25,28 +28,35 @@ from argusjax._dynamics.tree.articulated_inertia import (
 )
 from argusjax._dynamics.tree.kinematics import Frames, link_velocities
 from argusjax._dynamics.tree.links import Links, Velocity, weld_ends
+from argusjax._dynamics.tree.traversal import outward_pass
 from argusjax._math.indexing import pick, rows, summed
 from argusjax._math.lists import dot
 from argusjax._math.records import if_needed, masked, record, select, zeros_like
-from argusjax._math.solve import TINY, FactoredDense
+from argusjax._math.solve import TINY, FactoredDense, square_root
 from argusjax._math.spatial import Spatial
+from argusjax._math.vector import Vec3
 
 # An open loop closes at this speed at most, in m/s and rad/s.
 CLOSING_SPEED = 2.0
 # A row that the others decide to within this many rounding errors is redundant, as a planar
 # linkage's out-of-plane ones are. It gets no impulse, even if its target cannot be met.
 _REDUNDANT = 64
-# A repair turns a link by at most this in a substep (rad), and the less the more it would need.
-_REPAIR_TURN = 0.1
+# A repair turns a link at this rate at most (rad/s), and the less the more it would need.
+_REPAIR_SPIN = 8.0
+# A repair and the curving may also take these shares of the fastest link's spin.
+_REPAIR_SHARE, _CURVING_SHARE = 0.02, 0.3
+# A loop may open by this share of its longest link within a substep, or by this angle (rad).
+_SAFE_GAP = 1e-3
 
 
 @record
 class Repair:
-    """The part of the welds' targets that may be given up."""
+    """The parts of the welds' targets that may be given up."""
 
     change: Spatial
-    most_spin: jax.Array  # It may give no link more angular velocity than this.
-    most_share: jax.Array  # No more than this share of it is made.
+    curving: Spatial
+    fastest: jax.Array  # No link spins faster than this.
+    most_share: jax.Array  # No more than this share of `change` is made.
 
 
 @record
@@ -54,7 +64,7 @@ class WeldTargets:
     change: Spatial  # Each twin's velocity against its real body should change by this.
     repair: Repair | None
 
-    def within(self, share: jax.Array) -> "WeldTargets":
+    def within(self, share: jax.Array) -> WeldTargets:
         assert self.repair is not None
         return replace(self, repair=replace(self.repair, most_share=share))
 
@@ -80,20 +90,80 @@ def weld_targets(
     `bias` is the links' acceleration at constant joint speeds, and `returning` is the speed of
     each joint that is carried back to its limits.
     """
-    twins, reals = weld_ends(tree, links)
-    turned = pick(frames.orientation, twins) * pick(frames.orientation, reals).inverse()
-    gap = _across(tree, links, frames.position) + _across(tree, links, frames.center)
-    errors = turned.rotation_vector(), gap
-    closing = Spatial(*((error * (1 / h)).within(CLOSING_SPEED) for error in errors))
+    gaps = weld_gaps(tree, links, frames)
+    closing = Spatial(
+        *((gap * (1 / h)).within(CLOSING_SPEED) for gap in (gaps.angular, gaps.linear))
+    )
     at_center, spin = bias.motion_at(frames.center), twist.angular
-    curving = Spatial(at_center.angular, at_center.linear + spin.cross(spin.cross(frames.center)))
+    centripetal = spin.cross(spin.cross(frames.center))
+    curving = _across(tree, links, Spatial(at_center.angular, at_center.linear + centripetal))
+    curving = curving * (-h / 2)
     returns = Velocity(returning, zeros_like(twist))
     carried = link_velocities(tree, links, replace(frames, closing=None), returns)
     change, repair = (
-        (closing + _across(tree, links, motion.motion_at(frames.center) + curving * (h / 2))) * -1.0
+        (closing + relative_velocity(tree, links, frames, motion)) * -1.0
         for motion in (twist, carried)
     )
-    return WeldTargets(change, Repair(repair, _REPAIR_TURN / h, links.zero + 1))
+    fastest = square_root(masked(~links.lone, spin.dot(spin)).max())
+    return WeldTargets(change + curving, Repair(repair, curving, fastest, links.zero + 1))
+
+
+def weld_gaps(tree: Topology, links: Links, frames: Frames) -> Spatial:
+    """Return each twin's rotation vector and offset from its real body.
+
+    The paths from the roots are summed apart from the roots' own places, so a loop far from the
+    origin is as exact as one near it.
+    """
+
+    def visit(parent: tuple[Vec3, Vec3], inputs: Any) -> tuple[Any, Any]:
+        inherits, base, arm = inputs
+        base, path = select(inherits, parent, (base, zeros_like(arm)))
+        return ((base, path + arm),) * 2
+
+    origin = Vec3(links.zero, links.zero, links.zero)
+    base, path = outward_pass(
+        tree, visit, (origin, origin), (links.inherits, links.base, frames.arm)
+    )
+    twins, reals = weld_ends(tree, links)
+    turned = pick(frames.orientation, twins) * pick(frames.orientation, reals).inverse()
+    offset = _across(tree, links, base) + _across(tree, links, path + frames.center)
+    return Spatial(turned.rotation_vector(), offset)
+
+
+def loop_excess(
+    tree: Topology, links: Links, frames: Frames, targets: WeldTargets | None, h: jax.Array
+) -> jax.Array:
+    """Return the substep's length over the longest at whose end the loops would still be closed.
+
+    They are closed in the middle of each substep, and the joints move on steadily from there.
+    """
+    if targets is None or targets.repair is None:
+        return links.zero
+    live = rows(links.jointed, weld_ends(tree, links)[0])
+    gap = masked(live, targets.repair.curving * (h / 4))
+    lengths = frames.arm.dot(frames.arm), frames.center.dot(frames.center)
+    longest = jnp.maximum(masked(links.inherits, lengths[0]), lengths[1]).max() + 1e-4
+    square = jnp.maximum(gap.angular.dot(gap.angular), gap.linear.dot(gap.linear) / longest)
+    return square_root(square_root(square.max()) * (1 / _SAFE_GAP))
+
+
+def stray_work(
+    tree: Topology,
+    links: Links,
+    frames: Frames,
+    targets: WeldTargets,
+    impulses: Spatial,
+    twist: Spatial,
+) -> jax.Array:
+    """Return the work that each weld does only because the substep cuts the links' arcs short.
+
+    `twist` is the links' mean velocity. Work beyond what the curving explains is a real impact's.
+    """
+    assert targets.repair is not None
+    curving = targets.repair.curving
+    most = impulses.angular.norm() * curving.angular.norm()
+    most = most + impulses.linear.norm() * curving.linear.norm()
+    return jnp.clip(impulses.dot(relative_velocity(tree, links, frames, twist)), -most, most)
 
 
 def relative_velocity(tree: Topology, links: Links, frames: Frames, twist: Spatial) -> Spatial:
@@ -107,6 +177,72 @@ def weld_loads(tree: Topology, links: Links, impulses: Spatial) -> Spatial:
     return on_twins - on_reals
 
 
+def flattened(welds: Spatial) -> jax.Array:
+    """List one component of all welds after another."""
+    return jnp.concatenate(jax.tree.leaves(welds))
+
+
+def unflattened(array: jax.Array) -> Spatial:
+    parts = jnp.split(array, 6)
+    return Spatial(Vec3(*parts[:3]), Vec3(*parts[3:]))
+
+
+@record
+class WeldSystem:
+    """The welds' inverse effective mass, and the tree's response to a unit impulse in each row."""
+
+    live: jax.Array
+    matrix: jax.Array
+    factored: FactoredDense
+    responses: Response
+
+    @staticmethod
+    def of(
+        tree: Topology, links: Links, frames: Frames, inertias: ArticulatedInertia
+    ) -> WeldSystem:
+        twins = weld_ends(tree, links)[0]
+        live = rows(links.jointed, twins)
+
+        def respond(impulses: jax.Array) -> tuple[jax.Array, Response]:
+            loads = weld_loads(tree, links, masked(live, unflattened(impulses)))
+            bias = bias_impulses(tree, links, frames, inertias, loads.force_from(frames.center))
+            response = velocity_changes(tree, links, frames, inertias, bias)
+            change = relative_velocity(tree, links, frames, response.link)
+            return flattened(masked(live, change)), response
+
+        identity = jnp.eye(6 * tree.weld_count, dtype=links.mass.dtype)
+        matrix, responses = jax.vmap(respond)(identity)
+
+        # A row that nothing can move has a zero diagonal, so the twin's inverse mass is the floor.
+        mass, trace = rows(links.mass, twins), rows(frames.inertia.trace(), twins)
+        angular, linear = (1 / jnp.where(live, size + TINY, 1) for size in (trace, mass))
+        size = dot(matrix, identity) + jnp.concatenate([angular] * 3 + [linear] * 3)
+        factored = FactoredDense.of(matrix, _REDUNDANT * jnp.finfo(size.dtype).eps * size)
+        return WeldSystem(live, matrix, factored, responses)
+
+    def impulses(self, change: Spatial) -> Spatial:
+        """Return the impulses that change the twins' relative velocities by this much."""
+        wanted = flattened(masked(self.live, change))
+
+        def refine(impulses: jax.Array, _: None) -> tuple[jax.Array, None]:
+            left = wanted - dot(self.matrix, impulses[:, None])
+            return impulses + self.factored.solve(left), None
+
+        impulses = jax.lax.scan(refine, jnp.zeros_like(wanted), length=2)[0]
+        return masked(self.live, unflattened(impulses))
+
+    def applied(self, opened: Response, impulses: Spatial) -> Response:
+        column = flattened(impulses)[:, None]
+        added = jax.tree.map(lambda a, unit: a + dot(unit, column), opened, self.responses)
+        return select(self.live.any(), added, opened)
+
+    def share(self, change: Spatial, most_spin: jax.Array) -> jax.Array:
+        """Return the share of a change to make: the less, the more spin it needs past the most."""
+        needed = self.factored.solve(flattened(masked(self.live, change)))[:, None]
+        spins = jax.tree.map(lambda unit: dot(unit, needed), self.responses.link.angular)
+        return 1 / jnp.maximum(spins.dot(spins).max() / most_spin**2, 1)
+
+
 def close_loops(
     tree: Topology,
     links: Links,
@@ -116,52 +252,24 @@ def close_loops(
     targets: WeldTargets,
 ) -> tuple[Response, WeldImpulses]:
     """Add the impulses that meet the targets to the response of the `opened` tree."""
-    twins, repair = weld_ends(tree, links)[0], targets.repair
-    live, whole = rows(links.jointed, twins), links.zero + 1
-    structure = jax.tree.structure(targets.change)
-
-    def flat(value: Spatial) -> jax.Array:
-        return jnp.concatenate(jax.tree.leaves(masked(live, value)))
-
-    def unflat(array: jax.Array) -> Spatial:
-        return masked(live, jax.tree.unflatten(structure, jnp.split(array, 6)))
-
-    def respond(impulses: jax.Array) -> tuple[jax.Array, Response]:
-        loads = weld_loads(tree, links, unflat(impulses)).force_from(frames.center)
-        bias = bias_impulses(tree, links, frames, inertias, loads)
-        response = velocity_changes(tree, links, frames, inertias, bias)
-        return flat(relative_velocity(tree, links, frames, response.link)), response
+    repair, whole = targets.repair, links.zero + 1
 
     def closed() -> tuple[Response, WeldImpulses]:
-        identity = jnp.eye(6 * tree.weld_count, dtype=whole.dtype)
-        matrix, responses = jax.vmap(respond)(identity)
-
-        # A row that nothing can move has a zero diagonal, so the twin's inverse mass is the floor.
-        mass, trace = rows(links.mass, twins), rows(frames.inertia.trace(), twins)
-        angular, linear = (1 / jnp.where(live, size + TINY, 1) for size in (trace, mass))
-        size = dot(matrix, identity) + jnp.concatenate([angular] * 3 + [linear] * 3)
-        factored = FactoredDense.of(matrix, _REDUNDANT * jnp.finfo(size.dtype).eps * size)
-        wanted = flat(targets.change - relative_velocity(tree, links, frames, opened.link))
-        share = whole
+        system, share = WeldSystem.of(tree, links, frames, inertias), whole
+        wanted = targets.change - relative_velocity(tree, links, frames, opened.link)
         if repair is not None:
-            needed = factored.solve(flat(repair.change))[:, None]
-            spins = jax.tree.map(lambda unit: dot(unit, needed), responses.link.angular)
-            share = 1 / jnp.maximum(spins.dot(spins).max() / repair.most_spin**2, 1)
+            share = system.share(repair.change, _REPAIR_SPIN + _REPAIR_SHARE * repair.fastest)
             share = jnp.where(share <= repair.most_share, share, repair.most_share)
-            wanted = wanted - flat(repair.change) * (1 - share)
-
-        def refine(impulses: jax.Array, _: None) -> tuple[jax.Array, None]:
-            return impulses + factored.solve(wanted - dot(matrix, impulses[:, None])), None
-
-        impulses = jax.lax.scan(refine, jnp.zeros_like(wanted), length=2)[0]
-        added = jax.tree.map(lambda a, unit: a + dot(unit, impulses[:, None]), opened, responses)
-        rank = masked(factored.inverse_pivots != 0, jnp.ones_like(size)).sum()
-        return select(live.any(), added, opened), WeldImpulses(unflat(impulses), share, rank)
+            curves = system.share(repair.curving, 1 + _CURVING_SHARE * repair.fastest)
+            wanted = wanted - repair.change * (1 - share) - repair.curving * (1 - curves)
+        impulses, pivots = system.impulses(wanted), system.factored.inverse_pivots
+        rank = masked(pivots != 0, jnp.ones_like(pivots)).sum()
+        return system.applied(opened, impulses), WeldImpulses(impulses, share, rank)
 
     if not tree.docks_with_twins.any():
         return closed()
     idle = WeldImpulses(zeros_like(targets.change), whole, links.zero)
-    return if_needed(live.any(), closed, (opened, idle))
+    return if_needed(rows(links.jointed, weld_ends(tree, links)[0]).any(), closed, (opened, idle))
 
 
 def _across(tree: Topology, links: Links, value: Any) -> Any:

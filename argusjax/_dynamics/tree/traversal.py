@@ -6,7 +6,7 @@ few slots. A link's last child takes over its slot, so a chain needs only one.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
@@ -22,7 +22,13 @@ from argusjax._math.records import masked
 
 Value = TypeVar("Value")
 Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
 Visit = Callable[[Value, Any], tuple[Value, Result]]
+
+
+def per_tree(function: Function) -> Function:
+    """Trace a function, whose first argument is the topology, once for all its calls."""
+    return cast(Function, jax.jit(function, static_argnums=0, inline=True))
 
 
 def outward_pass(tree: Topology, visit: Visit[Value, Result], zero: Value, inputs: Any) -> Result:
