@@ -164,3 +164,18 @@ def test_sums_that_are_written_out_count_each_term_once(monkeypatch):
     x = np.random.default_rng(0).integers(-9, 9, (WORLDS, 3, 11)).astype(np.float32)
     found = run(program_of(lambda x: ((x * x).sum(), x[0].sum(), x.max()), x), x)
     assert_array_equal(found, ((x * x).sum((1, 2)), x[:, 0].sum(1), x.max((1, 2))))
+
+
+def test_one_branch_leaves_alone_what_the_other_updates_in_place():
+    def search(x, period):
+        def step(now):
+            count, total = now
+            total = lax.cond(count % period == 0, lambda: jnp.zeros_like(total), lambda: total + x)
+            return count + 1, total
+
+        return lax.while_loop(lambda now: now[0] < 7, step, (jnp.int32(1), x * 2))[1]
+
+    x = np.arange(160, dtype=np.float32).reshape(16, 10)
+    period = np.arange(2, 18, dtype=np.int32)
+    (found,) = run(program_of(search, x, period), x, period)
+    assert (found == jax.vmap(search)(x, period)).all()

@@ -39,6 +39,9 @@ def coalesce(program: ir.Block) -> None:
             if isinstance(each, ir.Copy):
                 result += _copy_loop(final(each.buffer), final(each.source))
                 continue
+            if isinstance(each, ir.Declare) and liveness.across[each] & members[final(each.buffer)]:
+                # An update in place needs the old contents, which a declaration would give up.
+                continue
             if isinstance(each, ir.Loop | ir.While | ir.Branch):
                 for inner in ir.blocks_of(each):
                     rewrite(inner)

@@ -24,6 +24,8 @@ class Liveness:
         self.clashes: dict[Buffer, int] = defaultdict(int)
         # These buffers are live after each branch and while loop.
         self.after: dict[ir.Statement, int] = {}
+        # These buffers are live on both sides of each declaration.
+        self.across: dict[ir.Declare, int] = {}
         # These buffers are live at the start of each branch's second block.
         self.before_otherwise: dict[ir.Branch, int] = {}
         self._exposed: dict[ir.Statement, int] = {}
@@ -50,6 +52,8 @@ class Liveness:
                 if record and isinstance(each, ir.Transfer):
                     self.clashes[each.buffer] |= live
                 live &= ~bits[each.buffer]
+                if record and isinstance(each, ir.Declare):
+                    self.across[each] = live
             elif isinstance(each, ir.Branch):
                 otherwise = self._before(each.otherwise, live, record=record)
                 if record:

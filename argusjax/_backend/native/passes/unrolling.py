@@ -11,8 +11,8 @@ import numpy as np
 from argusjax._backend.native import ir
 from argusjax._backend.native.ir import Buffer, Node
 
-_DEPTH = 3  # A loop is hot if it is inside this many while loops.
-_MOST_NODES = 700
+_DEPTH = 4  # A loop is hot if it is inside this many while loops.
+_MOST_TURNS, _MOST_NODES = 64, 700
 _PARTIAL_SUMS = 4
 
 
@@ -32,7 +32,7 @@ def _is_short(loop: ir.Loop) -> bool:
     is_simple = (
         loop.parallel and len(loop.shape) == 1 and all(isinstance(n, Node) for n in loop.body)
     )
-    return is_simple and loop.shape[0] * len(loop.body) <= _MOST_NODES
+    return is_simple and loop.shape[0] <= min(_MOST_TURNS, _MOST_NODES / len(loop.body))
 
 
 def _written_out(loop: ir.Loop) -> ir.Block:
