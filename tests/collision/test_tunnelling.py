@@ -191,7 +191,7 @@ def test_an_elastic_ball_leaves_a_wall_as_its_mirror_image_would(sim, random):
     room = np.where(np.arange(WORLDS) < 32, 0.01, random.uniform(0, 2 * DT, WORLDS) * SPEEDS)
     ball = spawned(sim, "rubber", -np.outer(room + RADIUS, X), np.outer(SPEEDS, X))
     sim.step(4)
-    assert_allclose(ball.velocity[:, 0], -SPEEDS, rtol=0.005)
+    assert_allclose(ball.velocity[:, 0], -SPEEDS, rtol=1e-3)
     assert_allclose(ball.position[:, 0], room - RADIUS - 4 * DT * SPEEDS, atol=2e-3)
 
 

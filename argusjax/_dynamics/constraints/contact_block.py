@@ -100,16 +100,19 @@ def contact_block(tree: Topology, inputs: ContactInputs, _: None, slot: jax.Arra
     known = live & (take(last.key, place) == point.key)
     start = masked(known, axes @ take(Vec3.of(last.impulse), place)).parts()
     target, rebound = _least_speed(point.gap, h), jnp.zeros_like(point.gap)
+    is_loaded = known
     if tree.bouncy:
         restitution = jnp.maximum(*take(inputs.colliders.geometry.restitution, shapes))
         begun = masked(known, take(last.rebound, place))
         target, rebound = _bounce(point, restitution, begun, target, h)
+        # A bounce is no steady load, so the contact does not give way under it.
+        is_loaded &= begun == 0
 
     along, *across = (forces @ point.velocity).parts()
     friction = _friction(tree, inputs.colliders, pair, shapes)
     crushed = jnp.clip((-point.gap - _CRUSH_DEPTHS[0]) / np.ptp(_CRUSH_DEPTHS).item(), 0, 1)
     crush = (_SOFTNESS + _CRUSHED_SOFTNESS * crushed**2) * mobility.xx
-    steady, give = give_of(h, *masked(known, take((last.sinking, last.softness), place)), crush)
+    steady, give = give_of(h, *masked(is_loaded, take((last.sinking, last.softness), place)), crush)
     model: Any = ContactModel.of(
         mobility, Vec3(along - target + steady, *across), friction, give, live
     )
