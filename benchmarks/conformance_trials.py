@@ -16,6 +16,8 @@ FREE_BOUND, REST_BOUND = 0.01, 0.01  # The first is a share of the motion, and t
 FINER = 32  # A miss is tried again with this many times the substeps.
 _SECONDS, _PHASES, _SHARE_OF_RANGE = 0.25, 5, 0.2
 _FINE_STEP, _HARD_STEP = 2e-5, 2e-4
+# However fine the step, a limit with a damping ratio of 2 would still bounce by a twentieth.
+_DAMPING_RATIO = 20
 _SETTLING, _RESTING = 6.0, 1.0
 _LEAST_MOTION, _LEAST_READING = 1e-3, 1e-2
 # These sensors read the mean over a tick here, so MuJoCo's are averaged likewise.
@@ -126,7 +128,7 @@ def _hardened(model: Any, substeps: int, contacts: bool = False) -> Any:
     parts |= {"eq_sol{}": ~np.isin(model.eq_type, ties)}
     parts |= {"geom_sol{}": ..., "pair_sol{}": ...} if contacts else {}
     for name, rows in parts.items():
-        getattr(model, name.format("ref"))[rows] = 2 * model.opt.timestep, 2
+        getattr(model, name.format("ref"))[rows] = 2 * model.opt.timestep, _DAMPING_RATIO
         getattr(model, name.format("imp"))[rows, :2] = 0.999 if contacts else 0.9999
     return model
 
