@@ -3,10 +3,8 @@
 import copy
 import math
 from collections import defaultdict
-from dataclasses import replace
 from typing import Any
 
-import jax.numpy as jnp
 import mujoco
 import numpy as np
 
@@ -43,7 +41,8 @@ def free_motion(spec: mujoco.MjSpec, seed: int) -> dict[str, Any]:
         _errors(*pair)["joints"] for pair in ((ours, as_filed), (as_filed, reference))
     )
     if max(result["joints"], result["sensors"] or 0) > FREE_BOUND:
-        result["finer"] = _errors(_our_trace(sim, model, controls, ticks, FINER), reference)
+        finer = aj.Simulation(aj.load_mjcf(model, substeps=FINER * sim.model.substeps))
+        result["finer"] = _errors(_our_trace(finer, model, controls, ticks), reference)
     return result
 
 
@@ -186,19 +185,12 @@ def _their_trace(model: Any, controls: np.ndarray, ticks: int, substeps: int) ->
     return np.array(positions), {kind: np.array(values) for kind, values in readings.items()}
 
 
-def _our_trace(
-    sim: aj.Simulation, model: Any, controls: np.ndarray, ticks: int, splits: int = 1
-) -> Trace:
-    """`splits` divides every substep, as the solver does for violent motion, with no compile."""
+def _our_trace(sim: aj.Simulation, model: Any, controls: np.ndarray, ticks: int) -> Trace:
     sim.reset(keyframe=sim.keyframes[-1])
     positions, readings = [model.key_qpos[-1].copy()], defaultdict(list)
     for row in controls:
         sim.set_controls(row)
-        for _ in range(ticks):
-            warm = sim.state.warm_start
-            warm = replace(warm, splits=jnp.maximum(warm.splits, splits))
-            sim.state = replace(sim.state, warm_start=warm)
-            sim.step()
+        sim.step(ticks)
         positions.append(_coordinates(sim, model))
         for kind, name in zip(_kinds(model), sim.sensors, strict=True):
             readings[kind].extend(np.asarray(sim.sensor(name))[0])

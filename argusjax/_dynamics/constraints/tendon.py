@@ -169,7 +169,7 @@ class TendonConstraint(Constraint):
             middle, driving, cap = pick(now.pulls.actuated.tendons, own).as_motor(h, rate, inertia)
 
         low, high = paths.column([each.limits or (-UNLIMITED, UNLIMITED) for each in paths.infos])
-        lower, upper = Limit(low - length, high - length).bounds(h, rate, zero)
+        lower, upper = Limit(low - length, high - length, self.unsplit_h).bounds(h, rate, zero)
         # A swinging rope is always a little too long, and must still be free to go slack.
         shortest, longest = (low - length) / h - rate, (high - length) / h - rate
         lower = jnp.where((length > high) & (low < high), jnp.minimum(shortest, lower), lower)
