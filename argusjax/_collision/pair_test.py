@@ -7,20 +7,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from argusjax._collision import convex, heightfield
+from argusjax._collision import convex, heightfield, hull
 from argusjax._collision.allowance import GROUND, allowance, lenient_pairs, looks_back, thickness
 from argusjax._collision.broad_phase import DRIFT, Family, PlacedShapes, core_of, swing_of
 from argusjax._collision.convex.common import larger
 from argusjax._collision.shapes import Manifold, Solid, Terrain
 from argusjax._collision.sweep import cropped, passes_edge, skin_of, sweep
-from argusjax._data.geometry import Geometry
+from argusjax._data.geometry import Geometry, ShapeKind
 from argusjax._data.topology import Topology
 from argusjax._math.indexing import take
 from argusjax._math.records import Scalar, if_needed, masked, record, select
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
-# A heightfield is searched this many substeps of motion ahead, since the solve may deflect a shape.
+# Heightfields and hulls are searched this many substeps ahead, since the solve may deflect a shape.
 _LOOK_AHEAD = 1.5
 # A bounce is timed from before its impact, so a shape may only be found this deep (m).
 _BOUNCE_DEPTH = 3e-4
@@ -61,9 +61,8 @@ class Pair:
         self._lenient = self._own(lenient_pairs(tree))
 
         solids, on_ground = self._solids, self._kinds[0] in GROUND
-        thick = [
-            thickness(a.size, k == "capsule") for a, k in zip(solids, self._kinds, strict=True)
-        ]
+        capsules = self._first_is("capsule"), self._kinds[1] == "capsule"
+        thick = [thickness(a.size, k) for a, k in zip(solids, capsules, strict=True)]
         self._thick = thick[1] if on_ground else thick[0], thick[1]
         squares = [solid.size.dot(solid.size) for solid in solids]
         self._first_is_smaller = False if on_ground else squares[0] < squares[1]
@@ -72,6 +71,27 @@ class Pair:
         if tree.bouncy:
             restitutions = (take(around.geometry.restitution, end) for end in self._ends)
             self._bounces = jnp.maximum(*restitutions) > 0
+
+    def _first_is(self, kind: ShapeKind) -> Scalar:
+        """The family of hulls has first shapes of all kinds. In any other, this is a constant."""
+        return self._own(self._tree.of_shapes("kind")[self._tree.pairs.first] == kind)
+
+    def may_touch(self) -> jax.Array:
+        """Tell from their boxes whether a hull and the first shape can be within reach."""
+        if self._kinds[0] in GROUND:
+            return jnp.array(True)
+        # A capsule's size leaves out its round ends.
+        ends = masked(self._first_is("capsule"), self._solids[0].size.x)
+        return hull.between_boxes(*self._solids)[0] - ends <= self._reach()
+
+    def _reach(self) -> jax.Array:
+        """Return the widest gap that could matter, at the present or the unconstrained velocity."""
+        around, second, speeds = self._around, self._solids[1], []
+        for motions in around.shapes.motion, around.free:
+            spin = take(motions.angular, self._ends[1]) - take(motions.angular, self._ends[0])
+            speed = self.velocity(motions, second.center).norm()
+            speeds.append(speed + spin.norm() * second.size.norm())
+        return around.reach + self._margin + _LOOK_AHEAD * around.h * jnp.maximum(*speeds)
 
     def velocity(self, motions: Spatial, point: Vec3) -> Vec3:
         """Return the velocity of the second shape relative to the first, at a point."""
@@ -98,7 +118,10 @@ class Pair:
         return points, crossed, if_needed(is_deep, lambda: self._drift_excess(points))
 
     def _points(self, first: Solid, second: Solid) -> Manifold:
-        if self._kinds[0] == "heightfield":
+        if self._kinds[1] == "hull":
+            kind, geometry, solids = self._kinds[0], self._around.geometry, (first, second)
+            points = hull.collide(self._tree, kind, geometry, self._ends, solids, self._reach())
+        elif self._kinds[0] == "heightfield":
             around, free = self._around, take(self._around.free, self._ends[1])
             speed = free.linear.norm() + free.angular.norm() * second.size.norm()
             reach = around.reach + self._margin + _LOOK_AHEAD * around.h * speed
@@ -116,10 +139,12 @@ class Pair:
         origin, skin = masked(self._first_is_smaller, first.center), skin_of(self._allowed)
         stride, turned = self.velocity(self._around.shapes.motion, origin) * h, self._turned()
 
+        is_box = self._first_is("box")
+
         def test(shift: Vec3) -> Manifold:
             one = replace(first, center=first.center - origin)
             other = replace(second, center=shift - origin)
-            one = cropped(one, other) if kinds[0] == "box" else one
+            one = one if is_box is False else select(is_box, cropped(one, other), one)
             other = cropped(other, one) if kinds[1] == "box" else other
             points = self._points(one, other)
             return replace(points, position=points.position + origin)
@@ -132,8 +157,8 @@ class Pair:
             excess = (stride.norm() + turned) / (least_travel + half_cell)
         else:
             slack = self._margin - skin
-            if kinds[0] == "box":
-                needed &= ~passes_edge(first, kinds[1], second, stride, turned, slack)
+            if is_box is not False:
+                needed &= ~(passes_edge(first, kinds[1], second, stride, turned, slack) & is_box)
             if kinds[1] == "box":
                 needed &= ~passes_edge(second, kinds[0], first, -stride, turned, slack)
         found = sweep(test, stride, skin, needed, least_travel)

@@ -12,7 +12,7 @@ def check_magnitudes(scene: Declarations) -> None:
         low, high = ranges.SIZES
         high = ranges.LARGEST_DYNAMIC if body.motion == "dynamic" else high
         for shape in (shape for shape in body.shapes if shape._kind != "plane"):
-            sizes = 2 * np.array(shape._size(), float)
+            sizes = 2 * np.max([piece._size() for piece in shape._pieces()], axis=0)
             # A capsule may have no length, and a heightfield no height.
             needed = sizes[:2] if shape._kind in ("capsule", "heightfield") else sizes
             if needed.min() < low or sizes.max() > high:
