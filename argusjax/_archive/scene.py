@@ -12,6 +12,7 @@ import numpy as np
 
 from argusjax._data import forces, tendons
 from argusjax._data.actuators import Actuator, MuscleCurve
+from argusjax._data.compliance import ComplianceInfo
 from argusjax._data.model import Sensor
 from argusjax._scene import declarations as parts
 from argusjax._scene import movers, shapes
@@ -27,6 +28,7 @@ _RECORDS: dict[str, Any] = {
     "mesh": Triangles,
     "joint": parts.JointDeclaration,
     "mount": parts.Mount,
+    "compliance": ComplianceInfo,
     "kinematic joint": parts.KinematicJointDeclaration,
     "site": parts.SiteDeclaration,
     "tendon": parts.TendonDeclaration,

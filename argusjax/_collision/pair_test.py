@@ -11,12 +11,14 @@ from argusjax._collision import convex, heightfield, hull
 from argusjax._collision.allowance import GROUND, allowance, lenient_pairs, looks_back, thickness
 from argusjax._collision.broad_phase import DRIFT, Family, PlacedShapes, core_of, swing_of
 from argusjax._collision.convex.common import larger
+from argusjax._collision.convex.standing import settled
 from argusjax._collision.shapes import Manifold, Solid, Terrain
-from argusjax._collision.sweep import cropped, passes_edge, skin_of, sweep
+from argusjax._collision.slabs import cropped, onto_face, passes_edge
+from argusjax._collision.sweep import skin_of, sweep
 from argusjax._data.geometry import Geometry, ShapeKind
 from argusjax._data.topology import Topology
 from argusjax._math.indexing import take
-from argusjax._math.records import Scalar, if_needed, masked, record, select
+from argusjax._math.records import Scalar, if_needed, masked, record, select, zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
@@ -26,6 +28,8 @@ _LOOK_AHEAD = 1.5
 _BOUNCE_DEPTH = 3e-4
 # The normal may turn by this much (rad) before a bounce, and before an impact of two moving bodies.
 _BOUNCE_TURN, _IMPACT_TURN = 0.02, 0.3
+
+_SLABS, _ROUND = ("heightfield", "box"), ("capsule", "cylinder")
 
 
 @record
@@ -66,7 +70,7 @@ class Pair:
         self._thick = thick[1] if on_ground else thick[0], thick[1]
         squares = [solid.size.dot(solid.size) for solid in solids]
         self._first_is_smaller = False if on_ground else squares[0] < squares[1]
-        self._allowed = allowance(tree, self._thick, self._first_is_smaller, self._lenient)
+        self._allowed = allowance(tree, self._thick, self._first_is_smaller, self._own)
         self._bounces: Scalar = False
         if tree.bouncy:
             restitutions = (take(around.geometry.restitution, end) for end in self._ends)
@@ -118,6 +122,8 @@ class Pair:
         return points, crossed, if_needed(is_deep, lambda: self._drift_excess(points))
 
     def _points(self, first: Solid, second: Solid) -> Manifold:
+        if self._kinds[1] == "cylinder":
+            first, second = settled(self._kinds, first, second)
         if self._kinds[1] == "hull":
             kind, geometry, solids = self._kinds[0], self._around.geometry, (first, second)
             points = hull.collide(self._tree, kind, geometry, self._ends, solids, self._reach())
@@ -144,17 +150,25 @@ class Pair:
         def test(shift: Vec3) -> Manifold:
             one = replace(first, center=first.center - origin)
             other = replace(second, center=shift - origin)
+            inset = zeros_like(shift)
+            if kinds[0] in _SLABS and kinds[1] in _ROUND:
+                inset = onto_face(kinds, one, other, stride, skin)
+            elif kinds[0] in _ROUND and kinds[1] in _SLABS:
+                inset = -onto_face((kinds[1], kinds[0]), other, one, -stride, skin)
+            other = replace(other, center=other.center + inset)
             one = one if is_box is False else select(is_box, cropped(one, other), one)
             other = cropped(other, one) if kinds[1] == "box" else other
             points = self._points(one, other)
-            return replace(points, position=points.position + origin)
+            back = origin - inset if kinds[1] in _ROUND else origin
+            gap = points.gap - inset.dot(points.normal)
+            return Manifold(gap, points.normal, points.position + back)
 
         excess, least_travel, needed = jnp.zeros_like(h), None, jnp.array(True)
         if kinds[0] == "heightfield":
             # The search sees a slope from about a cell away.
-            terrain, size, least_travel = self._terrain(), first.size, self._thick[1]
+            terrain, size, least_travel = self._terrain(), first.size, self._thick[1] / 2
             half_cell = jnp.minimum(size.x / (terrain.nx - 1), size.y / (terrain.ny - 1))
-            excess = (stride.norm() + turned) / (least_travel + half_cell)
+            excess = (stride.norm() + turned) / (self._thick[1] + half_cell)
         else:
             slack = self._margin - skin
             if is_box is not False:
@@ -188,7 +202,7 @@ class Pair:
         for kind, solid, end in zip(self._kinds, self._solids, self._ends, strict=True):
             if kind not in GROUND:
                 spin = take(self._around.shapes.motion.angular, end)
-                swing = swing_of(kind in ("capsule", "cylinder"), solid, spin)
+                swing = swing_of(kind in _ROUND, solid, spin)
                 speed += swing.norm() * core_of(kind == "capsule", solid.size).norm()
         return speed * self._around.h
 

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.polynomial import Polynomial
 
 from argusjax._io.mjcf_support import Omissions
 from argusjax._io.mjcf_tendons import read_length
-from argusjax._io.mujoco_model import Names, import_mujoco, kind_of, motion_of
-from argusjax._scene import poses
-from argusjax._scene.declarations import JointDeclaration, Mount, TendonDeclaration
+from argusjax._io.mjcf_welds import read_weld
+from argusjax._io.mujoco_model import Names, kind_of
+from argusjax._scene.declarations import JointDeclaration, TendonDeclaration
 
 
 def read_equality(
@@ -18,7 +17,7 @@ def read_equality(
     """Read an equality constraint, or return `None` if it does nothing or is not simulated."""
     kind, active = kind_of("Eq", model.eq_type[index]), bool(model.eq_active0[index])
     if kind in ("connect", "weld"):
-        return _tie(model, data, names, index, kind == "weld", active)
+        return read_weld(model, data, names, index, kind == "weld", active)
     if not active or kind.startswith("flex"):  # A flex is refused as a whole.
         return None
     if kind == "joint":
@@ -59,32 +58,3 @@ def _coupled_tendons(
         for joint, (_, slope) in length.terms.items():
             terms[joint] = 0.0, terms.get(joint, (0, 0))[1] + weight * slope
     return TendonDeclaration(terms=terms, measures=tuple(measures), limits=(offset, offset))
-
-
-def _tie(
-    model: Any, data: Any, names: Names, index: int, welds: bool, active: bool
-) -> JointDeclaration | None:
-    numbers, ends = model.eq_data[index], [model.eq_obj1id[index], model.eq_obj2id[index]]
-    if model.eq_objtype[index] == int(import_mujoco().mjtObj.mjOBJ_SITE):
-        sides = [(model.site_bodyid[k], model.site_pos[k], model.site_quat[k]) for k in ends]
-    else:
-        upright = np.array([1.0, 0, 0, 0])
-        anchors = (numbers[3:6], numbers[:3]) if welds else (numbers[:3], numbers[3:6])
-        sides = list(
-            zip(ends, anchors, (numbers[6:10] if welds else upright, upright), strict=True)
-        )
-    sides.sort(key=lambda side: (motion_of(model, side[0]) == "dynamic", side[0]))
-    (other, far, far_turn), (body, near, near_turn) = sides
-    if motion_of(model, body) != "dynamic":
-        return None
-    turn = poses.product(far_turn, poses.inverse(near_turn))
-    return JointDeclaration(
-        kind="fixed" if welds and numbers[10] != 0 else "ball",
-        body=names.bodies[body],
-        connected_to=names.bodies[other] if other else None,
-        anchor=data.xpos[body] + poses.matrix(data.xquat[body]) @ near,
-        axis=np.array([0.0, 0, 1]),
-        mount=Mount(near.copy(), far.copy(), turn / np.linalg.norm(turn)),
-        active=active,
-        collide=True,
-    )
