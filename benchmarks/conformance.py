@@ -95,7 +95,8 @@ def _row(name: str, result: dict[str, Any]) -> str:
     shares = [_share(free.get(key)) for key in ("joints", "sensors", "to_file", "file_error")]
     misses = " ".join(filter(None, (_free_miss(free), _rest_miss(rest))))
     misses = free.get("error") or rest.get("error") or misses
-    return f"| {' | '.join([name, *shares, _length(rest.get('distance')), misses])} |"
+    distance = _length(rest.get("distance")) if "rest" in result else "not run"
+    return f"| {' | '.join([name, *shares, distance, misses])} |"
 
 
 def _share(value: float | None) -> str:
