@@ -29,6 +29,11 @@ class Measure(NamedTuple):
     numbers: tuple[float, ...] = ()
     weight: float = 1.0
 
+    @property
+    def has_length(self) -> bool:
+        """A thrust has a direction and a rate, but its length is always zero."""
+        return self.kind != "offset" or bool(self.numbers[6])
+
 
 class TendonInfo(NamedTuple):
     """A compiled `TendonDeclaration`, which explains the fields."""

@@ -137,7 +137,7 @@ def _by_control(model: Any, index: int, actuator: Actuator) -> list[Actuator]:
 
 def _has_length(transmission: TendonDeclaration | None) -> bool:
     measures = transmission.measures if transmission else ()
-    return any(each.kind != "offset" or each.numbers[6] for each in measures)
+    return any(each.has_length for each in measures)
 
 
 def _transmission(model: Any, names: Names, index: int, tendons: Tendons) -> Actuator | None:

@@ -8,15 +8,26 @@ import numpy as np
 from argusjax._data.actuators import Actuator
 from argusjax._data.forces import FileForces
 from argusjax._data.model import Sensor
-from argusjax._data.tendons import Frame
+from argusjax._data.tendons import Frame, Measure
 from argusjax._scene.declarations import SiteDeclaration, TendonDeclaration
 
 Placing = Any  # This is `merging.Placing`, whose module imports this one.
 
 
 def tendon(at: Placing, old: TendonDeclaration) -> TendonDeclaration:
-    measures = tuple(each._replace(frames=_frames(at, *each.frames)) for each in old.measures)
+    measures = tuple(_measure(at, each) for each in old.measures)
     return replace(old, terms=at.keys(old.terms), measures=measures)
+
+
+def _measure(at: Placing, old: Measure) -> Measure:
+    frames = _frames(at, *old.frames)
+    if not old.has_length:
+        # A thruster pushes against nothing, even if its scene's world has become a body.
+        turned = at.moved({"orientation": np.array([1.0, 0, 0, 0])})["orientation"]
+        world = Frame(orientation=tuple(turned.tolist()))
+        pairs = zip(old.frames, frames, strict=True)
+        frames = tuple(world if before == Frame() else after for before, after in pairs)
+    return old._replace(frames=frames)
 
 
 def actuator(at: Placing, old: Actuator) -> Actuator:

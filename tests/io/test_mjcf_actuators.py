@@ -173,3 +173,17 @@ def test_a_scene_with_these_actuators_is_saved_whole(end, tmp_path):
     copy = aj.Simulation.load(tmp_path / "run.npz")
     assert copy.model.topology == sim.model.topology and copy.model.sensors == sim.model.sensors
     assert jax.tree.all(jax.tree.map(np.array_equal, copy.state, sim.state))
+
+
+def test_a_mounted_thruster_drives_its_host_and_a_mounted_load_cell_reads_its_own_share():
+    pod = """<mujoco><worldbody><body name="pod"><geom size="0.1" mass="1"/><site name="jet"/></body>
+      </worldbody><actuator><motor site="jet" gear="1 0 0 0 0 0"/></actuator>
+      <sensor><force name="cell" site="jet"/></sensor></mujoco>"""
+    scene = aj.Scene(gravity=(0, 0, 0))
+    scene.add_body("hull", mass=3, inertia=1)
+    scene.add_scene(aj.load_mjcf(pod), at="hull")
+    sim = aj.Simulation(scene)
+    sim.set_controls([8])
+    sim.step(60)
+    assert_allclose(sim.entity("hull").velocity[0], (2, 0, 0), atol=1e-4)
+    assert_allclose(sim.sensor("cell")[0], (2, 0, 0), atol=1e-3)
