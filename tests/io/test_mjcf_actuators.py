@@ -176,7 +176,8 @@ def test_a_scene_with_these_actuators_is_saved_whole(end, tmp_path):
 
 
 def test_a_mounted_thruster_drives_its_host_and_a_mounted_load_cell_reads_its_own_share():
-    pod = """<mujoco><worldbody><body name="pod"><geom size="0.1" mass="1"/><site name="jet"/></body>
+    pod = """<mujoco><worldbody>
+      <body name="pod"><geom size="0.1" mass="1"/><site name="jet"/></body>
       </worldbody><actuator><motor site="jet" gear="1 0 0 0 0 0"/></actuator>
       <sensor><force name="cell" site="jet"/></sensor></mujoco>"""
     scene = aj.Scene(gravity=(0, 0, 0))
