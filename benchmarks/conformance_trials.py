@@ -3,10 +3,8 @@
 import copy
 import math
 from collections import defaultdict
-from dataclasses import replace
 from typing import Any
 
-import jax.numpy as jnp
 import mujoco
 import numpy as np
 
@@ -16,6 +14,8 @@ FREE_BOUND, REST_BOUND = 0.01, 0.01  # The first is a share of the motion, and t
 FINER = 32  # A miss is tried again with this many times the substeps.
 _SECONDS, _PHASES, _SHARE_OF_RANGE = 0.25, 5, 0.2
 _FINE_STEP, _HARD_STEP = 2e-5, 2e-4
+# However fine the step, a limit with a damping ratio of 2 would still bounce by a twentieth.
+_DAMPING_RATIO = 20
 _SETTLING, _RESTING = 6.0, 1.0
 _LEAST_MOTION, _LEAST_READING = 1e-3, 1e-2
 # These sensors read the mean over a tick here, so MuJoCo's are averaged likewise.
@@ -41,7 +41,8 @@ def free_motion(spec: mujoco.MjSpec, seed: int) -> dict[str, Any]:
         _errors(*pair)["joints"] for pair in ((ours, as_filed), (as_filed, reference))
     )
     if max(result["joints"], result["sensors"] or 0) > FREE_BOUND:
-        result["finer"] = _errors(_our_trace(sim, model, controls, ticks, FINER), reference)
+        finer = aj.Simulation(aj.load_mjcf(model, substeps=FINER * sim.model.substeps))
+        result["finer"] = _errors(_our_trace(finer, model, controls, ticks), reference)
     return result
 
 
@@ -126,7 +127,7 @@ def _hardened(model: Any, substeps: int, contacts: bool = False) -> Any:
     parts |= {"eq_sol{}": ~np.isin(model.eq_type, ties)}
     parts |= {"geom_sol{}": ..., "pair_sol{}": ...} if contacts else {}
     for name, rows in parts.items():
-        getattr(model, name.format("ref"))[rows] = 2 * model.opt.timestep, 2
+        getattr(model, name.format("ref"))[rows] = 2 * model.opt.timestep, _DAMPING_RATIO
         getattr(model, name.format("imp"))[rows, :2] = 0.999 if contacts else 0.9999
     return model
 
@@ -184,19 +185,12 @@ def _their_trace(model: Any, controls: np.ndarray, ticks: int, substeps: int) ->
     return np.array(positions), {kind: np.array(values) for kind, values in readings.items()}
 
 
-def _our_trace(
-    sim: aj.Simulation, model: Any, controls: np.ndarray, ticks: int, splits: int = 1
-) -> Trace:
-    """`splits` divides every substep, as the solver does for violent motion, with no compile."""
+def _our_trace(sim: aj.Simulation, model: Any, controls: np.ndarray, ticks: int) -> Trace:
     sim.reset(keyframe=sim.keyframes[-1])
     positions, readings = [model.key_qpos[-1].copy()], defaultdict(list)
     for row in controls:
         sim.set_controls(row)
-        for _ in range(ticks):
-            warm = sim.state.warm_start
-            warm = replace(warm, splits=jnp.maximum(warm.splits, splits))
-            sim.state = replace(sim.state, warm_start=warm)
-            sim.step()
+        sim.step(ticks)
         positions.append(_coordinates(sim, model))
         for kind, name in zip(_kinds(model), sim.sensors, strict=True):
             readings[kind].extend(np.asarray(sim.sensor(name))[0])
