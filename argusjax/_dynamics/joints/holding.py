@@ -23,13 +23,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from numpy.typing import NDArray
 
 from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.joints.motor import Motor, MotorModel, Softening
 from argusjax._dynamics.joints.spring_damper import FARTHEST, LinearImpulse
 from argusjax._dynamics.tree.links import Links, weld_ends
-from argusjax._math.indexing import NONE, rows
+from argusjax._math.indexing import NONE, looked_up, rows
 from argusjax._math.records import if_needed, masked, select
 
 # Its whole cap changes a motor's acceleration by this, in rad/s² or m/s², and by `_SOFTENED_GIVE`
@@ -43,6 +44,7 @@ _MOST = 1e8
 SOFTER, SOFTEST = 16.0, _MOST / _SOFTENED_GIVE
 # A softened motor keeps this share of its last force, so motors that have fought come to rest.
 _KEPT = 0.99
+_TURNING = 0.01  # A joint that is faster than this is taken to turn, in rad/s.
 
 
 class HoldingMotors:
@@ -65,6 +67,7 @@ class HoldingMotors:
     ) -> MotorModel:
         """Replace the `springs` of the motors that hold. `inertia` scales gains into forces."""
         motor, holds, in_loop = self._motor, self.holds, self._in_loop
+        springs = replace(springs, drives=jnp.zeros_like(holds))
         if in_loop is not None:
             zero = jnp.zeros_like(velocity)
             springs = replace(springs, softening=Softening(zero > 0, zero, zero, zero, zero))
@@ -82,7 +85,8 @@ class HoldingMotors:
                 first, least = lax.stop_gradient((force * (1 / _SOFTENED_GIVE), own))
                 softening = Softening(in_loop, wanted, first, least, _KEPT * h * self._last_force)
             impulse = LinearImpulse(slope * wanted, slope)
-            model = MotorModel(impulse, h * force, jnp.full_like(own, FARTHEST), softening)
+            unbounded, drives = jnp.full_like(own, FARTHEST), jnp.abs(velocity) > _TURNING
+            model = MotorModel(impulse, h * force, unbounded, softening, drives)
             return select(holds, model, springs)
 
         return if_needed(holds.any(), held, springs)
@@ -96,6 +100,19 @@ def softened(motor: MotorModel, softness: jax.Array) -> MotorModel:
     slope = jnp.maximum(own.first_slope / jnp.maximum(softness, 1), own.least)
     impulse = LinearImpulse(own.carried + slope * own.wanted, slope)
     return replace(motor, impulse=select(own.in_loop & (softness > 0), impulse, motor.impulse))
+
+
+def driven_wheels(tree: Topology, motor: MotorModel, links: NDArray[np.int32]) -> jax.Array | bool:
+    """Tell which of these links a holding motor turns, directly or through fixed joints.
+
+    Such wheels and the ground are redundant, and would keep any strain that a skid has left.
+    """
+    if motor.drives is None:
+        return False
+    axles = np.where(tree.links_are("revolute"), np.arange(len(tree.links)), NONE)
+    for index in np.flatnonzero(tree.links_are("fixed") & (tree.of_links("parent") != NONE)):
+        axles[index] = axles[tree.links[index].parent]
+    return rows(motor.drives, looked_up(axles, links))
 
 
 def _in_loops(tree: Topology, links: Links) -> jax.Array:
