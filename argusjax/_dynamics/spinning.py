@@ -26,9 +26,7 @@ from argusjax._dynamics.tree.links import Placement
 from argusjax._dynamics.tree.loops import stray_work
 from argusjax._dynamics.tree.midpoint import at_midpoint
 from argusjax._dynamics.tree.spin import spin_rates
-from argusjax._dynamics.tree.tumbling import is_tumbling, tumbled
 from argusjax._math.indexing import NONE, rows
-from argusjax._math.quaternion import Quat
 from argusjax._math.records import if_needed, masked, record, select
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
@@ -59,33 +57,16 @@ def with_fast_spin(
 ) -> tuple[TreeSolution, Motion, jax.Array]:
     """Return a better solution and end for a substep that began at `now`, and its excess."""
     tree, links, solution = context.tree, solved.problem.links, solved.solution
-    start, spin = Motion(now.placement, now.velocity), solved.twist.angular + solution.link.angular
     plain = solution, solved.end, links.zero
-    tumbles = is_tumbling(links, start.velocity.root.angular, spin, h)
-    is_fast, whirls = jnp.array(False), _whirls(context, solved.end.velocity.joint)
     # A body on one hinge or slide to the world feels no velocity-dependent force.
-    if has_trees := (tree.of_links("parent") != NONE).any():
-        most = jnp.where(links.free, _CALM**2, _SWING**2)
-        is_fast = (whirls | (~links.lone & (spin.dot(spin) > most))).any()
-
-    def improved() -> tuple[TreeSolution, Motion, jax.Array]:
-        better, end, excess = plain
-        if has_trees:
-            examined = partial(_examined, context, start, h, solved, spin, whirls)
-            better, end, excess = lax.cond(is_fast, examined, lambda: plain)
-        taken = end.placement.rotation, end.velocity.root.angular
-
-        def turned() -> tuple[Quat, Vec3]:
-            middle, change = solved.middle.rotation, solution.change.root.angular
-            return select(tumbles, tumbled(links, tumbles, start, middle, change, h), taken)
-
-        rotation, angular = lax.cond(tumbles.any(), turned, lambda: taken)
-        velocity = replace(end.velocity, root=replace(end.velocity.root, angular=angular))
-        return better, Motion(replace(end.placement, rotation=rotation), velocity), excess
-
-    # The branches within are plain, since each `if_needed` would add a copy to a gradient's code.
+    if (tree.of_links("parent") == NONE).all():
+        return plain
+    start, spin = Motion(now.placement, now.velocity), solved.twist.angular + solution.link.angular
+    whirls, most = _whirls(context, solved.end.velocity.joint), jnp.where(links.free, _CALM, _SWING)
+    is_fast = (whirls | (~links.lone & (spin.dot(spin) > most * most))).any()
+    examined = partial(_examined, context, start, h, solved, spin, whirls)
+    better, end, excess = if_needed(is_fast, examined, plain)
     # Only what may change is taken from the branch, which copies all that is used of it.
-    better, end, excess = if_needed(is_fast | tumbles.any(), improved, plain)
     effective = replace(solution.effective, bias=better.effective.bias)
     solution = replace(solution, change=better.change, effective=effective, welds=better.welds)
     return solution, end, excess
@@ -114,10 +95,10 @@ def _examined(
     )
     bending = bending_inertia(tree, links, solved.middle) + 4 * armature
     vibration = vibration_rate(tree, bending, solved.solution.tension / h, whirls)
-    solution, end = lax.cond(
+    solution, end = if_needed(
         jnp.maximum(rates.felt, vibration) > _CALM,
         partial(_with_care, context, start, h, solved, inertias, armature),
-        lambda: (solved.solution, solved.end),
+        (solved.solution, solved.end),
     )
     return (
         solution,

@@ -33,6 +33,7 @@ from argusjax._dynamics.tree.bias_forces import bias_forces
 from argusjax._dynamics.tree.integration import Motion
 from argusjax._dynamics.tree.kinematics import forward_kinematics, link_velocities
 from argusjax._dynamics.tree.loops import loop_excess, weld_targets
+from argusjax._dynamics.tree.tumbling import is_tumbling, with_tumbling
 from argusjax._math.records import zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
@@ -82,7 +83,10 @@ def substep(
     tree, state, links = context.tree, context.state, context.links
 
     # Move half way, and place the links there.
-    placement = integration.integrate_positions(tree, links, now.placement, now.velocity, h / 2)
+    moved = integration.integrate_positions(tree, links, now.placement, now.velocity, h / 2)
+    tumbles = is_tumbling(links, now.velocity, h)
+    middle = with_tumbling(links, tumbles, now.placement, Motion(moved, now.velocity), h / 2)
+    placement, now = middle.placement, replace(now, velocity=middle.velocity)
     frames = forward_kinematics(tree, links, placement)
     twist = link_velocities(tree, links, frames, now.velocity)
     if now.mover_approach is not None:
@@ -96,7 +100,8 @@ def substep(
         now = replace(now, mover_impulses=now.mover_impulses + thrust * h)
     mid_velocity = integration.midstep_velocity(now.velocity, now.history, h)
     bias = bias_forces(tree, links, frames, mid_velocity, Vec3.of(state.parameters.gravity))
-    gyroscopic = integration.gyroscopic_change(links, frames, mid_velocity.root.angular, h)
+    slow = links.lone & ~tumbles
+    gyroscopic = integration.gyroscopic_change(slow, frames, mid_velocity.root.angular, h)
 
     # Model each joint's motor, friction and limits, and find what would close each loop.
     estimate = context.drives.estimate(now.effective_inertia)
@@ -134,6 +139,8 @@ def substep(
     # Take extra care of whatever spins fast.
     solved = Solved(problem, modes, solution, placement, twist, bias.force, Motion(moved, velocity))
     solution, end, excess = with_fast_spin(context, now, h, solved)
+    tumbles |= is_tumbling(links, velocity, h / 2)
+    end = with_tumbling(links, tumbles, placement, end, h / 2)
 
     # Hand on what the next substep and the readings need.
     motor_impulses = joints.motor_impulse(modes, solution.effective, solution.change.joint)

@@ -24,7 +24,7 @@ from argusjax._dynamics.tree.links import Links, Placement, Velocity, weld_ends
 from argusjax._dynamics.tree.traversal import outward_pass
 from argusjax._math.indexing import rows, summed
 from argusjax._math.quaternion import Quat
-from argusjax._math.records import masked, record, scaled, select, zeros_like
+from argusjax._math.records import if_needed, masked, record, scaled, select, zeros_like
 from argusjax._math.solve import TINY, Factored3
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Sym3, Vec3
@@ -131,10 +131,10 @@ def conserved(
         missing = first.of_joints + given.energy - last.of_joints
         share = masked(last.root.dot(last.root) == 0, missing / (last.of_joints + TINY))
         fixed = jnp.where(link.inherits, above, _scaling(share)), rotation, last.offset, last.root
-        own = lax.cond(
+        own = if_needed(
             link.free & ~link.lone,
             lambda: _free_root(rotation, first, given, last, gravity, h),
-            lambda: fixed,
+            fixed,
         )
         return own[0], own
 

@@ -25,8 +25,7 @@ Rate = TypeVar("Rate", jax.Array, Vec3)
 
 # A change of velocity that turns a link by more than this in a substep (rad) is not resolved.
 _RESOLVED_TURN = 0.05
-# The iteration for the gyroscopic torque converges for turns of up to this in a substep (rad).
-_CONVERGENT_TURN, _GYROSCOPIC_ITERATIONS = 1.0, 4
+_GYROSCOPIC_ITERATIONS = 4
 
 
 @record
@@ -96,15 +95,13 @@ def _extrapolated(velocity: Rate, last_change: Rate, change_before: Rate, h: jax
     return velocity + (last_change * 0.75 - change_before * 0.25) * (1 / (1 + violence))
 
 
-def gyroscopic_change(links: Links, frames: Frames, spin: Vec3, h: jax.Array) -> Vec3:
-    """Return what the gyroscopic torque adds to the angular velocity of each lone body.
+def gyroscopic_change(chosen: jax.Array, frames: Frames, spin: Vec3, h: jax.Array) -> Vec3:
+    """Return what the gyroscopic torque adds to the angular velocity of the chosen lone bodies.
 
     `spin` should hold half of what other torques will add, which makes the whole second order.
     This iterates the implicit midpoint rule for Euler's equations and restores the energy each
-    time, so that no body is too thin. For a fast body it only tells the contacts what to expect,
-    and `tumbling` has the last word.
+    time, so that no body is too thin. Faster bodies are left to `tumbling`.
     """
-    chosen = links.lone & (spin.dot(spin) * (h * h) < _CONVERGENT_TURN**2)
 
     def change() -> Vec3:
         inertia = select(chosen, frames.inertia, UNIT)

@@ -25,7 +25,7 @@ from argusjax._dynamics.tree.bias_forces import bias_forces
 from argusjax._dynamics.tree.composite import link_momentum
 from argusjax._dynamics.tree.links import Velocity
 from argusjax._dynamics.tree.loops import WeldSystem, relative_velocity
-from argusjax._math.records import masked, scaled, select
+from argusjax._math.records import if_needed, masked, scaled, select
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
@@ -73,7 +73,7 @@ def at_midpoint(
         return masked(shrinks, size), *select(shrinks, (after, better), (solution, force))
 
     def iterate(now: tuple[Any, ...], _: None) -> tuple[tuple[Any, ...], None]:
-        return lax.cond(now[0] > enough, lambda: corrected(*now), lambda: now), None
+        return if_needed(now[0] > enough, lambda: corrected(*now), now), None
 
     start = links.zero + jnp.finfo(h.dtype).max, solution, force
     return lax.scan(iterate, start, length=_MOST_ITERATIONS)[0][1:]

@@ -8,6 +8,8 @@ the angular momentum and the energy (Hairer, Lubich and Wanner 2006, section VII
 pays for those cycles.
 """
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -16,12 +18,12 @@ import numpy as np
 from jax import lax
 
 from argusjax._dynamics.tree.integration import Motion
-from argusjax._dynamics.tree.links import Links
+from argusjax._dynamics.tree.links import Links, Placement, Velocity
 from argusjax._math.lists import scan_used
 from argusjax._math.quaternion import Quat
-from argusjax._math.records import select
+from argusjax._math.records import if_needed, masked, select
 from argusjax._math.solve import TINY, UNIT, Factored3, square_root
-from argusjax._math.vector import Vec3
+from argusjax._math.vector import Sym3, Vec3
 
 # A lone body tumbles freely if it turns by more than this in a substep (rad).
 _FAST_TURN = 0.1
@@ -29,48 +31,45 @@ _FAST_TURN = 0.1
 _CYCLE_TURN, _MOST_CYCLES, _ITERATIONS = 0.2, 96, 6
 
 
-def is_tumbling(links: Links, before: Vec3, after: Vec3, h: jax.Array) -> jax.Array:
-    fastest = jnp.maximum(before.dot(before), after.dot(after))
-    return links.lone & (fastest * (h * h) > _FAST_TURN**2)
+def is_tumbling(links: Links, velocity: Velocity, h: jax.Array) -> jax.Array:
+    spin = velocity.root.angular
+    return links.lone & (spin.dot(spin) * (h * h) > _FAST_TURN**2)
 
 
-def tumbled(
-    links: Links, chosen: jax.Array, start: Motion, middle: Quat, change: Vec3, h: jax.Array
-) -> tuple[Quat, Vec3]:
-    """Return the orientation and the angular velocity of the chosen links after a substep.
+def with_tumbling(
+    links: Links, chosen: jax.Array, start: Placement, end: Motion, time: jax.Array
+) -> Motion:
+    """Turn the chosen links freely from `start` for `time`, where `end` turned them steadily."""
+    steady = end.placement.rotation, end.velocity.root.angular
 
-    The solve took them to have the orientation `middle`, and found this `change` of spin there.
-    """
-    inertia = select(chosen, links.inertia, UNIT)
-    lightness = 1 / (inertia.trace() + TINY)
-    inertia, torque = inertia * lightness, links.load.angular * (h * lightness)
-    factored = Factored3.of(inertia)
+    def turned() -> tuple[Quat, Vec3]:
+        inertia = select(chosen, links.inertia, UNIT)
+        free = _tumbled(inertia, start.rotation, masked(chosen, steady[1]), time)
+        return select(chosen, free, steady)
+
+    rotation, spin = if_needed(chosen.any(), turned, steady)
+    root = replace(end.velocity.root, angular=spin)
+    return Motion(replace(end.placement, rotation=rotation), replace(end.velocity, root=root))
+
+
+@partial(jax.jit, inline=True)
+def _tumbled(inertia: Sym3, rotation: Quat, spin: Vec3, time: jax.Array) -> tuple[Quat, Vec3]:
+    inertia = inertia * (1 / (inertia.trace() + TINY))
+    factored, spin = Factored3.of(inertia), rotation.inverse().rotate(spin)
+    momentum = inertia @ spin
+    steady = momentum.dot(spin) / (momentum.dot(momentum) + TINY)
+
     # The momentum goes round no faster than the body turns, and not at all in a sphere.
     uneven = jnp.minimum(36 * (inertia - UNIT * (1 / 3)).square(), 1)
+    turn = lax.stop_gradient(square_root(spin.dot(spin) * uneven) * time)
+    wanted = jnp.where(turn < 1e9, jnp.ceil(turn * (1 / _CYCLE_TURN) - 1e-4), 0)
+    cycles = jnp.minimum(wanted, _MOST_CYCLES)
 
-    def half(now: tuple[Quat, Vec3], kick: jax.Array) -> tuple[tuple[Quat, Vec3], None]:
-        rotation, spin = now
-        momentum = inertia @ spin
-        steady = momentum.dot(spin) / (momentum.dot(momentum) + TINY)
-        turn = lax.stop_gradient(square_root(spin.dot(spin) * uneven) * (h / 2))
-        wanted = jnp.where(chosen & (turn < 1e9), jnp.ceil(turn * (1 / _CYCLE_TURN) - 1e-4), 0)
-        cycles = jnp.minimum(wanted, _MOST_CYCLES)
-        shared = factored, steady, h / 2 / jnp.maximum(wanted, 1), cycles
-        numbers, used = np.arange(_MOST_CYCLES, dtype=np.int32), cycles.max().astype(jnp.int32)
-        (rotation, after), _ = scan_used(_cycle, shared, (rotation, momentum), numbers, used)
-        rotation = (rotation * Quat.turn(after * (steady * (h / 2)))).normalized()
-        # Contacts act on points of the body, so their change turns with it. A torque does not.
-        missed = rotation.inverse().rotate(torque) - assumed
-        return (
-            rotation,
-            spin + factored.solve(after - momentum + missed * kick) + felt * kick,
-        ), None
-
-    felt, assumed = (middle.inverse().rotate(each) for each in (change, torque))
-    rotation = start.placement.rotation
-    first = rotation, rotation.inverse().rotate(start.velocity.root.angular)
-    rotation, spin = lax.scan(half, first, np.array([1, 0], h.dtype))[0]
-    return rotation, rotation.rotate(spin)
+    shared = factored, steady, time / jnp.maximum(wanted, 1), cycles
+    numbers, used = np.arange(_MOST_CYCLES, dtype=np.int32), cycles.max().astype(jnp.int32)
+    (rotation, after), _ = scan_used(_cycle, shared, (rotation, momentum), numbers, used)
+    rotation = (rotation * Quat.turn(after * (steady * time))).normalized()
+    return rotation, rotation.rotate(spin + factored.solve(after - momentum))
 
 
 def _cycle(shared: Any, now: tuple[Quat, Vec3], number: jax.Array) -> tuple[Any, None]:
