@@ -1,5 +1,6 @@
 """A progress line for long compiles. It goes to standard error, which notebooks show too."""
 
+import gc
 import sys
 import threading
 import time
@@ -30,19 +31,26 @@ _compile = _Compile()
 
 @contextmanager
 def at_work() -> Iterator[None]:
-    """Show the elapsed seconds on one line. A file or a pipe gets a single message instead."""
+    """Show the elapsed seconds on one line. A file or a pipe gets a single message instead.
+
+    The garbage collector is paused meanwhile. A compile makes millions of objects that stay in use,
+    and searching them took a sixth of its time.
+    """
     now, finished = time.monotonic(), threading.Event()
     if not _compile.depth and now > _compile.end + _PAUSE:
         _compile.start, _compile.logged = now, threading.Event()
     arguments = sys.stderr, _compile.start, finished, _compile.logged
     thread = None if _compile.depth else threading.Thread(target=_show, args=arguments, daemon=True)
-    _compile.depth += 1
+    _compile.depth, collects = _compile.depth + 1, gc.isenabled()
     try:
+        gc.disable()
         if thread:
             thread.start()
         yield
     finally:
         _compile.depth, _compile.end = _compile.depth - 1, time.monotonic()
+        if collects:
+            gc.enable()
         finished.set()
         if thread:
             thread.join()
