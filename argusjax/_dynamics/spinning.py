@@ -3,7 +3,7 @@
 A cheap look at the velocities clears most worlds. In the others, `tree.spin` finds how fast the
 equations of motion change. If that is fast, the substep is made symmetric in time by
 `tree.midpoint`, its energy and momentum are restored by `tree.conservation`, and it asks to be
-split if it was too long. A lone body needs none of that, and is left to `tree.tumbling`.
+split if it was too long. A lone body is left to `tree.tumbling`.
 """
 
 from dataclasses import replace

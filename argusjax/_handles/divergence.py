@@ -1,6 +1,7 @@
 """Warning of worlds that have diverged, without keeping the device from running ahead."""
 
 import warnings
+from typing import Any
 
 import jax
 import numpy as np
@@ -43,12 +44,7 @@ class DivergenceWatch:
         pending, self._pending = self._pending, None
         if pending is not None:
             self._warn(*pending)
-        # Several processes must all fetch an array together, whichever of them has it ready.
-        if (
-            wait
-            or not isinstance(after, jax.Array)
-            or (after.is_fully_addressable and after.is_ready())
-        ):
+        if wait or _is_ready(after):
             self._warn(before, after)
         else:
             self._pending = before, after
@@ -70,3 +66,8 @@ class DivergenceWatch:
         others = f" and {told.size - 1} more" if told.size > 1 else ""
         outcome = "Such episodes end" if self._once else "Such worlds stay frozen until reset"
         warnings.warn(f"world {worlds[first]}{others} diverged: {why}. {outcome}", stacklevel=4)
+
+
+def _is_ready(array: Any) -> bool:
+    """Several processes must all fetch an array together, whichever of them has it ready."""
+    return isinstance(array, np.ndarray) or (array.is_fully_addressable and array.is_ready())
