@@ -7,8 +7,8 @@ from typing import Any
 # the extra, because that command works however argusjax was installed.
 EXTRAS = {
     "mjcf": ("mujoco", "scipy"),
-    "urdf": ("coacd", "pycollada", "scipy", "trimesh", "yourdfpy"),
-    "mesh": ("coacd", "pycollada", "scipy", "trimesh"),
+    "urdf": ("coacd", "pycollada", "scipy", "trimesh", "vhacdx", "yourdfpy"),
+    "mesh": ("coacd", "pycollada", "scipy", "trimesh", "vhacdx"),
     "tune": ("optax", "scipy", "tqdm"),
     "gym": ("gymnasium",),
     "view": ("imageio-ffmpeg", "matplotlib", "pillow"),

@@ -18,7 +18,7 @@ import numpy as np
 
 from argusjax._collision.allowance import looks_back
 from argusjax._collision.shapes import Solid
-from argusjax._data.geometry import ShapeKind, family_kinds
+from argusjax._data.geometry import KINDS, ShapeKind, family_kinds
 from argusjax._data.topology import Topology
 from argusjax._math.indexing import pick, rows
 from argusjax._math.lists import running_count
@@ -50,10 +50,9 @@ class PlacedShapes:
 
 @cache
 def families(tree: Topology) -> tuple[Family, ...]:
-    kinds = [shape.kind for shape in tree.shapes]
-    ends = zip(tree.pairs.first.tolist(), tree.pairs.second.tolist(), strict=True)
+    kinds = family_kinds(tree.of_shapes("kind")[np.array([tree.pairs.first, tree.pairs.second])])
     found: list[Family] = []
-    for both, run in groupby(family_kinds(kinds[first], kinds[second]) for first, second in ends):
+    for both, run in groupby((KINDS[first], KINDS[second]) for first, second in kinds.T.tolist()):
         start = found[-1].pairs.stop if found else 0
         found.append(Family(both, slice(start, start + len(list(run)))))
     return tuple(found)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import jax
 import jax.numpy as jnp
@@ -29,7 +30,8 @@ _BOUNCE_DEPTH = 3e-4
 # The normal may turn by this much (rad) before a bounce, and before an impact of two moving bodies.
 _BOUNCE_TURN, _IMPACT_TURN = 0.02, 0.3
 
-_SLABS, _ROUND = ("heightfield", "box"), ("capsule", "cylinder")
+_SLABS: tuple[ShapeKind, ...] = "heightfield", "box"
+_ROUND: tuple[ShapeKind, ...] = "capsule", "cylinder"
 
 
 @record
@@ -65,7 +67,7 @@ class Pair:
         self._lenient = self._own(lenient_pairs(tree))
 
         solids, on_ground = self._solids, self._kinds[0] in GROUND
-        capsules = self._first_is("capsule"), self._kinds[1] == "capsule"
+        capsules = self._is(0, "capsule"), self._kinds[1] == "capsule"
         thick = [thickness(a.size, k) for a, k in zip(solids, capsules, strict=True)]
         self._thick = thick[1] if on_ground else thick[0], thick[1]
         squares = [solid.size.dot(solid.size) for solid in solids]
@@ -76,17 +78,24 @@ class Pair:
             restitutions = (take(around.geometry.restitution, end) for end in self._ends)
             self._bounces = jnp.maximum(*restitutions) > 0
 
-    def _first_is(self, kind: ShapeKind) -> Scalar:
-        """The family of hulls has first shapes of all kinds. In any other, this is a constant."""
-        return self._own(self._tree.of_shapes("kind")[self._tree.pairs.first] == kind)
+    def _is(self, end: int, kind: ShapeKind) -> Scalar:
+        """The family of hulls has shapes of several kinds. In any other, this is a constant."""
+        shapes = (self._tree.pairs.first, self._tree.pairs.second)[end]
+        return self._own(self._tree.of_shapes("kind")[shapes] == kind)
+
+    def _are(self, first: ShapeKind, second: ShapeKind) -> Scalar:
+        kinds, pairs = self._tree.of_shapes("kind"), self._tree.pairs
+        return self._own((kinds[pairs.first] == first) & (kinds[pairs.second] == second))
 
     def may_touch(self) -> jax.Array:
-        """Tell from their boxes whether a hull and the first shape can be within reach."""
+        """Tell from their boxes whether the shapes of a general test can be within reach."""
         if self._kinds[0] in GROUND:
             return jnp.array(True)
-        # A capsule's size leaves out its round ends.
-        ends = masked(self._first_is("capsule"), self._solids[0].size.x)
-        return hull.between_boxes(*self._solids)[0] - ends <= self._reach()
+        return hull.between_boxes(*self._solids)[0] - self._round_ends() <= self._reach()
+
+    def _round_ends(self) -> jax.Array:
+        """Return how far the first shape may stick out of the box that its size gives."""
+        return masked(self._is(0, "capsule"), self._solids[0].size.x)
 
     def _reach(self) -> jax.Array:
         """Return the widest gap that could matter, at the present or the unconstrained velocity."""
@@ -145,23 +154,24 @@ class Pair:
         origin, skin = masked(self._first_is_smaller, first.center), skin_of(self._allowed)
         stride, turned = self.velocity(self._around.shapes.motion, origin) * h, self._turned()
 
-        is_box = self._first_is("box")
+        boxes = self._is(0, "box"), self._is(1, "box")
 
         def test(shift: Vec3) -> Manifold:
             one = replace(first, center=first.center - origin)
             other = replace(second, center=shift - origin)
-            inset = zeros_like(shift)
-            if kinds[0] in _SLABS and kinds[1] in _ROUND:
-                inset = onto_face(kinds, one, other, stride, skin)
-            elif kinds[0] in _ROUND and kinds[1] in _SLABS:
-                inset = -onto_face((kinds[1], kinds[0]), other, one, -stride, skin)
+            inset = carried = zeros_like(shift)
+            for slab, roller in product(_SLABS, _ROUND):
+                if (here := self._are(slab, roller)) is not False:
+                    own = masked(here, onto_face((slab, roller), one, other, stride, skin))
+                    inset, carried = inset + own, carried + own
+                if (here := self._are(roller, slab)) is not False:
+                    inset -= masked(here, onto_face((slab, roller), other, one, -stride, skin))
             other = replace(other, center=other.center + inset)
-            one = one if is_box is False else select(is_box, cropped(one, other), one)
-            other = cropped(other, one) if kinds[1] == "box" else other
+            one = one if boxes[0] is False else select(boxes[0], cropped(one, other), one)
+            other = other if boxes[1] is False else select(boxes[1], cropped(other, one), other)
             points = self._points(one, other)
-            back = origin - inset if kinds[1] in _ROUND else origin
             gap = points.gap - inset.dot(points.normal)
-            return Manifold(gap, points.normal, points.position + back)
+            return Manifold(gap, points.normal, points.position + origin - carried)
 
         excess, least_travel, needed = jnp.zeros_like(h), None, jnp.array(True)
         if kinds[0] == "heightfield":
@@ -171,10 +181,11 @@ class Pair:
             excess = (stride.norm() + turned) / (self._thick[1] + half_cell)
         else:
             slack = self._margin - skin
-            if is_box is not False:
-                needed &= ~(passes_edge(first, kinds[1], second, stride, turned, slack) & is_box)
-            if kinds[1] == "box":
-                needed &= ~passes_edge(second, kinds[0], first, -stride, turned, slack)
+            if boxes[0] is not False:
+                needed &= ~(passes_edge(first, kinds[1], second, stride, turned, slack) & boxes[0])
+            if boxes[1] is not False:
+                slack += self._round_ends() if kinds[0] == "hull" else 0
+                needed &= ~(passes_edge(second, kinds[0], first, -stride, turned, slack) & boxes[1])
         found = sweep(test, stride, skin, needed, least_travel)
 
         # The points stay with the shape that forces move, or with the smaller of two.

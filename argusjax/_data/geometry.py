@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import jax
 import numpy as np
@@ -12,7 +12,9 @@ from argusjax._math.records import record
 
 # A sphere is a capsule of zero length. The two shapes of a pair are in this order of kinds.
 ShapeKind = Literal["plane", "heightfield", "capsule", "box", "cylinder", "ellipsoid", "hull"]
+KINDS: tuple[ShapeKind, ...] = get_args(ShapeKind)
 GENERAL = "ellipsoid", "hull"  # One test serves all pairs that have one of these kinds.
+_FEW_PAIRS = 128
 
 BLOCK = 4  # A hull's vertices are read this many at a time.
 MAX_CORNERS = 32  # No face of a hull has more corners.
@@ -67,11 +69,20 @@ class Geometry:
     hulls: Hulls | None = None  # Only a scene with a hull or an ellipsoid has these.
 
 
-def family_kinds(first: ShapeKind, second: ShapeKind) -> tuple[ShapeKind, ShapeKind]:
-    """The kinds by which a pair is tested. The general test takes any convex shape as a hull."""
-    if second not in GENERAL:
-        return first, second
-    return first if first in ("plane", "heightfield") else "hull", "hull"
+def family_kinds(kinds: NDArray[np.str_]) -> NDArray[np.int_]:
+    """Given the `(2, pairs)` kinds of all pairs, return the indices in `KINDS` of their tests.
+
+    The general test is that of `"hull"`. If it is compiled in any case, it also takes a few pairs
+    that have a box, since their own tests would cost more to compile than they save.
+    """
+    first, second = (np.array(KINDS) == kinds[..., None]).argmax(axis=-1)
+    bounded, general = first > KINDS.index("heightfield"), np.isin(kinds[1], GENERAL)
+    if (general & bounded).any():
+        _, family, counts = np.unique(
+            first * len(KINDS) + second, return_inverse=True, return_counts=True
+        )
+        general |= bounded & (kinds == "box").any(axis=0) & (counts[family] <= _FEW_PAIRS)
+    return np.where([general & bounded, general], KINDS.index("hull"), [first, second])
 
 
 @dataclass(frozen=True, eq=False)

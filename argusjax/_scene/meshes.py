@@ -14,6 +14,7 @@ from argusjax._scene.checks import Array
 from argusjax._scene.decomposition import convex_pieces
 from argusjax._scene.hulls import Polytope, outward_triangles, polytope, qhull
 from argusjax._scene.shapes import Shape
+from argusjax._scene.surfaces import enclosed, is_closed, welded
 from argusjax._scene.triangles import joined, read_triangles, wound
 
 _LARGEST = 1e12
@@ -70,7 +71,7 @@ class Mesh(Shape):
                 raise TypeError("Mesh pieces is not a list of arrays; give one or more, or None")
             pieces = tuple(_points(f"Mesh pieces[{k}]", each) for k, each in enumerate(pieces))
         elif self.collision == "exact":
-            pieces = convex_pieces(*_welded(vertices, faces))
+            pieces = convex_pieces(vertices, faces)
         self._keep(vertices=vertices, faces=faces, scale=tuple(scale.tolist()), pieces=pieces)
 
     @cached_property
@@ -99,13 +100,13 @@ class Mesh(Shape):
         return np.asarray(self.vertices) * scale, wound(np.asarray(self.faces), np.diag(scale))
 
     def _mass(self) -> tuple[float, Array, Array]:
-        vertices, faces = _welded(*self._triangles())
-        if self.collision == "exact" and _is_closed(faces):
-            found = _enclosed(vertices[faces])
-            if found[0] > 1e-9 * np.ptp(vertices, axis=0).max() ** 3:
-                return found
+        vertices, faces = welded(*self._triangles())
+        if self.collision == "exact" and is_closed(faces):
+            volume, center, inertia = enclosed(vertices[faces])
+            if abs(volume) > 1e-9 * np.ptp(vertices, axis=0).max() ** 3:
+                return abs(volume), center, inertia * np.sign(volume)
         hulls = map(qhull, self._clouds)
-        return _enclosed(np.concatenate([hull.points[outward_triangles(hull)] for hull in hulls]))
+        return enclosed(np.concatenate([hull.points[outward_triangles(hull)] for hull in hulls]))
 
 
 def _surface(vertices: Any, faces: Any) -> tuple[Array, np.ndarray]:
@@ -149,32 +150,3 @@ def _points(what: str, value: Any) -> Array:
         )
     points.flags.writeable = False
     return points
-
-
-def _welded(vertices: Array, faces: np.ndarray) -> tuple[Array, np.ndarray]:
-    """Merge equal vertices, and drop those that no triangle uses."""
-    points, places = np.unique(vertices[faces.ravel()] + 0.0, axis=0, return_inverse=True)
-    return points, places.reshape(-1, 3).astype(np.int32)
-
-
-def _is_closed(faces: np.ndarray) -> bool:
-    """Whether each edge is run through as often in one direction as in the other."""
-    starts, ends = (
-        faces.astype(np.int64).ravel(),
-        np.roll(faces, 1, axis=1).astype(np.int64).ravel(),
-    )
-    return np.array_equal(np.sort(starts << 32 | ends), np.sort(ends << 32 | starts))
-
-
-def _enclosed(triangles: Array) -> tuple[float, Array, Array]:
-    """Sum the mass properties of the signed tetrahedra from one point to each triangle."""
-    apex = triangles.mean(axis=(0, 1))
-    corners = triangles - apex
-    volumes = np.linalg.det(corners) / 6
-    volumes *= np.sign(volumes.sum())  # The whole surface may be inside out.
-    volume, sums = float(volumes.sum()), corners.sum(axis=1)
-    center = volumes @ sums / (4 * volume or 1)
-    terms = np.concatenate([corners, sums[:, None]], axis=1)
-    second = np.einsum("t,tki,tkj->ij", volumes / 20, terms, terms)
-    second -= volume * np.outer(center, center)
-    return volume, apex + center, np.trace(second) * np.eye(3) - second

@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import fields
-from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from argusjax._data.geometry import Pairs, ShapeKind, family_kinds
+from argusjax._data.geometry import KINDS, Pairs, family_kinds
 from argusjax._data.topology import Topology
 from argusjax._errors import UnknownName
 from argusjax._scene.collision_filters import CollisionFilter, find_collision_filters
@@ -19,11 +18,6 @@ MAX_PAIRS = 1_000_000
 
 Indices = NDArray[np.int_]
 
-_KINDS = get_args(ShapeKind)
-# This ranks each two kinds by their family.
-_FAMILIES = np.array(
-    [[list(map(_KINDS.index, family_kinds(a, b))) for b in _KINDS] for a in _KINDS]
-) @ (len(_KINDS), 1)
 NO_PAIRS = Pairs(*[np.zeros(0, np.int32)] * len(fields(Pairs)))
 
 
@@ -47,7 +41,7 @@ def find_pairs(scene: Declarations, tree: Topology) -> tuple[Pairs, tuple[Collis
     filter_index, filters = find_collision_filters(scene, tree, first, second, is_listed)
 
     both_dynamic = shapes.dynamic[first] & shapes.dynamic[second]
-    order = np.lexsort((both_dynamic, _FAMILIES[shapes.kind[first], shapes.kind[second]]))
+    order = np.lexsort((both_dynamic, *family_kinds(tree.of_shapes("kind")[ends])[::-1]))
     pairs = Pairs(
         first=first[order].astype(np.int32),
         second=second[order].astype(np.int32),
@@ -62,12 +56,12 @@ class _Shapes:
 
     def __init__(self, scene: Declarations, tree: Topology) -> None:
         self.body = tree.of_shapes("body")
-        self.kind = np.array([_KINDS.index(shape.kind) for shape in tree.shapes])
+        self.kind = np.array([KINDS.index(shape.kind) for shape in tree.shapes])
         self.dynamic = tree.bodies_are("dynamic")[self.body]
         self.excluded = _by_body(tree, scene.excluded)
         self._anchored = tree.bodies_are("anchored")[self.body]
         self._trigger = tree.of_shapes("trigger")
-        self._terrain = self.kind <= _KINDS.index("heightfield")
+        self._terrain = self.kind <= KINDS.index("heightfield")
         self._file_excluded = _by_body(tree, scene.file.excluded)
         family = np.arange(len(tree.bodies))
         for names in scene.file.apart:

@@ -27,9 +27,18 @@ def on_wedge(x, height):
     return {"position": position, "orientation": (np.cos(SLOPE / 2), 0, np.sin(SLOPE / 2), 0)}
 
 
+def seen(sim, ticks, names, reading):
+    """Step one tick at a time, which needs no other compile, and stack the readings."""
+    bodies, rows = sim.entity(names) if isinstance(names, str) else sim.entities(names), []
+    for _ in range(ticks):
+        sim.step()
+        rows.append(np.asarray(getattr(bodies, reading)))
+    return np.array(rows)
+
+
 @pytest.fixture(scope="module")
 def yard():
-    """Several rigs that are far apart, before and after 4 s. The terrain has a ridge and a pit."""
+    """Several rigs that are far apart, after 5 s. The terrain has a ridge and a pit."""
     scene, heights = aj.Scene(), np.full((41, 21), 0.3)
     heights[[8, 12]] = 0.5
     heights[25:36, 5:16] -= 0.04 * (5 - np.abs(np.indices((11, 11)) - 5).max(axis=0))
@@ -39,7 +48,8 @@ def yard():
     scene.add_body("wedge", aj.Mesh(WEDGE, friction=0.1), motion="anchored")
     scene.add_body("sled", aj.Mesh(CORNERS * 0.05, friction=0.1), **on_wedge(0.2, 0.05))
     for k in range(3):
-        scene.add_body(f"cube{k}", aj.Mesh(CORNERS * 0.05), position=(-2, 3, 0.05 + 0.1 * k))
+        cube = aj.Box((0.1, 0.1, 0.1)) if k else aj.Mesh(CORNERS * 0.05)
+        scene.add_body(f"cube{k}", cube, position=(-2, 3, 0.05 + 0.1 * k))
         scene.add_body(f"drum{k}", aj.Mesh(DRUM), position=(-3 + 0.01 * k, 3, 0.08 * k))
     scene.add_body("trough", aj.Mesh(*trough(), name="hollow"), mass=5, position=(-5, 3, 0))
     scene.add_body("egg", aj.Ellipsoid((0.1, 0.07, 0.04)), mass=1, position=(-5, 3, 0.2))
@@ -49,19 +59,24 @@ def yard():
     scene.add_body(
         "puck", aj.Mesh(DRUM, friction=0), position=(-0.5, 9.3, 0.3), velocity=(1, 0.1, 0)
     )
+    sheet = aj.Mesh(CORNERS[::2] * (1, 1, 0), [(0, 1, 2), (1, 3, 2)])
+    scene.add_body("sheet", sheet, position=(20, 0, 1), motion="anchored")
+    scene.add_body("shot", aj.Mesh(ROCK / 4), position=(20, 0, 2), velocity=(0, 0, -60))
     sim = aj.Simulation(scene, worlds=WORLDS)
     turns = Rotation.random(WORLDS, 0).as_quat()
-    sim.entity("rock").set_orientation(turns)
-    sim.entity("pebble").set_orientation(turns)
+    for name in "rock", "pebble", "shot":
+        sim.entity(name).set_orientation(turns)
     yaw = np.linspace(0, 1, WORLDS) ** 4
     for name in "cube1", "drum1":
         sim.entity(name).set_orientation(np.stack([np.cos(yaw), 0 * yaw, 0 * yaw, np.sin(yaw)], 1))
-    sim.step(60)
+    shot = seen(sim, 3, "shot", "position")
+    sim.entity("shot").despawn()
+    seen(sim, 57, "shot", "position")
     early = {name: np.asarray(sim.entity(name).velocity) for name in ("sled", "puck")}
     for name in early:
         sim.entity(name).despawn()
-    sim.step(240)
-    return sim, early
+    seen(sim, 180, "shot", "position")
+    return sim, early | {"shot": shot, "stacked": seen(sim, 60, STACKED, "orientation")}
 
 
 def test_hulls_stack_without_rocking(yard):
@@ -69,7 +84,7 @@ def test_hulls_stack_without_rocking(yard):
     assert_allclose(
         stacked.position[..., 2] - np.array([0.05, 0.15, 0.25, 0, 0.08, 0.16]), 0, atol=2e-4
     )
-    assert_allclose(stacked.angular_velocity, 0, atol=1e-3)
+    assert np.ptp(yard[1]["stacked"], axis=0).max() < 2e-5
 
 
 def test_a_hull_slides_down_a_hull_by_coulombs_law(yard):
@@ -81,6 +96,11 @@ def test_a_hull_slides_down_a_hull_by_coulombs_law(yard):
 
 def test_a_hull_glides_over_the_cells_of_flat_terrain_without_bumps(yard):
     assert_allclose(yard[1]["puck"], np.tile((1, 0.1, 0), (WORLDS, 1)), atol=1e-3)
+
+
+def test_a_fast_hull_does_not_pass_through_a_flat_mesh(yard):
+    x, y, z = np.moveaxis(yard[1]["shot"], -1, 0)
+    assert (np.hypot(x - 20, y) < 1).all() and (z > 1).all()
 
 
 def test_a_rock_comes_to_rest_on_a_face_or_in_a_pit_and_a_plank_on_two_ridges(yard):
@@ -113,7 +133,7 @@ def test_a_saved_mesh_resumes_bit_for_bit(yard, tmp_path):
     sim.save(tmp_path / "yard.npz")
     loaded = aj.Simulation.load(tmp_path / "yard.npz")
     for each in sim, loaded:
-        each.step(60)
+        each.step()
     assert same_bits(sim.state, loaded.state)
 
 

@@ -253,5 +253,7 @@ def test_an_unknown_element_is_named_unless_another_program_reads_it(tmp_path):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "yourdfpy", None)
-    with pytest.raises(ImportError, match="pip install coacd pycollada scipy trimesh yourdfpy"):
+    with pytest.raises(
+        ImportError, match="pip install coacd pycollada scipy trimesh vhacdx yourdfpy"
+    ):
         aj.load_urdf("arm.urdf")

@@ -78,6 +78,18 @@ def test_a_flat_mesh_is_given_a_thickness(count):
     assert_allclose(min(hull._size()), 5e-5, rtol=0.5)
 
 
+def test_convex_parts_that_touch_or_overlap_are_their_own_pieces():
+    vertices = np.concatenate([CUBE.vertices + (x, 0, z) for x, z in [(0, 0), (1, 0), (0.3, 0.7)]])
+    mesh = aj.Mesh(vertices, np.concatenate([CUBE.faces + 8 * k for k in range(3)]))
+    assert_allclose([ConvexHull(piece).volume for piece in mesh.pieces], [1, 1, 1])
+
+
+def test_an_open_surface_keeps_its_hollow_and_does_not_grow():
+    tray = aj.Mesh(CUBE.vertices, CUBE.faces[CUBE.face_normals[:, 2] < 0.5])
+    assert np.abs(np.concatenate(tray.pieces)).max() < 0.5 + 1e-6
+    assert not any(overlap(p, aj.Sphere(0.45), np.zeros(3), np.eye(3)) for p in tray._pieces())
+
+
 def test_shapes_overlap_where_they_do_and_not_where_their_boxes_do():
     (wedge,) = aj.Mesh([(x, y, z) for x, z in [(0, 0), (1, 0), (0, 1)] for y in (0, 1)])._pieces()
     up = np.array([1, 0, 1]) / np.sqrt(2)
