@@ -78,4 +78,5 @@ def hull_tables(shapes: Sequence[Shape]) -> Hulls | None:
         outlines,
         corners,
     ]
-    return Hulls(*map(np.array, arrays))
+    arrays = list(map(np.array, arrays))
+    return Hulls(*arrays)

@@ -47,7 +47,7 @@ def pair_friction(
         # Most added shapes have none, so any rule but the larger would cancel the other shape's.
         return np.where(added.any(axis=0), (own * acts).max(axis=0), mixed * acts.any(axis=0))
 
-    fields = {
+    fields: dict[str, np.ndarray] = {
         "rule": rule.astype(np.int32),
         "friction": np.zeros(len(rule)),
         "anisotropy": np.ones(len(rule)),

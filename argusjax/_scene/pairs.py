@@ -18,7 +18,8 @@ MAX_PAIRS = 1_000_000
 
 Indices = NDArray[np.int_]
 
-NO_PAIRS = Pairs(*[np.zeros(0, np.int32)] * len(fields(Pairs)))
+_NOTHING: np.ndarray = np.zeros(0, np.int32)
+NO_PAIRS = Pairs(*[_NOTHING] * len(fields(Pairs)))
 
 
 def find_pairs(scene: Declarations, tree: Topology) -> tuple[Pairs, tuple[CollisionFilter, ...]]:

@@ -72,7 +72,7 @@ def touch_terrain(
         faces = partial(lax.fori_loop, np.int32(0), np.int32(2), partial(visit_face, i, j))
         return if_any(is_near(BOX, box, grid, reach, i, j), faces, kept)
 
-    blank = blank_touch(reach.dtype, MAX_POINTS, shared=False)
+    blank: Any = blank_touch(reach.dtype, MAX_POINTS, shared=False)
     empty: Any = Selection(blank.gap, blank.normal, blank.position, blank.gap, blank.features)
     empty = jax.tree.map(lambda part: part.reshape(2, 4), empty)
     kept: Any = in_order(box, lax.fori_loop(np.int32(0), window.cells, visit, empty))
@@ -160,8 +160,9 @@ def _is_exposed(
 ) -> jax.Array:
     """Whether the ground around a point, given from its cell's vertex, is below a plane."""
     u, v = point.x / grid.dx, point.y / grid.dy
-    corner = (k + (part > 0.5) for k, part in zip(cell, (u, v), strict=True))
-    own, *around = samples(grid.terrain, *corner, offsets=((0, 0), *NEIGHBOURS))
+    own, *around = samples(
+        grid.terrain, cell[0] + (u > 0.5), cell[1] + (v > 0.5), ((0, 0), *NEIGHBOURS)
+    )
     u, v = u - (u > 0.5), v - (v > 0.5)
     exposed = normal.z > grid.angle_tolerance
     for (i, j), height in zip(NEIGHBOURS, around, strict=True):

@@ -97,7 +97,7 @@ def touch_of(hulls: Hulls, first: Convex, second: Convex, closest: Closest) -> T
     overlap = overlap_of(hulls, reference, incident, swapped, frame, 2 * tolerance)
 
     middle = frame @ (closest.point - closest.normal * (distance / 2))
-    own = Point(*middle.parts(), distance, jnp.int32(0), jnp.int32(CLOSEST))
+    own = Point(middle.x, middle.y, middle.z, distance, jnp.int32(0), jnp.int32(CLOSEST))
     warps = [
         take(hulls.warp, each.shape) * (each.edges @ normal).norm() for each in (first, second)
     ]
@@ -114,7 +114,7 @@ def touch_of(hulls: Hulls, first: Convex, second: Convex, closest: Closest) -> T
     kind = points.kind
     plane = select(kind == INCIDENT_CORNER, reference.outward, incident.outward)
     owner = (kind == INCIDENT_CORNER) == swapped
-    in_plane = tuple(Line(unit(axis.cross(plane)), owner) for axis in (u, v))
+    in_plane = Line(unit(u.cross(plane)), owner), Line(unit(v.cross(plane)), owner)
     crossing = (
         Line(edge_direction(hulls, incident, points.edge), ~swapped),
         Line(edge_direction(hulls, reference, jnp.maximum(kind, 0)), swapped),
