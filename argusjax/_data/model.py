@@ -71,7 +71,8 @@ def checked_state(model: Model, state: State) -> State:
     """Return the state, if it is one of this model's scene with its world axis."""
     if not isinstance(state, State):
         raise TypeError(f"state is a {type(state).__name__}; give a State, such as sim.state")
-    (given, structure), (own, expected) = map(jax.tree.flatten, (state, model.starts))
+    flat: Any = map(jax.tree.flatten, (state, model.starts))
+    (given, structure), (own, expected) = flat
     difference = mismatch(state.origin, model.starts.origin)
     if difference or structure != expected:
         raise ValueError(

@@ -40,7 +40,7 @@ class ComplianceLaw:
         laws: list[Any] = [tree.joints[joint].compliance for joint in joints]
         dtype = state.parameters.mass.dtype
         fixed = [law.inverse_inertias or (0, 0) for law in laws]
-        numbers = (np.array(column, dtype).T for column in list(zip(*laws, strict=True))[:-1])
+        numbers: Any = (np.array(column, dtype).T for column in list(zip(*laws, strict=True))[:-1])
         self._law: Any = ComplianceInfo(*numbers)
         inverses = tuple(UNIT * jnp.asarray(each) for each in np.array(fixed, dtype).T)
         self.is_from_file = np.array([law.inverse_inertias is not None for law in laws])
@@ -108,8 +108,8 @@ def _inverse_inertias(
     for index, link in enumerate(tree.links):
         is_driven[index] |= link.parent != NONE and is_driven[link.parent]
     sums = []
-    for link in ends:
-        own = pick(mobilities, link)
+    for end in ends:
+        own = pick(mobilities, end)
         turning, moving = (UNIT * (part.trace() * (1 / 3)) for part in (own.angular, own.linear))
-        sums.append((select(looked_up(is_driven, link, False), turning, own.angular), moving))
+        sums.append((select(looked_up(is_driven, end, False), turning, own.angular), moving))
     return sums[0][0] + sums[1][0], sums[0][1] + sums[1][1]
