@@ -142,7 +142,7 @@ def test_a_stack_of_ten_stands_for_twenty_seconds_and_weighs_what_it_should():
     assert (boxes.touching("box4") == np.isin(np.arange(10), (3, 5))).all()
 
 
-@pytest.mark.parametrize("mass", [100, 1000])
+@pytest.mark.parametrize("mass", [100, 1000, 10_000])
 def test_a_heavy_box_rests_on_a_light_one(mass):
     sim = yard()
     boxes = stack(sim, 2)
@@ -150,6 +150,23 @@ def test_a_heavy_box_rests_on_a_light_one(mass):
     sim.step(600)
     assert np.abs(sinking(boxes)).max() < 2e-3 and np.abs(boxes.velocity).max() < 2e-3
     assert_allclose(sim.entity("ground").contact_force[:, 2], -(1 + mass) * G, rtol=0.01)
+
+
+def test_a_stack_bears_ten_thousand_times_a_box_whatever_else_is_in_its_scene():
+    sim, masses = yard(), np.array([1, 1, 100, 100, 1e4, 1e4, 1e4, 1e4])
+    boxes, busy = sim.entities(BOXES[:5]), np.arange(WORLDS) % 2 == 1
+    start = columns(0, 0, EDGE * (np.arange(5) + 0.5)) + np.zeros((WORLDS, 1, 1))
+    start[6:, -1, :2] = 0.1, -0.07
+    boxes.spawn(position=start)
+    sim.entity("box4").set_mass(masses)
+    sim.entity("rubber").spawn(position=(5, 0, 1), velocity=(0, 0, -9), where=busy)
+    sim.entity("box9").spawn(position=(-5, 0, 1), angular_velocity=(9, 5, 1), where=busy)
+    path, loads = trace(
+        sim, 120, lambda s: (s.entities(BOXES[:5]).position, s.entity("box4").contact_force)
+    )
+    assert np.linalg.norm(path - start, axis=-1).max() < 2e-3
+    assert np.abs(path[:, busy] - path[:, ~busy]).max() < 2e-4
+    assert_allclose(loads[30:, :, 2] / masses, G, rtol=0.01)
 
 
 @pytest.mark.parametrize("name", ["ball", "rubber", "box0"])

@@ -58,7 +58,7 @@ def test_a_cart_climbs_at_its_speed_and_its_wheels_share_the_load():
 def test_a_lift_raises_a_loose_crate_by_its_equation():
     sim, masses = yard(), np.array([1, 100, 1e3, 1e4])
     sim.entity("crate").set_mass(masses)
-    sim.joint("lift").set_motor(0.2, mode="position", max_force=(masses + 1) * 500)
+    sim.joint("lift").set_motor(0.2, mode="position", max_force=(masses + 1) * 50)
     heights = trace(sim, 90, lambda s: s.joint("lift").position)
     assert np.abs(heights - critically_damped(0.2, 90)).max() < 0.002
     assert_allclose(sim.entity("crate").position[:, 2], 1.5, atol=0.002)
