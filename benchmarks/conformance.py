@@ -79,6 +79,8 @@ def _summary(results: Results) -> str:
     sensed = [each["sensors"] for each in free if each["sensors"] is not None]
     rests = [each["rest"].get("distance", 1) for each in loaded if each.get("rest")]
 
+    waiting = sum("rest" not in each for each in loaded)
+
     def within(errors: list[float], bound: float) -> str:
         return f"{sum(error <= bound for error in errors)} of {len(errors)}"
 
@@ -87,7 +89,7 @@ def _summary(results: Results) -> str:
         f"nothing dropped. In free motion, the joints of "
         f"{within([each['joints'] for each in free], FREE_BOUND)} are within 1%, and the sensors "
         f"of {within(sensed, FREE_BOUND)}. At rest, {within(rests, REST_BOUND)} are within 1 cm."
-    )
+    ) + f" That trial has not been run on {waiting} models." * bool(waiting)
 
 
 def _row(name: str, result: dict[str, Any]) -> str:

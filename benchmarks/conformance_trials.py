@@ -27,6 +27,7 @@ Trace = tuple[np.ndarray, dict[str, np.ndarray]]
 def free_motion(spec: mujoco.MjSpec, seed: int) -> dict[str, Any]:
     """Return the errors over a quarter of a second without contacts, as shares."""
     model = _keyed(spec)
+    aj.load_mjcf(model)  # With its contacts, a model may have more that is refused.
     _disable(model, "CONTACT")
     _start_within_limits(model)
     ticks = max(1, round(_SECONDS / _PHASES / model.opt.timestep))
