@@ -203,3 +203,14 @@ def test_two_elastic_balls_part_along_the_line_of_their_centres_at_impact(sim, r
     ball = spawned(sim, "ball")
     sim.step(4)
     assert_allclose(ball.velocity / SPEEDS[:, None], normal * normal[:, :1], atol=0.03)
+
+
+def test_a_coin_rolls_with_a_steady_load_far_from_the_middle_of_a_large_slab(sim):
+    sim.set_gravity(G * X)
+    spawned(sim, "anchored", (0, 70, 0))
+    speeds = np.linspace(0.2, 1, WORLDS)
+    coin = spawned(sim, "coin", -0.02 * X, np.outer(speeds, Y), np.outer(speeds / 0.02, -Z))
+    sim.step(20)
+    loads = trace(sim, 10, lambda s: s.entity("coin").contact_force[:, 0])
+    assert_allclose(loads, -0.01 * G, rtol=0.002)
+    assert_allclose(coin.velocity[:, 1], speeds, rtol=0.01)
