@@ -37,7 +37,12 @@ def onto_face(
         is_level.append(lies if kinds[0] == "heightfield" else lies & (jnp.abs(gap) < skin))
     if kinds[0] == "heightfield":
         return masked(is_level[2], slab.axes.x * shifts[0] + slab.axes.y * shifts[1])
-    return masked(is_level[0] | is_level[1] | is_level[2], along(slab.axes, Vec3(*shifts)))
+    # The shift is along the face that the shape is level with, and never into it.
+    x, y, z = is_level
+    return along(
+        slab.axes,
+        jax.tree.map(masked, Vec3(~x & (y | z), ~y & (x | z), ~z & (x | y)), Vec3(*shifts)),
+    )
 
 
 def passes_edge(
