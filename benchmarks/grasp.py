@@ -95,7 +95,7 @@ def controls(worlds: int) -> Array:
 
 
 def _outcome(places: Array, forces: Array, heights: Array) -> dict[str, float]:
-    """Each is (changes, worlds, ...): the thing in the hand's frame, a pad's force, and its height."""
+    """Each is (changes, worlds, ...): the thing's place in the hand, a pad's force, the height."""
     held, grip = places[CLOSE + LIFT :], np.linalg.norm(forces[-HOLD // 3 :], axis=-1)
     return {
         "lifted": float(np.mean(heights[-1] > heights[0] + 0.05)),

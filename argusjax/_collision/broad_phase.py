@@ -20,7 +20,7 @@ from argusjax._collision.allowance import looks_back
 from argusjax._collision.shapes import Solid
 from argusjax._data.geometry import KINDS, ShapeKind, family_kinds
 from argusjax._data.topology import Topology
-from argusjax._math.indexing import pick, rows
+from argusjax._math.indexing import rows
 from argusjax._math.lists import running_count
 from argusjax._math.records import Scalar, record
 from argusjax._math.spatial import Spatial
@@ -111,14 +111,14 @@ def near_flags(
 
     def near(family: Family) -> jax.Array:
         first, second = tree.pairs.first[family.pairs], tree.pairs.second[family.pairs]
-        apart = pick(halfway, second) - pick(halfway, first)
-        closing = pick(half_stride, second) - pick(half_stride, first)
+        apart = rows(halfway, second) - rows(halfway, first)
+        closing = rows(half_stride, second) - rows(half_stride, first)
         margin = tree.pairs.margin[family.pairs].astype(spare.dtype)
         if family.kinds[0] in ("plane", "heightfield"):
-            axes, half = pick((solids.axes, size + Vec3(*[spare] * 3)), first)
+            axes, half = rows((solids.axes, size + Vec3(*[spare] * 3)), first)
 
             def slack(axis: Vec3) -> jax.Array:
-                along = jax.tree.map(jnp.abs, axis).dot(pick(extent, second))
+                along = jax.tree.map(jnp.abs, axis).dot(rows(extent, second))
                 return along + jnp.abs(axis.dot(closing)) + margin
 
             below = axes.z.dot(apart) < half.z + slack(axes.z)
@@ -127,7 +127,7 @@ def near_flags(
             within_x = jnp.abs(axes.x.dot(apart)) < half.x + slack(axes.x)
             return below & within_x & (jnp.abs(axes.y.dot(apart)) < half.y + slack(axes.y))
         gaps = jax.tree.map(lambda a, b: jnp.abs(a) - jnp.abs(b), apart, closing)
-        gaps = gaps - pick(extent, first) - pick(extent, second)
+        gaps = gaps - rows(extent, first) - rows(extent, second)
         return (gaps.x < margin) & (gaps.y < margin) & (gaps.z < margin)
 
     return list(map(near, families(tree)))

@@ -32,7 +32,7 @@ from argusjax._docking.groups import Groups, attraction_groups
 from argusjax._docking.resistance import joint_resistances
 from argusjax._dynamics.tree.clusters import cluster_inertia, find_clusters, lone_bodies, welding
 from argusjax._dynamics.tree.mobility import link_mobilities, moved, response
-from argusjax._math.indexing import Index, looked_up, pick, rows, summed, vectors
+from argusjax._math.indexing import Index, looked_up, rows, summed, vectors
 from argusjax._math.records import if_needed, masked, record, select
 from argusjax._math.solve import TINY, UNIT, Factored3, square_root
 from argusjax._math.spatial import Inertia, Spatial
@@ -182,7 +182,7 @@ def _with_mechanisms(
     mobilities, frames = link_mobilities(tree, state, joint_resistances(tree, dt, state))
     better = []
     for body, side, count in zip(bodies, sides, counts, strict=True):
-        mobility, pivot = pick((mobilities, frames.position), looked_up(tree.body_links, body))
+        mobility, pivot = rows((mobilities, frames.position), looked_up(tree.body_links, body))
         mobility = jax.tree.map(partial(jnp.multiply, count), moved(mobility, side.center - pivot))
         inverse_mass = jnp.maximum(mobility.linear.trace(), 0) * (1 / 3)
         least = jnp.minimum(side.least_inverse_mass, inverse_mass / jnp.maximum(count, 1) ** 3)

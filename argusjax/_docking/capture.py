@@ -25,7 +25,7 @@ from argusjax._docking.alignment import SocketFrames, lock_limits, socket_frames
 from argusjax._docking.groups import Groups
 from argusjax._dynamics.edits.impulses import apply_impulses
 from argusjax._dynamics.tree.clusters import Clusters, find_clusters, welding
-from argusjax._math.indexing import NONE, Index, looked_up, pick, quaternions, rows, vectors
+from argusjax._math.indexing import NONE, Index, looked_up, quaternions, rows, vectors
 from argusjax._math.records import (
     Changes,
     changes,
@@ -168,7 +168,7 @@ def _start_balls(tree: Topology, state: State, new: jax.Array, female: Index) ->
         for socket in (tree.of_docks("male"), female)
     )
     dock = tree.joint_docks[tree.balls]
-    orientation = pick(female_body.inverse() * male_body, dock).array()
+    orientation = rows(female_body.inverse() * male_body, dock).array()
     balls = Balls(orientation, jnp.zeros_like(state.balls.angular_velocity))
     return replace(state, balls=select(rows(new, dock)[:, None], balls, state.balls))
 
@@ -178,7 +178,7 @@ def _mount_discovered(tree: Topology, state: State, new: jax.Array, female: Inde
     sockets, mounts, dock = state.sockets, state.mounts, tree.joint_docks
     male_orientation = quaternions(sockets.orientation, tree.of_docks("male"))
     orientation = quaternions(sockets.orientation, female) * male_orientation.inverse()
-    anchor, orientation = pick((vectors(sockets.position, female), orientation), dock)
+    anchor, orientation = rows((vectors(sockets.position, female), orientation), dock)
     built = rows(new, dock)[:, None]
     state = replace(
         state,

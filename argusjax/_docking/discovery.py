@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._docking.alignment import LockLimits, SocketFrames, SocketPairs
-from argusjax._math.indexing import NONE, looked_up, pick, rows
+from argusjax._math.indexing import NONE, looked_up, rows
 
 
 def all_pairs(tree: Topology, frames: SocketFrames, limits: LockLimits) -> SocketPairs:
-    males = pick(frames, tree.of_docks("male")[tree.discovering])
-    females = jax.tree.map(lambda part: part[:, None], pick(frames, np.array(tree.free_females)))
-    return SocketPairs(males, females, pick(limits, tree.discovering))
+    males = rows(frames, tree.of_docks("male")[tree.discovering])
+    females = jax.tree.map(lambda part: part[:, None], rows(frames, np.array(tree.free_females)))
+    return SocketPairs(males, females, rows(limits, tree.discovering))
 
 
 def can_meet(tree: Topology) -> NDArray[np.bool_]:

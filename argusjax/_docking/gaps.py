@@ -18,7 +18,7 @@ from argusjax._data.sockets import Docks
 from argusjax._data.state import State
 from argusjax._data.topology import JointKind, Topology
 from argusjax._docking.alignment import SocketFrames
-from argusjax._math.indexing import Index, pick, quaternions, rows
+from argusjax._math.indexing import Index, quaternions, rows
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record, select
 from argusjax._math.spatial import Spatial
@@ -56,7 +56,7 @@ def relative_pose(
 ) -> RelativePose:
     def side(socket: Index) -> tuple[Quat, Quat, Vec3]:
         in_body = quaternions(state.sockets.orientation, socket)
-        return in_body, pick(frames.orientation, socket), pick(frames.position, socket)
+        return in_body, rows(frames.orientation, socket), rows(frames.position, socket)
 
     sides = side(female), side(tree.of_docks("male"))
     parent, child = select(_signs(tree) > 0, sides, sides[::-1])

@@ -16,7 +16,7 @@ from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._docking import discovery
 from argusjax._docking.alignment import LockLimits, SocketFrames, SocketPairs
-from argusjax._math.indexing import NONE, Index, pick, rows
+from argusjax._math.indexing import NONE, Index, rows
 
 
 def pair_order(dock: DockInfo) -> list[int]:
@@ -48,7 +48,7 @@ class Groups:
         if discovered is not None:
             females = jnp.asarray(females, jnp.int32).at[0, tree.discovering].set(discovered)
         self.female: Index = females[0]
-        self.pairs = SocketPairs(pick(frames, males), pick(frames, females), limits)
+        self.pairs = SocketPairs(rows(frames, males), rows(frames, females), limits)
         self.connected = rows(state.joints.alive, tree.of_docks("joint"))
         self._mandatory = ~_pair_table(tree, "optional", True)
         self._required = tree.of_docks("required")

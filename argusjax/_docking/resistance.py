@@ -5,7 +5,7 @@ import jax.numpy as jnp
 
 from argusjax._data.state import POSITION, State
 from argusjax._data.topology import Topology
-from argusjax._math.indexing import pick, rows
+from argusjax._math.indexing import rows
 from argusjax._math.records import masked
 
 # A bounded force counts as the inertia that it could give this acceleration, in rad/s² or m/s².
@@ -16,7 +16,7 @@ _RIGID = 1e12
 def joint_resistances(tree: Topology, dt: float, state: State) -> jax.Array:
     """Return the inertia that stands for all that acts along each link's joint."""
     joint, given = tree.of_links("joint"), state.parameters
-    motors = pick(state.motors, joint)
+    motors = rows(state.motors, joint)
     gains = dt * motors.damping + dt * dt * masked(motors.mode == POSITION, motors.stiffness)
     spring = jnp.minimum(gains, _RIGID) * jnp.where(
         motors.force_scaled, 1, state.warm_start.inertia

@@ -1,5 +1,6 @@
 """Reading rows of arrays, and of records of arrays, by index."""
 
+from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 import jax
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked
+from argusjax._math.tracing import traced_once
 from argusjax._math.vector import Sym3, Vec3
 
 T = TypeVar("T")
@@ -19,6 +21,7 @@ NONE = -1  # As an index, NONE stands for the world or for nothing.
 Index: TypeAlias = NDArray[np.integer] | jax.Array
 
 
+@traced_once
 def take(value: Any, index: Any) -> Any:
     """Return `array[index]` for every array of a record. The index must be in range."""
     # Indices are clamped in any case, which is cheaper when they are unsigned.
@@ -32,29 +35,38 @@ def take(value: Any, index: Any) -> Any:
     return jax.tree.map(gathered, value)
 
 
-def rows(array: jax.Array, index: Index, fill: Any = 0) -> jax.Array:
-    """Return `array[index]`, with `fill` where the index is `NONE`."""
-    missing, filler = index == NONE, np.asarray(fill, array.dtype)
+def rows(value: T, index: Index, fill: Any = 0) -> T:
+    """Return `array[index]` for every array of a record, with `fill` where the index is `NONE`."""
     if isinstance(index, np.ndarray):
+        missing = index == NONE
         if missing.all():
-            return jnp.broadcast_to(filler, (*index.shape, *array.shape[1:]))
+            return jax.tree.map(
+                lambda a: lax.full((*index.shape, *a.shape[1:]), fill, a.dtype), value
+            )
         if not missing.any():
-            is_a_run = index.ndim == 1 and (np.diff(index) == 1).all()
-            return array[index[0] : index[-1] + 1] if is_a_run else take(array, index)
-    missing = missing.reshape(missing.shape + (1,) * (array.ndim - 1))
-    return jnp.where(missing, filler, take(array, index))
+            if index.ndim == 1 and (np.diff(index) == 1).all():
+                run = partial(lax.slice_in_dim, start_index=index[0], limit_index=index[-1] + 1)
+                return jax.tree.map(run, value)
+            return take(value, index)
+    return _taken_or_filled(value, index, fill)
 
 
-def pick(value: T, index: Index) -> T:
-    """Apply `rows` to every array of a record."""
-    return jax.tree.map(lambda array: rows(array, index), value)
+@traced_once
+def _taken_or_filled(value: T, index: Index, fill: Any) -> T:
+    missing = index == NONE
+
+    def with_fill(array: jax.Array) -> jax.Array:
+        along = missing.reshape(missing.shape + (1,) * (array.ndim - missing.ndim))
+        return jnp.where(along, jnp.asarray(fill).astype(array.dtype), array)
+
+    return jax.tree.map(with_fill, take(value, index))
 
 
 def scattered(value: T, index: NDArray[np.integer], length: int) -> T:
-    """Invert `pick`: return `length` rows, with `value` at these distinct indices and else zero."""
+    """Invert `rows`: return `length` rows, with `value` at these distinct indices and else zero."""
     source = np.full(length, NONE)
     source[index] = np.arange(len(index))
-    return pick(value, source)
+    return rows(value, source)
 
 
 def summed(value: T, index: Index, length: int) -> T:
@@ -66,7 +78,7 @@ def summed(value: T, index: Index, length: int) -> T:
     table = np.full((max(1, *map(len, members)), length), NONE)
     for place, own in enumerate(members):
         table[: len(own), place] = own
-    return jax.tree.map(lambda part: part.sum(axis=0, dtype=part.dtype), pick(value, table))
+    return jax.tree.map(lambda part: part.sum(axis=0, dtype=part.dtype), rows(value, table))
 
 
 def looked_up(table: NDArray[Any], index: Index, fill: Any = NONE) -> Any:
@@ -78,18 +90,18 @@ def looked_up(table: NDArray[Any], index: Index, fill: Any = NONE) -> Any:
 
 def vectors(array: jax.Array, index: Index) -> Vec3:
     """Rows of an `(items, 3)` array."""
-    return pick(Vec3.of(array), index)
+    return rows(Vec3.of(array), index)
 
 
 def quaternions(array: jax.Array, index: Index) -> Quat:
     """Rows of an `(items, 4)` array, with no rotation where the index is `NONE`."""
     whole = Quat.of(array)
-    return Quat(rows(whole.w, index, 1), pick(whole.v, index))
+    return Quat(rows(whole.w, index, 1), rows(whole.v, index))
 
 
 def symmetric(array: jax.Array, index: Index) -> Sym3:
     """Rows of an `(items, 6)` array."""
-    return pick(Sym3.of(array), index)
+    return rows(Sym3.of(array), index)
 
 
 def with_vectors(array: jax.Array, index: NDArray[np.integer], value: Vec3) -> jax.Array:

@@ -5,6 +5,7 @@ spare rows cost almost nothing.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import jax
@@ -14,6 +15,7 @@ from jax import lax
 from argusjax._math.derivatives import differentiated_as
 from argusjax._math.indexing import take
 from argusjax._math.records import if_needed, zeros_like
+from argusjax._math.tracing import traced_once
 
 T = TypeVar("T")
 Carry = TypeVar("Carry")
@@ -22,14 +24,21 @@ Carry = TypeVar("Carry")
 _SEARCHED = 96
 
 
-def row_at(array: jax.Array, index: jax.Array) -> jax.Array:
-    return lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
+@traced_once
+def row_at(table: T, index: jax.Array) -> T:
+    """Read one row of every array of a record."""
+    read = partial(lax.dynamic_index_in_dim, keepdims=False, allow_negative_indices=False)
+    return jax.tree.map(lambda array: read(array, index), table)
 
 
-def with_row(array: jax.Array, index: jax.Array, row: jax.Array) -> jax.Array:
-    return lax.dynamic_update_index_in_dim(array, row, index, 0, allow_negative_indices=False)
+@traced_once
+def with_row(table: T, index: jax.Array, row: T) -> T:
+    """Replace one row of every array of a record."""
+    write = partial(lax.dynamic_update_index_in_dim, axis=0, allow_negative_indices=False)
+    return jax.tree.map(lambda array, new: write(array, new, index), table, row)
 
 
+@traced_once
 def add_at(table: jax.Array, index: jax.Array, values: jax.Array) -> jax.Array:
     """Add `(n, parts)` values to the rows `(n,)` of a `(rows, parts)` table."""
     numbers = lax.ScatterDimensionNumbers((0,), (0,), (0,))
@@ -39,6 +48,7 @@ def add_at(table: jax.Array, index: jax.Array, values: jax.Array) -> jax.Array:
     return table
 
 
+@traced_once
 def dot(first: jax.Array, second: jax.Array) -> jax.Array:
     """Sum the products over the first axis. A matrix product might lose precision on a GPU."""
     return lax.reduce_sum(first * second, (0,))
@@ -104,8 +114,8 @@ def scan_used(
 
     def run(shared: Any, carry: Carry, inputs: Any, used: jax.Array) -> tuple[Carry, T]:
         def step(index: jax.Array, now: tuple[Carry, T]) -> tuple[Carry, T]:
-            carry, result = visit(shared, now[0], jax.tree.map(lambda a: row_at(a, index), inputs))
-            return carry, jax.tree.map(lambda a, row: with_row(a, index, row), now[1], result)
+            carry, result = visit(shared, now[0], row_at(inputs, index))
+            return carry, with_row(now[1], index, result)
 
         results = _unwritten(one_result(shared, carry, inputs), length)
         return lax.fori_loop(0, used, step, (carry, results))

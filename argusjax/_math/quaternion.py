@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from argusjax._math.records import Scalar, record
+from argusjax._math.tracing import traced_once
 from argusjax._math.vector import Mat3, Vec3
 
 
@@ -15,21 +16,25 @@ class Quat:
     v: Vec3
 
     @staticmethod
+    @traced_once
     def of(array: Scalar) -> Quat:
         return Quat(array[..., 0], Vec3.of(array[..., 1:]))
 
     @staticmethod
+    @traced_once
     def about(axis: Vec3, angle: Scalar) -> Quat:
         half = angle * 0.5
         return Quat(jnp.cos(half), axis * jnp.sin(half))
 
     @staticmethod
+    @traced_once
     def turn(rotation: Vec3) -> Quat:
         """Return the quaternion of a rotation vector of any length."""
         angle = jnp.sqrt(rotation.dot(rotation) + 1e-20)
         return Quat.about(rotation * (1 / angle), angle)
 
     @staticmethod
+    @traced_once
     def small_turn(rotation: Vec3) -> Quat:
         """Approximate the unnormalised quaternion of a rotation vector, to 2e-6 rad at 0.5 rad.
 
@@ -39,6 +44,7 @@ class Quat:
         return Quat(1.0, rotation * (0.5 + square * (1 / 24 + square * (1 / 240))))
 
     @staticmethod
+    @traced_once
     def quick_turn(rotation: Vec3) -> Quat:
         """Double a small turn twice, which is right to 3e-5 rad at 2 rad, and to 3e-3 at 4."""
         square = rotation.dot(rotation)
@@ -50,6 +56,7 @@ class Quat:
     def array(self) -> jax.Array:
         return jnp.stack(jnp.broadcast_arrays(self.w, self.v.x, self.v.y, self.v.z), axis=-1)
 
+    @traced_once
     def __mul__(self, other: Quat) -> Quat:
         return Quat(
             self.w * other.w - self.v.dot(other.v),
@@ -59,14 +66,17 @@ class Quat:
     def inverse(self) -> Quat:
         return Quat(self.w, -self.v)
 
+    @traced_once
     def normalized(self) -> Quat:
         scale = 1 / jnp.sqrt(self.w * self.w + self.v.dot(self.v))
         return Quat(self.w * scale, self.v * scale)
 
+    @traced_once
     def rotate(self, vector: Vec3) -> Vec3:
         twice = self.v.cross(vector) * 2
         return vector + twice * self.w + self.v.cross(twice)
 
+    @traced_once
     def matrix(self) -> Mat3:
         w, x, y, z = self.w, self.v.x, self.v.y, self.v.z
         return Mat3(
@@ -75,6 +85,7 @@ class Quat:
             Vec3(2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)),
         )
 
+    @traced_once
     def rotation_vector(self) -> Vec3:
         """Return the axis times the angle of the shorter of the two equivalent rotations."""
         sine = self.v.norm()

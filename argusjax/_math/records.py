@@ -6,8 +6,10 @@ from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from argusjax._math.derivatives import recomputed
+from argusjax._math.tracing import traced_once
 
 T = TypeVar("T")
 
@@ -23,16 +25,19 @@ def record(cls: type[T]) -> type[T]:
     return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True, eq=False)(cls))
 
 
+@traced_once
 def select(condition: Scalar, chosen: T, otherwise: T) -> T:
     """Apply `jnp.where` to every array of two records of the same structure."""
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), chosen, otherwise)
 
 
+@traced_once
 def masked(condition: Scalar, value: T) -> T:
     """Return the record where the condition holds, and zeros elsewhere."""
-    return jax.tree.map(lambda a: jnp.where(condition, a, jnp.zeros_like(a)), value)
+    return jax.tree.map(lambda a: jnp.where(condition, a, np.zeros((), jnp.result_type(a))), value)
 
 
+@traced_once
 def scaled(value: T, factor: Scalar) -> T:
     """Multiply every array of a record."""
     return jax.tree.map(lambda a: a * factor, value)

@@ -12,6 +12,7 @@ from jax import lax
 from argusjax._math.indexing import take
 from argusjax._math.lists import dot
 from argusjax._math.records import Scalar, masked, record
+from argusjax._math.tracing import traced_once
 from argusjax._math.vector import Sym3, Vec3
 
 # TINY replaces a mass or inertia of zero. Gradients form its inverse square, which fits float32.
@@ -19,6 +20,7 @@ TINY = 1e-15
 UNIT = Sym3(1.0, 1.0, 1.0, 0.0, 0.0, 0.0)
 
 
+@traced_once
 def square_root(value: Scalar) -> Scalar:
     """Return the square root, or zero with a zero gradient where the value is not positive."""
     return jnp.where(value > 0, jnp.sqrt(jnp.where(value > 0, value, 1)), 0)
@@ -39,6 +41,7 @@ class Factored3:
     inverse_pivots: Vec3
 
     @staticmethod
+    @traced_once
     def of(matrix: Sym3) -> Factored3:
         first = _inverse_pivot(matrix.xx, matrix.xx)
         yx, zx = matrix.xy * first, matrix.xz * first
@@ -48,16 +51,19 @@ class Factored3:
         third = _inverse_pivot(matrix.zz - zx * matrix.xz - zy * coupling, matrix.zz)
         return Factored3(yx, zx, zy, Vec3(first, second, third))
 
+    @traced_once
     def solve(self, right: Vec3) -> Vec3:
         forward = right.y - self.yx * right.x
         z = (right.z - self.zx * right.x - self.zy * forward) * self.inverse_pivots.z
         y = forward * self.inverse_pivots.y - self.zy * z
         return Vec3(right.x * self.inverse_pivots.x - self.yx * y - self.zx * z, y, z)
 
+    @traced_once
     def inverse(self) -> Sym3:
         x, y, z = (self.solve(Vec3(*unit)) for unit in np.eye(3).tolist())
         return Sym3(x.x, y.y, z.z, y.x, z.x, z.y)
 
+    @traced_once
     def whitened(self, right: Vec3) -> Vec3:
         """Return `D^(-1/2) L⁻¹ right`, whose squared norm is `right · solve(right)`."""
         y = right.y - self.yx * right.x

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 
 from argusjax._math.records import Scalar, record
 from argusjax._math.solve import Factored3
+from argusjax._math.tracing import traced_once
 from argusjax._math.vector import Mat3, Sym3, Vec3
 
 
@@ -33,22 +34,28 @@ class Spatial:
     def full(value: Scalar) -> Spatial:
         return Spatial(Vec3(value, value, value), Vec3(value, value, value))
 
+    @traced_once
     def __add__(self, other: Spatial) -> Spatial:
         return Spatial(self.angular + other.angular, self.linear + other.linear)
 
+    @traced_once
     def __sub__(self, other: Spatial) -> Spatial:
         return Spatial(self.angular - other.angular, self.linear - other.linear)
 
+    @traced_once
     def __mul__(self, scale: Scalar) -> Spatial:
         return Spatial(self.angular * scale, self.linear * scale)
 
+    @traced_once
     def dot(self, other: Spatial) -> Scalar:
         return self.angular.dot(other.angular) + self.linear.dot(other.linear)
 
+    @traced_once
     def motion_at(self, offset: Vec3) -> Spatial:
         """Move this motion's reference point by `offset`."""
         return Spatial(self.angular, self.linear + self.angular.cross(offset))
 
+    @traced_once
     def force_from(self, offset: Vec3) -> Spatial:
         """Take this force about a new point. `offset` leads from the new point to the old."""
         return Spatial(self.angular + offset.cross(self.linear), self.linear)
@@ -61,10 +68,12 @@ class Axis:
     turn: Vec3
     slide: Vec3 | None  # The slide is None in a scene without prismatic joints.
 
+    @traced_once
     def added(self, motion: Spatial, rate: Scalar) -> Spatial:
         linear = motion.linear if self.slide is None else motion.linear + self.slide * rate
         return Spatial(motion.angular + self.turn * rate, linear)
 
+    @traced_once
     def component(self, force: Spatial) -> Scalar:
         along = self.turn.dot(force.angular)
         return along if self.slide is None else along + self.slide.dot(force.linear)
@@ -90,6 +99,7 @@ class Inertia:
         linear = Sym3(old.xx + mass, old.yy + mass, old.zz + mass, old.xy, old.xz, old.yz)
         return Inertia(self.angular + angular, coupling, linear)
 
+    @traced_once
     def momentum(self, axis: Axis) -> Spatial:
         transposed = self.coupling.transposed()
         turning = Spatial(self.angular @ axis.turn, transposed @ axis.turn)
@@ -97,6 +107,7 @@ class Inertia:
             return turning
         return turning + Spatial(self.coupling @ axis.slide, self.linear @ axis.slide)
 
+    @traced_once
     def minus_outer(self, left: Spatial, right: Spatial) -> Inertia:
         """Subtract `left rightᵀ`, which is symmetric because the two vectors are parallel."""
         return Inertia(
@@ -105,12 +116,14 @@ class Inertia:
             self.linear - Mat3.outer(left.linear, right.linear).upper(),
         )
 
+    @traced_once
     def shifted_from(self, offset: Vec3) -> Inertia:
         """Take this inertia about a new point. `offset` leads from the new point to the old."""
         coupling = self.coupling + self.linear.full().rows_crossed(offset).transposed()
         gained = self.coupling.rows_crossed(offset).transposed() + coupling.rows_crossed(offset)
         return Inertia(self.angular + gained.upper(), coupling, self.linear)
 
+    @traced_once
     def factored(self) -> FactoredInertia:
         linear = Factored3.of(self.linear)
         rows = self.coupling
@@ -133,16 +146,19 @@ class FactoredInertia:
     lever: Mat3
     linear: Factored3
 
+    @traced_once
     def solve(self, impulse: Spatial) -> Spatial:
         spin = self.angular.solve(impulse.angular - self.lever @ impulse.linear)
         return Spatial(spin, self.linear.solve(impulse.linear) - self.lever.transposed() @ spin)
 
+    @traced_once
     def whitened(self, impulse: Spatial) -> jax.Array:
         """Return a six-vector whose squared norm is `impulse · solve(impulse)`."""
         angular = self.angular.whitened(impulse.angular - self.lever @ impulse.linear)
         return jnp.stack(jax.tree.leaves((angular, self.linear.whitened(impulse.linear))))
 
 
+@traced_once
 def rotated_inertia(rotation: Mat3, inertia: Sym3) -> Sym3:
     """Return `R I Rᵀ`."""
     return rotation.times_transposed(inertia.full()).times_transposed(rotation).upper()

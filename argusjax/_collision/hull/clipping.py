@@ -63,7 +63,7 @@ def overlap_of(
     sign = signed(~swapped, jnp.ones_like(tolerance))
 
     def edge_of(corners: Vec3, index: jax.Array) -> tuple[Vec3, Vec3]:
-        return _row(corners, index), _row(corners, index + 1)
+        return row_at(corners, index), row_at(corners, index + 1)
 
     def outside(start: Vec3, end: Vec3, point: Vec3, turn: Scalar) -> Scalar:
         x, y = end.x - start.x, end.y - start.y
@@ -71,7 +71,7 @@ def overlap_of(
         return -turn * left - tolerance * (jnp.abs(x) + jnp.abs(y))
 
     def clip(index: jax.Array, found: tuple[Point, jax.Array]) -> tuple[Point, jax.Array]:
-        (start, end), corner = edge_of(theirs, index), _row(ours, index)
+        (start, end), corner = edge_of(theirs, index), row_at(ours, index)
 
         def cut(side: jax.Array, now: Any) -> Any:
             low, high, within = now
@@ -96,7 +96,7 @@ def overlap_of(
         for k, (x, y, own, other, valid, kind) in enumerate(rows):
             gap = jnp.where(valid, (other - own) * sign, FAR)
             point = Point(x, y, (own + other) / 2, gap, index, kind)
-            points, least = _with(points, 3 * index + k, point), jnp.minimum(least, gap)
+            points, least = with_row(points, 3 * index + k, point), jnp.minimum(least, gap)
         return points, least
 
     zero = jnp.zeros_like(tolerance)
@@ -114,7 +114,7 @@ def four_points(overlap: Overlap, closest: Point, slack: Scalar, close: Scalar) 
 
     def best(score_of: Callable[[Point], Scalar], least: Scalar) -> Point:
         def visit(index: jax.Array, now: Any) -> Any:
-            point = _row(overlap.points, index)
+            point = row_at(overlap.points, index)
             score = score_of(point)
             return select((point.gap < FAR) & (score > now[0]), (score, point), now)
 
@@ -163,7 +163,7 @@ def _corners(hulls: Hulls, face: Face, frame: Mat3, count: jax.Array) -> Vec3:
 
     def place(index: jax.Array, corners: Vec3) -> Vec3:
         local = Vec3.of(take(hulls.corners, face.start + jnp.minimum(index, face.count)))
-        return _with(corners, index, center + along(edges, local))
+        return with_row(corners, index, center + along(edges, local))
 
     return lax.fori_loop(0, count + 1, place, _empty(center, MAX_CORNERS + 1))
 
@@ -182,11 +182,3 @@ def _area(a: Point, b: Point, c: Point) -> Scalar:
 
 def _empty(like: Any, length: int) -> Any:
     return jax.tree.map(lambda part: lax.empty((length,), part.dtype), like)
-
-
-def _row(rows: Any, index: jax.Array) -> Any:
-    return jax.tree.map(lambda array: row_at(array, index), rows)
-
-
-def _with(rows: Any, index: jax.Array, row: Any) -> Any:
-    return jax.tree.map(lambda array, part: with_row(array, index, part), rows, row)

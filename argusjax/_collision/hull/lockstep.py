@@ -45,7 +45,7 @@ def scan_in_lockstep(
 
             def add(listed: Any) -> Any:
                 rows, count = listed
-                return jax.tree.map(lambda a, row: with_row(a, count, row), rows, result), count + 1
+                return with_row(rows, count, result), count + 1
 
             return after, if_any(reduce(jnp.logical_or, changes), add, now[1])
 

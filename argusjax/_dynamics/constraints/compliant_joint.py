@@ -30,7 +30,6 @@ from argusjax._dynamics.tree.jacobians import force_jacobian
 from argusjax._math.indexing import (
     NONE,
     looked_up,
-    pick,
     quaternions,
     rows,
     scattered,
@@ -77,7 +76,7 @@ class CompliantConstraint(Constraint):
         anchors = zip(
             (state.mounts.anchor, state.mounts.connected_anchor), self._links, strict=True
         )
-        self._anchors = [vectors(at, own) - pick(self.links.pivot, link) for at, link in anchors]
+        self._anchors = [vectors(at, own) - rows(self.links.pivot, link) for at, link in anchors]
         self._neutral = quaternions(state.mounts.orientation, own)
         self._law = ComplianceLaw(tree, state, own, self._links)
 
@@ -116,7 +115,7 @@ class CompliantConstraint(Constraint):
         arms = jax.tree.map(lambda *parts: jnp.stack(parts, axis=1), *levers[:count])
         is_force = np.arange(len(self._joint)) >= len(self._turning)
         jacobian, mobility = force_jacobian(
-            self.tree, free.factor, links, pick(arms, self._joint), is_force
+            self.tree, free.factor, links, rows(arms, self._joint), is_force
         )
         target, compliance = self._law.equations(now.h, error, velocity, change, drift)
         most = rows(self._alive, self._joint).astype(now.h.dtype) * UNLIMITED
@@ -138,7 +137,7 @@ class CompliantConstraint(Constraint):
     ) -> tuple[Spatial, Accumulated]:
         blocks, count, turning = Vec3(*solved.impulses), len(self._own), self._turning
         torque = scattered(blocks, turning, count)
-        impulses = Spatial(torque, pick(blocks, len(turning) + np.arange(count)))
+        impulses = Spatial(torque, rows(blocks, len(turning) + np.arange(count)))
         on_body, on_other = (
             summed(impulses.force_from(lever), link, len(self.tree.links))
             for lever, link in zip(built.details, self._links, strict=True)
@@ -163,11 +162,11 @@ class CompliantConstraint(Constraint):
         position = position + twist.linear * now.time
         orientation = Quat.turn(twist.angular * now.time) * orientation
         given = _End(position, orientation, twist, zeros_like(twist), zeros_like(twist))
-        return select(link != NONE, pick(moving, link), given)
+        return select(link != NONE, rows(moving, link), given)
 
     def _stacked(self, angular: T, linear: T) -> T:
         """List the angular parts of the fixed joints, and then all linear parts."""
-        turning = pick(angular, self._turning) if self._turning.size else None
+        turning = rows(angular, self._turning) if self._turning.size else None
         return (
             linear
             if turning is None

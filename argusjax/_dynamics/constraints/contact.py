@@ -37,7 +37,7 @@ from argusjax._dynamics.constraints.friction_axes import row_directions
 from argusjax._dynamics.forces.contact_points import ContactPoints, adhesive_reach, no_points
 from argusjax._dynamics.joints.holding import driven_wheels
 from argusjax._dynamics.tree.colliders import place_shapes, read_colliders, shape_links
-from argusjax._math.indexing import NONE, pick, summed, take
+from argusjax._math.indexing import NONE, rows, summed, take
 from argusjax._math.lists import add_at, scan_used
 from argusjax._math.records import if_needed, masked, record, scaled, zeros_like
 from argusjax._math.spatial import Spatial
@@ -98,7 +98,7 @@ class ContactConstraint(Constraint):
             self._colliders,
             detected,
         )
-        motion = shapes.motion + pick(free.link, shape_links(tree)).motion_at(arms)
+        motion = shapes.motion + rows(free.link, shape_links(tree)).motion_at(arms)
         found = find_contacts(tree, h, colliders.geometry, shapes, motion, near, reach)
 
         inputs = ContactInputs(

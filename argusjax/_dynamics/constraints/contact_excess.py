@@ -29,7 +29,7 @@ from argusjax._collision.shapes import FAR
 from argusjax._data.topology import Topology
 from argusjax._dynamics.constraints.base import ConstraintInputs, MidstepState
 from argusjax._dynamics.tree.colliders import Colliders, place_shapes, shape_links
-from argusjax._math.indexing import NONE, pick, rows, take
+from argusjax._math.indexing import NONE, rows, take
 from argusjax._math.lists import first_reaching, running_count
 from argusjax._math.records import Scalar, masked, scaled, select
 from argusjax._math.solve import TINY
@@ -102,7 +102,7 @@ class StrayCheck:
             shapes, arms = place_shapes(tree, colliders, frames, twist, time)
             # On a curve, the mean velocity has half a substep of the centripetal acceleration.
             bending = Spatial(bias.angular, bias.linear + self._gravity)
-            own = pick(change + scaled(bending, h / 2), shape_links(tree)).motion_at(arms)
+            own = rows(change + scaled(bending, h / 2), shape_links(tree)).motion_at(arms)
             spin = shapes.motion.angular + own.angular
             centripetal = spin.cross(spin.cross(arms)) * (h / 2)
             after = Spatial(spin, shapes.motion.linear + own.linear + centripetal)

@@ -23,7 +23,7 @@ from argusjax._dynamics.constraints.base import (
 from argusjax._dynamics.joints.active_set import TreeProblem, TreeSolution
 from argusjax._dynamics.joints.model import EffectiveInertia, JointModel
 from argusjax._dynamics.tree.jacobians import PerRow, moving_links
-from argusjax._math.indexing import pick, rows, scattered
+from argusjax._math.indexing import rows, scattered
 from argusjax._math.records import masked, record
 
 # A motor that resists this many times as much as its joint's inertia passes loads as a weld does.
@@ -73,7 +73,7 @@ class JointConstraint(Constraint):
     ) -> Built:
         assert free.joint_jacobian is not None
         moving = moving_links(self.tree)
-        joint, change = pick((now.problem.joints, free.joint), moving)
+        joint, change = rows((now.problem.joints, free.joint), moving)
         mobility = jax.vmap(lambda row: row.mobility(0, 0))(free.joint_jacobian)
         mobility = jnp.where(joint.movable, mobility, 1)
         model = JointRowModel(joint, change, mobility, 1 / mobility)

@@ -26,7 +26,7 @@ from argusjax._dynamics.constraints.base import (
 )
 from argusjax._dynamics.constraints.weld import WeldModel, as_blocks, from_blocks, weld_jacobian
 from argusjax._dynamics.tree.kinematics import Frames
-from argusjax._math.indexing import NONE, looked_up, pick, rows, scattered, vectors, with_vectors
+from argusjax._math.indexing import NONE, looked_up, rows, scattered, vectors, with_vectors
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, zeros_like
 from argusjax._math.solve import TINY, square_root
@@ -65,7 +65,7 @@ def with_reactions(
     if reaction is not None:
         joint = tree.of_kinematic_joints("joint")
         fixed = np.where(looked_up(tree.joints_are("fixed"), joint, False), joint, NONE)
-        load = Spatial(pick(reaction.angular, fixed), pick(reaction.linear, joint))
+        load = Spatial(rows(reaction.angular, fixed), rows(reaction.linear, joint))
     return replace(joints, force=load.linear.array(), torque=load.angular.array())
 
 
@@ -106,7 +106,7 @@ class KinematicConstraint(Constraint):
     ) -> Built:
         levers = self._levers(now.problem.frames)
         jacobian, mobility = weld_jacobian(self.tree, free, [(self._link, levers)])
-        actual = as_blocks(pick(now.twist + free.link, self._link).motion_at(levers))
+        actual = as_blocks(rows(now.twist + free.link, self._link).motion_at(levers))
         wanted = self._wanted_velocity(now, levers, mobility)
         model = WeldModel.of(mobility, actual - wanted, now.h * self._cap)
         return Built(
@@ -131,14 +131,14 @@ class KinematicConstraint(Constraint):
 
     def _levers(self, frames: Frames) -> Vec3:
         """Return the way from each link's pivot to its body's origin."""
-        return -pick(frames.orientation, self._link).rotate(pick(self.links.pivot, self._link))
+        return -rows(frames.orientation, self._link).rotate(rows(self.links.pivot, self._link))
 
     def _wanted_velocity(self, now: MidstepState, levers: Vec3, mobility: Sym3) -> Vec3:
         """Follow the target and close the gap to it, no faster than the cap can stop."""
         frames, link, motion = now.problem.frames, self._link, self._motion
         aim = Quat.turn(motion.angular * now.time) * self._orientation
-        turn = (aim * pick(frames.orientation, link).inverse()).rotation_vector()
-        way = self._position - pick(frames.position, link) + motion.linear * now.time - levers
+        turn = (aim * rows(frames.orientation, link).inverse()).rotation_vector()
+        way = self._position - rows(frames.position, link) + motion.linear * now.time - levers
         error, target = as_blocks(Spatial(turn, way)), as_blocks(motion)
 
         def stoppable(way: Vec3) -> jax.Array:

@@ -26,7 +26,7 @@ from argusjax._dynamics.movers.common import acting, is_on, mover_links, with_lo
 from argusjax._dynamics.movers.pd import PDModel
 from argusjax._dynamics.tree.clusters import cluster_inertia, find_clusters, welding
 from argusjax._dynamics.tree.jacobians import force_jacobian
-from argusjax._math.indexing import pick, quaternions, rows, summed, vectors
+from argusjax._math.indexing import quaternions, rows, summed, vectors
 from argusjax._math.records import masked, select, zeros_like
 from argusjax._math.solve import UNIT, Factored3
 from argusjax._math.spatial import Spatial, rotated_inertia
@@ -61,7 +61,7 @@ class MoverConstraint(Constraint):
         )
         # These three are in the body's axes, and the two points are counted from the link's pivot.
         self._inverse_inertia = Factored3.of(inertia).inverse()
-        self._origin = -pick(self.links.pivot, self._link)
+        self._origin = -rows(self.links.pivot, self._link)
         self._center = self._origin + to_body @ (cluster.center - position)
 
     @staticmethod
@@ -83,12 +83,12 @@ class MoverConstraint(Constraint):
         self, now: MidstepState, free: FreeMotion, memory: Accumulated, detected: jax.Array
     ) -> Built:
         frames, link, is_gyro = now.problem.frames, self._link, self._is_gyro
-        orientation = pick(frames.orientation, link)
+        orientation = rows(frames.orientation, link)
         levers = orientation.rotate(self._center)
         links, arms = jax.tree.map(lambda part: part[:, None], (link, levers))
         jacobian, mobility = force_jacobian(self.tree, free.factor, links, arms, ~is_gyro)
 
-        error = self._position - pick(frames.position, link) - orientation.rotate(self._origin)
+        error = self._position - rows(frames.position, link) - orientation.rotate(self._origin)
         inverse_inertia = self._inverse_inertia
         if is_gyro.any():
             error = select(
@@ -97,7 +97,7 @@ class MoverConstraint(Constraint):
             inverse_inertia = rotated_inertia(orientation.matrix(), inverse_inertia)
 
         def along(motion: Spatial) -> Vec3:
-            at_center = pick(motion, link).motion_at(levers)
+            at_center = rows(motion, link).motion_at(levers)
             return select(is_gyro, at_center.angular, at_center.linear)
 
         axes = zip(error.parts(), self._velocity.parts(), strict=True)

@@ -34,7 +34,7 @@ from argusjax._dynamics.joints.model import JointModel
 from argusjax._dynamics.joints.motor import MotorModel
 from argusjax._dynamics.joints.spring_damper import FARTHEST, LinearImpulse
 from argusjax._dynamics.tree.jacobians import Jacobian, PerRow, Side, moving_links, wrench_jacobian
-from argusjax._math.indexing import NONE, pick, rows, scattered, summed
+from argusjax._math.indexing import NONE, rows, scattered, summed
 from argusjax._math.lists import dot
 from argusjax._math.records import masked, record
 from argusjax._math.solve import TINY
@@ -101,14 +101,14 @@ class TendonConstraint(Constraint):
             assert free.joint_jacobian is not None
             link = paths.joint_links
             place = np.where(link == NONE, NONE, np.searchsorted(moving_links(self.tree), link))
-            terms.append(_scaled(pick(free.joint_jacobian, place), stretch.derivatives))
+            terms.append(_scaled(rows(free.joint_jacobian, place), stretch.derivatives))
             change += dot(rows(free.joint, link), stretch.derivatives)
         if stretch.wrenches is not None:
             terms.append(self._attached(free, stretch.wrenches))
             # The two twists differ by what the gyroscopic torque does to a lone body.
             change += paths.along(stretch, now.twist - now.pulls.posture.twist + free.link)
         if not terms:  # Nothing that these tendons run between can move.
-            still = pick(Spatial.full(self.links.zero[None]), np.zeros(0, int))
+            still = rows(Spatial.full(self.links.zero[None]), np.zeros(0, int))
             terms.append(self._attached(free, still))
         jacobian, mobility = _combined(jax.tree.map(lambda *a: jnp.concatenate(a), *terms))
         movable = paths.whole & (mobility > TINY)
@@ -155,8 +155,8 @@ class TendonConstraint(Constraint):
         # A spare attachment to nothing keeps the list from being empty.
         listed = np.arange(len(paths.link)) if paths.link.size else np.array([NONE])
         links = np.append(paths.link, NONE)[listed].astype(np.int32)
-        sides = Side(jnp.asarray(links), [pick(wrenches, listed)])
-        return pick(lax.map(lambda a: wrench_jacobian(self.tree, free.factor, [a]), sides), table)
+        sides = Side(jnp.asarray(links), [rows(wrenches, listed)])
+        return rows(lax.map(lambda a: wrench_jacobian(self.tree, free.factor, [a]), sides), table)
 
     def _as_joints(
         self, now: MidstepState, stretch: Stretch, movable: jax.Array, inertia: jax.Array
@@ -165,10 +165,10 @@ class TendonConstraint(Constraint):
         own, zero = np.arange(len(paths.chosen)), jnp.zeros_like(rate)
         friction, armature = paths.column([(each.friction, each.armature) for each in paths.infos])
         inertia = inertia + armature
-        passive = implicit_impulse(pick(now.pulls.passive, own), h, rate, inertia)
+        passive = implicit_impulse(rows(now.pulls.passive, own), h, rate, inertia)
         middle, driving, cap = zero, LinearImpulse(zero, zero), zero
         if now.pulls.actuated is not None:
-            middle, driving, cap = pick(now.pulls.actuated.tendons, own).as_motor(h, rate, inertia)
+            middle, driving, cap = rows(now.pulls.actuated.tendons, own).as_motor(h, rate, inertia)
 
         low, high = paths.column([each.limits or (-UNLIMITED, UNLIMITED) for each in paths.infos])
         lower, upper = Limit(low - length, high - length, self.unsplit_h).bounds(h, rate, zero)

@@ -20,7 +20,7 @@ from argusjax._dynamics.joints.active_set import TreeProblem, TreeSolution
 from argusjax._dynamics.tree.jacobians import Jacobian, PerRow, force_jacobian
 from argusjax._dynamics.tree.links import weld_ends
 from argusjax._dynamics.tree.loops import relative_velocity
-from argusjax._math.indexing import pick, rows
+from argusjax._math.indexing import rows
 from argusjax._math.records import masked, record, select
 from argusjax._math.solve import TINY, UNIT, Factored3
 from argusjax._math.spatial import Spatial
@@ -88,7 +88,7 @@ class WeldConstraint(Constraint):
         assert targets is not None
         ends = weld_ends(tree, links)
         jacobian, mobility = weld_jacobian(
-            tree, free, [(end, pick(frames.center, end)) for end in ends]
+            tree, free, [(end, rows(frames.center, end)) for end in ends]
         )
         live = rows(links.jointed, ends[0])
         offset = as_blocks(relative_velocity(tree, links, frames, free.link) - targets.change)

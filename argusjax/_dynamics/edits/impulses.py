@@ -28,7 +28,7 @@ from argusjax._dynamics.tree.links import (
     write_joints,
 )
 from argusjax._dynamics.tree.loops import WeldTargets, close_loops, relative_velocity
-from argusjax._math.indexing import pick, rows
+from argusjax._math.indexing import rows
 from argusjax._math.records import masked
 from argusjax._math.spatial import Spatial
 
@@ -37,7 +37,7 @@ def apply_impulses(tree: Topology, state: State, impulses: Spatial | None) -> St
     """Give the bodies these impulses at their centres of mass, and velocities that joints allow."""
     links, placement, velocity = read_links(tree, state)
     if impulses is not None:
-        impulses = pick(impulses, link_bodies(tree, links.twins)[0]) * links.share
+        impulses = rows(impulses, link_bodies(tree, links.twins)[0]) * links.share
     velocity = velocity_after_impulses(tree, state, links, placement, velocity, impulses)[0]
     joints, balls = write_joints(tree, state, placement, velocity)
     bodies = write_bodies(tree, state.bodies, links, placement, velocity)

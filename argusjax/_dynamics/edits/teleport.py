@@ -23,7 +23,7 @@ from argusjax._dynamics.tree.links import (
     write_joints,
 )
 from argusjax._dynamics.tree.traversal import outward_pass
-from argusjax._math.indexing import NONE, pick, rows
+from argusjax._math.indexing import NONE, rows
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record, select
 from argusjax._math.spatial import Spatial
@@ -87,7 +87,7 @@ def _with_welds_met(
         first_moves = (own[0] != NONE) & ((own[1] == NONE) | (mass[0] < mass[1]))
         ends, own = (jnp.where(first_moves, pair, pair[::-1]) for pair in (ends, own))
         moves = (pieces == own[0]) & alive & (own[0] != own[1])
-        moved = motions.following(pick(motions, ends[0]), pick(motions, ends[1]))
+        moved = motions.following(rows(motions, ends[0]), rows(motions, ends[1]))
         return (select(moves, moved, motions), jnp.where(moves, own[1], pieces)), None
 
     indices = np.arange(len(tree.links), dtype=np.int32)

@@ -16,7 +16,7 @@ from argusjax._dynamics.forces.actuators import Drive, Lines
 from argusjax._dynamics.forces.frames import Posture, moved_links
 from argusjax._dynamics.forces.tendons import Linear, Stretch, TendonPaths
 from argusjax._dynamics.tree.links import Links
-from argusjax._math.indexing import NONE, looked_up, pick, rows, scattered
+from argusjax._math.indexing import NONE, looked_up, rows, scattered
 from argusjax._math.records import masked, record
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
@@ -86,18 +86,18 @@ class Actuation:
         drives = self.lines.drives(own)
         tendons = None
         if paths is not None:
-            tendons = masked(paths.whole, pick(drives, np.arange(count, self.lines.count)))
+            tendons = masked(paths.whole, rows(drives, np.arange(count, self.lines.count)))
         if not count:
             return result(None, 0.0, tendons)
 
-        joints, others, moments = pick(drives, np.arange(count)), jnp.zeros_like(self._start), None
+        joints, others, moments = rows(drives, np.arange(count)), jnp.zeros_like(self._start), None
         if tendons is not None and stretch is not None:
             moments = self._moments(now, stretch)
             others += (moments * tendons.force[:, None]).sum(axis=0)
         if self._lift is not None and self._compensates.any():
             lifted = moved_links(self._tree, np.arange(len(self._tree.bodies)))
             lifted = lifted[lifted != NONE]
-            lift, center = pick((self._lift, now.frames.center), lifted)
+            lift, center = rows((self._lift, now.frames.center), lifted)
             parts = self._along_joints(now, lifted, Spatial(center.cross(lift), lift))
             others += masked(self._compensates, parts.sum(axis=0))
         if (np.abs(self._ranges) >= UNLIMITED).all():
@@ -135,6 +135,6 @@ class Actuation:
             hangs |= above[:, None] == self.links
             above = looked_up(self._tree.of_links("parent"), above)
         frames = now.frames
-        own, position = jax.tree.map(lambda a: a[:, None], (wrenches, pick(frames.position, link)))
-        axis, anchor = pick((frames.axis, frames.position), self.links)
+        own, position = jax.tree.map(lambda a: a[:, None], (wrenches, rows(frames.position, link)))
+        axis, anchor = rows((frames.axis, frames.position), self.links)
         return masked(hangs, axis.component(own.force_from(position - anchor)))

@@ -10,7 +10,7 @@ from argusjax._data.tendons import Frame
 from argusjax._data.topology import Topology
 from argusjax._dynamics.tree.kinematics import Frames
 from argusjax._dynamics.tree.links import Links
-from argusjax._math.indexing import NONE, looked_up, pick, rows
+from argusjax._math.indexing import NONE, looked_up, rows
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import record, select
 from argusjax._math.spatial import Spatial
@@ -58,7 +58,7 @@ class Fixtures:
         self._drifts = looked_up(tree.bodies_are("kinematic"), body, False).any()
         self._start = (*bodies.pose(body), bodies.twist(body))
         position = Vec3.of(np.array([frame.position for frame in frames], dtype))
-        self._offset = position - pick(links.pivot, self.link)
+        self._offset = position - rows(links.pivot, self.link)
         self._turn = Quat.of(np.array([frame.orientation for frame in frames], dtype))
 
     def placed(self, now: Posture) -> Placed:
@@ -66,7 +66,7 @@ class Fixtures:
         if self._drifts:
             position = position + twist.linear * now.time
             orientation = Quat.turn(twist.angular * now.time) * orientation
-        carriers = pick((now.frames.position, now.frames.orientation, now.twist), self.link)
+        carriers = rows((now.frames.position, now.frames.orientation, now.twist), self.link)
         if (self.link == NONE).any():
             carriers = select(self.link != NONE, carriers, (position, orientation, twist))
         position, orientation, twist = carriers

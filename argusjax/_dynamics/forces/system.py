@@ -30,7 +30,7 @@ from argusjax._dynamics.forces.tendons import (
 from argusjax._dynamics.joints.active_set import TreeProblem, TreeSolution
 from argusjax._dynamics.joints.model import AT_LIMIT, JointModel, Mode
 from argusjax._dynamics.tree.links import Links
-from argusjax._math.indexing import NONE, pick, rows, scattered, summed
+from argusjax._math.indexing import NONE, rows, scattered, summed
 from argusjax._math.records import masked, record, select, zeros_like
 from argusjax._math.spatial import Inertia, Spatial
 
@@ -193,7 +193,7 @@ class FileForces:
             bodies = [tree.file.actuators[k].body for k in self._stepped]
             owner = np.array([NONE if body is None else tree.body_index(body) for body in bodies])
             pull = summed(actuated.force, owner, len(tree.bodies))
-            pivots = pick(problem.frames.position, self._body_links)
+            pivots = rows(problem.frames.position, self._body_links)
             new["adhesion"] = contact_points.adhesion(tree, points, pull, pivots)
         return replace(last, **new)
 

@@ -17,7 +17,7 @@ from argusjax._data.topology import Topology
 from argusjax._dynamics.forces.frames import Fixtures, Posture
 from argusjax._dynamics.forces.measures import MEASURES
 from argusjax._dynamics.tree.links import Links
-from argusjax._math.indexing import NONE, looked_up, pick, rows, summed
+from argusjax._math.indexing import NONE, looked_up, rows, summed
 from argusjax._math.records import masked, record
 from argusjax._math.solve import horner
 from argusjax._math.spatial import Spatial
@@ -104,7 +104,7 @@ class TendonPaths:
         """Take these tendons from the stretch of a longer list, which begins with them."""
         (terms, count), wrenches = self.joint_links.shape, None
         if self.link.size:
-            wrenches = pick(stretch.wrenches, np.arange(len(self.link)))
+            wrenches = rows(stretch.wrenches, np.arange(len(self.link)))
         derivatives = None
         if terms and stretch.derivatives is not None:
             derivatives = stretch.derivatives[:terms, :count]
@@ -117,7 +117,7 @@ class TendonPaths:
     def along(self, stretch: Stretch, twist: Spatial) -> jax.Array:
         """Return the rate that these velocities of the links give through the attachments."""
         assert stretch.wrenches is not None
-        return self.by_tendon(stretch.wrenches.dot(pick(twist, self.link)))
+        return self.by_tendon(stretch.wrenches.dot(rows(twist, self.link)))
 
     def on_joints(self, stretch: Stretch, force: jax.Array) -> jax.Array:
         """Return what forces along the tendons give along each link's joint, through its terms."""

@@ -21,7 +21,7 @@ from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.joints.spring_damper import SpringDamper
 from argusjax._dynamics.tree.mobility import link_mobilities, moved
-from argusjax._math.indexing import NONE, looked_up, pick, rows
+from argusjax._math.indexing import NONE, looked_up, rows
 from argusjax._math.records import select, zeros_like
 from argusjax._math.solve import UNIT, square_root
 from argusjax._math.spatial import Spatial
@@ -109,7 +109,7 @@ def _inverse_inertias(
         is_driven[index] |= link.parent != NONE and is_driven[link.parent]
     sums = []
     for end in ends:
-        own = pick(mobilities, end)
+        own = rows(mobilities, end)
         turning, moving = (UNIT * (part.trace() * (1 / 3)) for part in (own.angular, own.linear))
         sums.append((select(looked_up(is_driven, end, False), turning, own.angular), moving))
     return sums[0][0] + sums[1][0], sums[0][1] + sums[1][1]

@@ -18,7 +18,7 @@ from argusjax._data.topology import Link, Topology
 from argusjax._dynamics.joints.model import JointModel
 from argusjax._dynamics.joints.spring_damper import LinearImpulse
 from argusjax._dynamics.tree.links import Links, Placement
-from argusjax._math.indexing import NONE, pick, rows
+from argusjax._math.indexing import NONE, rows
 from argusjax._math.solve import TINY, square_root
 
 # Faster vibration than this (rad/s) is left to the armature and the damping.
@@ -28,7 +28,7 @@ _FASTEST_FOLLOWED = 1000.0
 def bending_inertia(tree: Topology, links: Links, placement: Placement) -> jax.Array:
     """Return the inertia of the link above each joint, about the point half way along it."""
     parent, offset = tree.of_links("parent"), placement.offset
-    shifted = rows(links.mass, parent) * offset.dot(offset * 0.25 - pick(links.center, parent))
+    shifted = rows(links.mass, parent) * offset.dot(offset * 0.25 - rows(links.center, parent))
     return rows(rows(links.inertia.trace(), parent) * 0.5 + shifted, _neighbours(tree)[0])
 
 

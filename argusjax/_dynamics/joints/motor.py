@@ -21,7 +21,7 @@ from argusjax._dynamics.joints.spring_damper import (
     bounded_gains,
     distance_to,
 )
-from argusjax._math.indexing import pick
+from argusjax._math.indexing import rows
 from argusjax._math.records import if_needed, record
 
 
@@ -84,7 +84,7 @@ class MotorModel:
 
 
 def read_motors(tree: Topology, state: State, movable: jax.Array) -> Motor:
-    motors = pick(state.motors, tree.of_links("joint"))
+    motors = rows(state.motors, tree.of_links("joint"))
     to_place, is_on = motors.mode == POSITION, motors.mode != NO_MOTOR
     max_speed = jnp.minimum(motors.max_speed, FARTHEST)
     stiffness, damping = bounded_gains(motors.stiffness, motors.damping)

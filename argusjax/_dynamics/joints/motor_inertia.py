@@ -22,7 +22,7 @@ from argusjax._dynamics.tree.kinematics import Frames, forward_kinematics
 from argusjax._dynamics.tree.links import Links, Placement, read_links
 from argusjax._dynamics.tree.traversal import inward_pass, outward_pass
 from argusjax._dynamics.tree.twins import joint_bodies
-from argusjax._math.indexing import NONE, pick, rows, scattered
+from argusjax._math.indexing import NONE, rows, scattered
 from argusjax._math.records import if_needed, masked, record, select, zeros_like
 from argusjax._math.solve import TINY, UNIT, Factored3
 from argusjax._math.spatial import Axis, Inertia, Spatial
@@ -78,7 +78,7 @@ def _subtrees(tree: Topology, links: Links, frames: Frames) -> _Composite:
     subtrees = inward_pass(tree, visit, zero, (links.inherits, frames.arm, own))
     if not tree.twins.size:
         return subtrees
-    real = pick(subtrees, twin_of).shifted_from(frames.center - pick(frames.center, twin_of))
+    real = rows(subtrees, twin_of).shifted_from(frames.center - rows(frames.center, twin_of))
     return select(twin_of != NONE, real, subtrees)
 
 
@@ -126,7 +126,7 @@ def docked_inertia(
         return masked(~is_a_loop, _between(sides, clusters.of(ends).held, axis))
 
     def of_all() -> jax.Array:
-        frames = pick(forward_kinematics(tree, links, placement), own)
+        frames = rows(forward_kinematics(tree, links, placement), own)
         ends = rows(jnp.stack(joint_bodies(tree, state), axis=1), joints)
         return masked(wanted, lax.map(of_one, (stack[joints], ends, frames.position, frames.axis)))
 

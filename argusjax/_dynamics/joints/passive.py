@@ -17,7 +17,7 @@ from argusjax._dynamics.joints.spring_damper import (
     distance_to,
 )
 from argusjax._dynamics.tree.links import Links, Placement
-from argusjax._math.indexing import pick, rows
+from argusjax._math.indexing import rows
 from argusjax._math.records import record
 
 
@@ -41,7 +41,7 @@ class Passive:
             return self
         first = np.arange(len(tree.links)) - tree.of_links("part")
         error = -links.axis.dot(
-            pick((links.neutral.inverse() * at.rotation).rotation_vector(), first)
+            rows((links.neutral.inverse() * at.rotation).rotation_vector(), first)
         )
         target = jnp.where(tree.links_are("ball"), error, self.spring.target)
         return replace(self, spring=replace(self.spring, target=target))

@@ -18,7 +18,7 @@ from argusjax._data.topology import Topology
 from argusjax._dynamics.movers.common import is_on, mover_links
 from argusjax._dynamics.tree.kinematics import Frames
 from argusjax._dynamics.tree.links import Links
-from argusjax._math.indexing import NONE, pick, quaternions, rows, scattered, vectors
+from argusjax._math.indexing import NONE, quaternions, rows, scattered, vectors
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record, select
 from argusjax._math.solve import TINY
@@ -44,8 +44,8 @@ def continue_approach(
     """Add a point to the path of each dynamic body. The other bodies go straight."""
     dynamic = tree.bodies_are("dynamic")[_bodies(tree)]
     link = np.where(dynamic, mover_links(tree, _seeking(tree)), NONE)
-    orientation = pick(frames.orientation, link)
-    position = pick(frames.position, link) - orientation.rotate(pick(links.pivot, link))
+    orientation = rows(frames.orientation, link)
+    position = rows(frames.position, link) - orientation.rotate(rows(links.pivot, link))
     error = select(dynamic, _error(tree, movers, position, orientation), last.error)
     return _extended(tree, last, error)
 

@@ -7,7 +7,7 @@ from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.movers.common import acting, is_on, mover_links
 from argusjax._dynamics.tree.kinematics import Frames
-from argusjax._math.indexing import pick, summed, vectors
+from argusjax._math.indexing import rows, summed, vectors
 from argusjax._math.records import masked, select
 from argusjax._math.spatial import Spatial
 
@@ -23,7 +23,7 @@ def mover_forces(tree: Topology, state: State, frames: Frames) -> Spatial:
     force = masked(is_on(tree, state, own), vectors(state.movers.goal, own))
     center = vectors(state.parameters.center_of_mass, tree.of_movers("body")[own])
     torque = masked(is_thrust, vectors(state.movers.at, own) - center).cross(force)
-    turn = pick(frames.orientation, mover_links(tree, own))
+    turn = rows(frames.orientation, mover_links(tree, own))
     return Spatial(turn.rotate(torque), select(is_thrust, turn.rotate(force), force))
 
 

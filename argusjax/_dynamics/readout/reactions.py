@@ -15,7 +15,7 @@ from argusjax._data.topology import Topology
 from argusjax._dynamics.readout.sharing import shared_evenly
 from argusjax._dynamics.tree.links import Links, Placement, link_bodies
 from argusjax._dynamics.tree.traversal import inward_pass
-from argusjax._math.indexing import NONE, pick, symmetric, vectors
+from argusjax._math.indexing import NONE, rows, symmetric, vectors
 from argusjax._math.records import masked
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
@@ -58,7 +58,7 @@ def joint_reactions(
         total = below + own
         return masked(inherits, total.force_from(arm)), total
 
-    arm = point - pick(point, tree.of_links("parent"))
+    arm = point - rows(point, tree.of_links("parent"))
     totals = inward_pass(tree, visit, Spatial.full(links.zero), (links.inherits, arm, needed))
 
     def anchor(bodies: Bodies) -> Vec3:
@@ -66,13 +66,13 @@ def joint_reactions(
         return position + orientation.rotate(Vec3.of(before.mounts.anchor))
 
     index = tree.joint_links
-    lever = pick(point, index) - (anchor(before.bodies) + anchor(after)) * 0.5
+    lever = rows(point, index) - (anchor(before.bodies) + anchor(after)) * 0.5
     sign = np.where(tree.of_links("reverse")[index], -1, 1).astype(links.mass.dtype)
-    reactions = pick(totals, index).force_from(lever)
+    reactions = rows(totals, index).force_from(lever)
     if tree.weld_count:
         # Only a reversed slide has its anchor away from its link's pivot.
         slid = tree.links_are("prismatic") & tree.of_links("reverse")
         axis = after.pose(body)[1].rotate(links.axis)
-        anchors = pick(masked(slid, axis * -(links.coordinate + placement.travel)), index)
+        anchors = rows(masked(slid, axis * -(links.coordinate + placement.travel)), index)
         reactions = shared_evenly(tree, links, placement, anchors, reactions)
     return masked(before.joints.alive, reactions * sign)

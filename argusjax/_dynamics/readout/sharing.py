@@ -13,7 +13,7 @@ from argusjax._data.topology import Topology
 from argusjax._dynamics.tree.kinematics import forward_kinematics
 from argusjax._dynamics.tree.links import Links, Placement, weld_ends
 from argusjax._dynamics.tree.loop_jacobian import LoopJacobian, gram
-from argusjax._math.indexing import pick, rows
+from argusjax._math.indexing import rows
 from argusjax._math.lists import dot
 from argusjax._math.records import if_needed, masked
 from argusjax._math.solve import FactoredDense
@@ -47,7 +47,7 @@ def shared_evenly(
 
         def on_joints(state: jax.Array) -> Spatial:
             stress = jax.tree.map(lambda unit: dot(unit, state[:, None]), loads)
-            return pick(masked(links.jointed, stress), index).force_from(-anchors)
+            return rows(masked(links.jointed, stress), index).force_from(-anchors)
 
         def weighted(load: Spatial) -> Spatial:
             return Spatial(load.angular * (rows(per_length, index) * (1 / _WIDTH)), load.linear)

@@ -14,7 +14,7 @@ from argusjax._dynamics.tree.clusters import find_clusters, welding
 from argusjax._dynamics.tree.kinematics import Frames
 from argusjax._dynamics.tree.links import Links
 from argusjax._dynamics.tree.twins import connected_bodies
-from argusjax._math.indexing import NONE, pick, rows
+from argusjax._math.indexing import NONE, rows
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import record, select
 from argusjax._math.spatial import Spatial
@@ -45,7 +45,7 @@ def read_colliders(tree: Topology, geometry: Geometry, state: State, links: Link
     enabled = enabled_pairs(tree, bodies.alive, state.joints.alive)
     if tree.connection_slots:
         enabled &= ~_docked_pairs(tree, state)
-    offset = Vec3.of(geometry.position) - pick(links.pivot, shape_links(tree))
+    offset = Vec3.of(geometry.position) - rows(links.pivot, shape_links(tree))
     friction = state.parameters.shape_friction
     return Colliders(geometry, offset, *bodies.pose(body), bodies.twist(body), friction, enabled)
 
@@ -84,7 +84,7 @@ def place_shapes(
         position = position + motion.linear * time
         orientation = Quat.turn(motion.angular * time) * orientation
     link, geometry = shape_links(tree), colliders.geometry
-    on_links = pick((frames.position, frames.orientation, twist), link)
+    on_links = rows((frames.position, frames.orientation, twist), link)
     position, orientation, motion = select(link != NONE, on_links, (position, orientation, motion))
     arm, turned = orientation.rotate(colliders.offset), orientation * Quat.of(geometry.orientation)
     solids = Solid(position + arm, turned.matrix().transposed(), Vec3.of(geometry.size))

@@ -23,7 +23,7 @@ from argusjax._data.topology import Topology
 from argusjax._dynamics.tree.articulated_inertia import ArticulatedInertia
 from argusjax._dynamics.tree.kinematics import Frames
 from argusjax._dynamics.tree.links import Links
-from argusjax._math.indexing import NONE, pick, rows, take
+from argusjax._math.indexing import NONE, rows, take
 from argusjax._math.lists import add_at, dot
 from argusjax._math.records import if_needed, masked, record, select
 from argusjax._math.solve import square_root
@@ -68,8 +68,8 @@ class Jacobian:
     def applied(self, u: ScaledVelocity, impulses: PerRow) -> ScaledVelocity:
         """Return `u` after further impulses along these rows."""
 
-        def combined(rows: PerRow) -> Any:
-            return sum(row * impulse for row, impulse in zip(rows, impulses, strict=True))
+        def combined(entries: PerRow) -> Any:
+            return sum(row * impulse for row, impulse in zip(entries, impulses, strict=True))
 
         def with_roots() -> jax.Array:
             assert u.roots is not None
@@ -145,7 +145,7 @@ def mass_factor(
         scale=scale,
         coupling=inertias.coupling * scale,
     )
-    return MassFactor(pick(transfers, _jointed_links(tree)), inertias.root, links.free)
+    return MassFactor(rows(transfers, _jointed_links(tree)), inertias.root, links.free)
 
 
 def wrench_jacobian(tree: Topology, factor: MassFactor, sides: list[Side]) -> Jacobian:
@@ -161,7 +161,7 @@ def wrench_jacobian(tree: Topology, factor: MassFactor, sides: list[Side]) -> Ja
         return if_needed(here, lambda: _passed_up(transfer, side), (side, nothing))
 
     climbs = [lax.scan(visit, side, factor.transfers, reverse=True) for side in sides]
-    joints = pick(_added([along for _, along in climbs]), _places(jointed, moving_links(tree)))
+    joints = rows(_added([along for _, along in climbs]), _places(jointed, moving_links(tree)))
     return _with_roots(tree, factor, joints, [end for end, _ in climbs])
 
 
@@ -196,7 +196,7 @@ def joint_jacobian(tree: Topology, factor: MassFactor) -> Jacobian:
     # In a tree that branches, each row is better off climbing only its own ancestors.
     if 2 * len(route) > jointed.size:
         route = jointed[:, None]
-    transfers = pick(factor.transfers, _places(jointed, route))
+    transfers = rows(factor.transfers, _places(jointed, route))
     links = jnp.asarray(own, jnp.int32)
 
     def visit(side: Side, transfer: _Transfer) -> Any:

@@ -15,7 +15,7 @@ from argusjax._data.state import Bodies
 from argusjax._data.topology import Topology
 from argusjax._dynamics.tree.links import Links, Placement, Velocity
 from argusjax._dynamics.tree.traversal import outward_pass, per_tree
-from argusjax._math.indexing import NONE, pick
+from argusjax._math.indexing import NONE, rows
 from argusjax._math.quaternion import IDENTITY, Quat
 from argusjax._math.records import record, select
 from argusjax._math.spatial import Axis, Inertia, Spatial, rotated_inertia
@@ -97,10 +97,10 @@ def write_bodies(
     return moved(
         bodies,
         dynamic,
-        position=pick(frames.position + to_origin, own).array(),
-        orientation=pick(frames.orientation, own).array(),
-        velocity=pick(twist.linear, own).array(),
-        angular_velocity=pick(twist.angular, own).array(),
+        position=rows(frames.position + to_origin, own).array(),
+        orientation=rows(frames.orientation, own).array(),
+        velocity=rows(twist.linear, own).array(),
+        angular_velocity=rows(twist.angular, own).array(),
     )
 
 

@@ -19,7 +19,6 @@ from argusjax._math.indexing import (
     NONE,
     Index,
     looked_up,
-    pick,
     quaternions,
     rows,
     symmetric,
@@ -110,7 +109,7 @@ def read_links(tree: Topology, state: State) -> tuple[Links, Placement, Velocity
 
     center = vectors(parameters.center_of_mass, body)
     pivot = select(jointed, anchor, center)
-    center, offset = center - pivot, masked(inherits, attachment - pick(pivot, parent))
+    center, offset = center - pivot, masked(inherits, attachment - rows(pivot, parent))
     share = _mass_shares(tree, jointed, body).astype(rate.dtype)
     mass = rows(parameters.mass, mass_from) * share
     inertia = symmetric(parameters.inertia, mass_from) * share
@@ -119,7 +118,7 @@ def read_links(tree: Topology, state: State) -> tuple[Links, Placement, Velocity
     if tree.docks:
         dock = np.where(tree.of_links("part") == 0, looked_up(tree.joint_docks, joint), NONE)
         docks = Spatial.of(state.docks.gap), Spatial.of(state.docks.closing_rate)
-        gap, closing = masked(jointed, pick(docks, dock))
+        gap, closing = masked(jointed, rows(docks, dock))
         rotation, offset = Quat.turn(gap.angular) * rotation, offset + gap.linear
 
     position, orientation = bodies.pose(body)
@@ -218,7 +217,7 @@ def write_joints(
     )
     if tree.balls.size:
         first = tree.joint_links[tree.balls]
-        turned = pick((placement.rotation, ball_spin(tree, velocity.joint)), first)
+        turned = rows((placement.rotation, ball_spin(tree, velocity.joint)), first)
         rotation, spin = _reversed_where(tree.of_links("reverse")[first], *turned)
         balls = Balls(rotation.array(), spin.array())
     return joints, balls

@@ -29,7 +29,7 @@ from argusjax._dynamics.tree.articulated_inertia import (
 from argusjax._dynamics.tree.kinematics import Frames, link_velocities
 from argusjax._dynamics.tree.links import Links, Velocity, weld_ends
 from argusjax._dynamics.tree.traversal import outward_pass
-from argusjax._math.indexing import pick, rows, summed
+from argusjax._math.indexing import rows, summed
 from argusjax._math.lists import dot
 from argusjax._math.records import if_needed, masked, record, select, zeros_like
 from argusjax._math.solve import TINY, FactoredDense, square_root
@@ -125,7 +125,7 @@ def weld_gaps(tree: Topology, links: Links, frames: Frames) -> Spatial:
         tree, visit, (origin, origin), (links.inherits, links.base, frames.arm)
     )
     twins, reals = weld_ends(tree, links)
-    turned = pick(frames.orientation, twins) * pick(frames.orientation, reals).inverse()
+    turned = rows(frames.orientation, twins) * rows(frames.orientation, reals).inverse()
     offset = _across(tree, links, base) + _across(tree, links, path + frames.center)
     return Spatial(turned.rotation_vector(), offset)
 
@@ -274,4 +274,4 @@ def close_loops(
 
 def _across(tree: Topology, links: Links, value: Any) -> Any:
     twins, reals = weld_ends(tree, links)
-    return pick(value, twins) - pick(value, reals)
+    return rows(value, twins) - rows(value, reals)

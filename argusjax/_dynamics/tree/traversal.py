@@ -42,8 +42,8 @@ def outward_pass(tree: Topology, visit: Visit[Value, Result], zero: Value, input
 
     def step(slots: Value, link: Any) -> tuple[Value, Result]:
         own, above, inputs = link
-        value, result = visit(_read(slots, above), inputs)
-        return _write(slots, own, value), result
+        value, result = visit(row_at(slots, above), inputs)
+        return with_row(slots, own, value), result
 
     return lax.scan(step, _empty(zero, own), (own, above, inputs))[1]
 
@@ -60,9 +60,9 @@ def inward_pass(tree: Topology, visit: Visit[Value, Result], zero: Value, inputs
 
     def step(slots: Value, link: Any) -> tuple[Value, Result]:
         own, above, has_children, inputs = link
-        value, result = visit(masked(has_children, _read(slots, own)), inputs)
-        siblings = masked(own != above, _read(slots, above))
-        return _write(slots, above, jax.tree.map(jnp.add, value, siblings)), result
+        value, result = visit(masked(has_children, row_at(slots, own)), inputs)
+        siblings = masked(own != above, row_at(slots, above))
+        return with_row(slots, above, jax.tree.map(jnp.add, value, siblings)), result
 
     return lax.scan(step, _empty(zero, own), (own, above, has_children, inputs), reverse=True)[1]
 
@@ -89,11 +89,3 @@ def _slots(tree: Topology) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
 
 def _empty(zero: Value, slots: NDArray[np.int32]) -> Value:
     return jax.tree.map(lambda a: jnp.broadcast_to(a, (slots.max() + 1, *a.shape)), zero)
-
-
-def _read(slots: Value, index: jax.Array) -> Value:
-    return jax.tree.map(lambda slot: row_at(slot, index), slots)
-
-
-def _write(slots: Value, index: jax.Array, value: Value) -> Value:
-    return jax.tree.map(lambda slot, row: with_row(slot, index, row), slots, value)
