@@ -162,6 +162,7 @@ class Slots:
     rebound: jax.Array  # A bounce that has begun must separate at this speed in the next substep.
     sinking: jax.Array  # The point sinks by this share of the full depth without an impulse.
     softness: jax.Array  # That share grows by this for each unit of its impulse.
+    creeps: jax.Array  # The point's static friction gives way as its normal does.
     torque: jax.Array  # This angular impulse is None without torsional and rolling friction.
 
 

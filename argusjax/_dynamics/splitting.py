@@ -16,7 +16,7 @@ from jax import lax
 
 from argusjax._dynamics.context import StepContext, SubstepState, rescaled
 from argusjax._math.derivatives import recomputed
-from argusjax._math.records import record, select
+from argusjax._math.records import record
 
 # A substep is split into this many at most.
 MOST_SPLITS = 256
@@ -52,19 +52,23 @@ def take_substeps(
             return substep(context, now, h, begun + middle * h)
 
         middles = jnp.arange(count, dtype=zero.dtype) + 0.5
-        after, excess = lax.scan(recomputed(advance), rescaled(context, before.now, share), middles)
+
+        def warmed(now: SubstepState, ratio: jax.Array) -> SubstepState:
+            return lax.cond(share < 1, lambda: rescaled(context, now, ratio), lambda: now)
+
+        after, excess = lax.scan(recomputed(advance), warmed(before.now, share), middles)
         # A NaN asks for nothing: shorter substeps cannot mend one that no earlier excess foretold.
         excess = lax.stop_gradient(jnp.where(excess > 0, excess, 0)).max()
         needed = jnp.where(excess < _GROWTH, excess, _GROWTH) / share
         finer = jnp.minimum(jnp.ceil(jnp.maximum(needed, before.splits) * _ROOM), MOST_SPLITS)
         taken = _Progress(
-            rescaled(context, after, 1 / share),
+            warmed(after, 1 / share),
             jnp.where(spans > 1, before.left - share, 0),
             before.splits,
             needed,
         )
         is_safe = (excess <= 1) | (before.splits >= MOST_SPLITS)
-        return select(is_safe, taken, replace(before, splits=finer))
+        return lax.cond(is_safe, lambda: taken, lambda: replace(before, splits=finer))
 
     splits = jnp.clip(state.warm_start.splits.astype(zero.dtype), 1, MOST_SPLITS)
     # A frozen world takes no substeps, so it costs its neighbours nothing.

@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 
 from argusjax._math.indexing import take
-from argusjax._math.lists import dot
+from argusjax._math.lists import dot, row_at, with_row
 from argusjax._math.records import Scalar, masked, record
 from argusjax._math.tracing import traced_once
 from argusjax._math.vector import Sym3, Vec3
@@ -85,18 +85,15 @@ class FactoredDense:
     inverse_pivots: jax.Array
 
     @staticmethod
-    def of(matrix: jax.Array, least_pivots: jax.Array, pivots: bool = True) -> FactoredDense:
-        """Without `pivots`, the rows are taken in order, which suits a definite matrix."""
+    def of(matrix: jax.Array, least_pivots: jax.Array) -> FactoredDense:
         count = len(matrix)
         rows = jnp.arange(count, dtype=jnp.int32)
         lightness = lax.stop_gradient(1 / least_pivots)
 
-        def eliminate(
-            now: tuple[jax.Array, jax.Array], step: jax.Array
-        ) -> tuple[Any, FactoredDense]:
+        def eliminate(now: tuple[jax.Array, jax.Array], _: None) -> tuple[Any, FactoredDense]:
             rest, diagonal = now
             merit = diagonal * lightness
-            best = jnp.argmax(merit).astype(jnp.int32) if pivots else step
+            best = jnp.argmax(merit).astype(jnp.int32)
             row = take(rest, best)
             pivot, kept = take(row, best), take(merit, best) > 1
             inverse = masked(kept, 1 / jnp.where(kept, pivot, 1))
@@ -105,7 +102,7 @@ class FactoredDense:
             return (rest - column[:, None] * row, diagonal), FactoredDense(best, column, inverse)
 
         diagonal = lax.stop_gradient(matrix.ravel()[:: count + 1])
-        return lax.scan(eliminate, (matrix, diagonal), rows)[1]
+        return lax.scan(eliminate, (matrix, diagonal), length=count)[1]
 
     def solve(self, right: jax.Array) -> jax.Array:
         """Solve for an `(n,)` right-hand side."""
@@ -122,6 +119,58 @@ class FactoredDense:
 
         scaled = lax.scan(forwards, right, self)[1]
         return lax.scan(backwards, jnp.zeros_like(right), (self, scaled), reverse=True)[0]
+
+
+@record
+class Cholesky:
+    """The `L D Lᵀ` factorisation of a definite `(n, n)` matrix. It has no reverse derivative.
+
+    Its loops run over the triangle only, which takes a sixth of `FactoredDense`'s arithmetic.
+    """
+
+    lower: jax.Array  # The entries of L are below the diagonal, and the rest is unused.
+    inverse_pivots: jax.Array
+
+    @staticmethod
+    def of(matrix: jax.Array, least_pivot: float) -> Cholesky:
+        """Read the lower triangle. A row whose pivot is below the least contributes nothing."""
+
+        def add_row(row: jax.Array, now: Cholesky) -> Cholesky:
+            # Forward substitution gives this row of `L D`.
+            scaled = _forwards(now.lower, row_at(matrix, row), row)
+            own = masked(jnp.arange(len(matrix)) < row, scaled * now.inverse_pivots)
+            pivot = row_at(scaled, row) - _dot_before(own, scaled, row)
+            inverse = masked(pivot > least_pivot, 1 / pivot)
+            return with_row(now, row, Cholesky(own, inverse))
+
+        empty = Cholesky(lax.empty(matrix.shape, matrix.dtype), jnp.zeros_like(matrix[0]))
+        return lax.fori_loop(np.int32(0), np.int32(len(matrix)), add_row, empty)
+
+    def solve(self, right: jax.Array) -> jax.Array:
+        def backwards(values: jax.Array, step: Any) -> tuple[jax.Array, None]:
+            row, own = step
+            return values - own * row_at(values, row), None
+
+        scaled = _forwards(self.lower, right, np.int32(len(right))) * self.inverse_pivots
+        steps = jnp.arange(len(right), dtype=jnp.int32), self.lower
+        return lax.scan(backwards, scaled, steps, reverse=True)[0]
+
+
+def _forwards(lower: jax.Array, right: jax.Array, count: Any) -> jax.Array:
+    """Apply the inverse of a unit lower triangle to the first `count` entries."""
+
+    def substitute(row: jax.Array, values: jax.Array) -> jax.Array:
+        known = _dot_before(row_at(lower, row), values, row)
+        return with_row(values, row, row_at(values, row) - known)
+
+    return lax.fori_loop(np.int32(0), count, substitute, right)
+
+
+def _dot_before(first: jax.Array, second: jax.Array, count: jax.Array) -> jax.Array:
+    def add(place: jax.Array, total: jax.Array) -> jax.Array:
+        return total + row_at(first, place) * row_at(second, place)
+
+    return lax.fori_loop(np.int32(0), count, add, jnp.zeros((), first.dtype))
 
 
 def horner(coefficients: Any, x: jax.Array) -> tuple[jax.Array, jax.Array]:

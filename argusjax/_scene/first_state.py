@@ -152,6 +152,7 @@ def declared_state(scene: Declarations, tree: Topology, seed: int) -> State:
             rebound=zeros(budget),
             sinking=zeros(budget),
             softness=zeros(budget),
+            creeps=np.zeros(tree.contact_budget, bool),
             torque=zeros(budget, 3) if tree.pairs.resist_turning else cast(Any, None),
         ),
         parameters=data.Parameters(

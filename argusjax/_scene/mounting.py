@@ -5,7 +5,7 @@ holds it to the host, and all else that was tied to the world is tied to it.
 """
 
 from dataclasses import replace
-from itertools import product
+from itertools import product, takewhile
 
 import numpy as np
 
@@ -55,17 +55,14 @@ def mounted(
 
 def refuse_anchored_base(scene: Declarations, what: str, kind: str, body: str, other: str) -> None:
     """Refuse a joint that is meant to mount a fixed-base robot, and would pin `other` instead."""
-    own, start = scene.bodies[body], 0
-    if own.motion != "anchored":
+    if kind != "fixed" or scene.bodies[body].motion != "anchored":
         return
-    for name, earlier in scene.bodies.items():
-        if name == body:
-            break
-        start += len(earlier.shapes)
+    # A model file's joints hang on the world, and not on its anchored base, which has no shapes
+    # that the user added.
+    start = sum(len(scene.bodies[name].shapes) for name in takewhile(body.__ne__, scene.bodies))
+    is_from_a_file = not scene.bodies[body].shapes or not scene.geoms()[start].added
     movable = [joint for joint in scene.joints.values() if joint.kind != "fixed"]
-    is_from_a_file = not own.shapes or not scene.geoms()[start].added
-    carries = any(joint.connected_to == body for joint in movable)
-    if (movable and is_from_a_file) or (carries and kind == "fixed"):
+    if any(is_from_a_file or joint.connected_to == body for joint in movable):
         raise ValueError(
             f"{what}: {body!r} is an anchored base, so it would stay where it is and tie {other!r} "
             f"to the world. To make it ride on {other!r}, use add_scene(robot, at={other!r}). To "

@@ -32,6 +32,9 @@ _PUSH_RATE = 20.0
 _DEPTH, _FULL_STEP = 5e-5, 1 / 240
 # A point of a jointed body sinks as if its pair had this many, and no point gives much more.
 _POINTS, _MOST_DEPTHS = 2, 3
+# Static friction that is shaken gives way by this share of what the normal does, which is about
+# 1 mm/s under a friction as large as the load.
+_CREEP = 0.5
 # A tree's loads are compared with at least the force that gives it this acceleration (m/s²).
 _LEAST_LOAD = 2.0
 
@@ -43,6 +46,7 @@ class Give:
     spring: jax.Array
     most: jax.Array
     crush: jax.Array
+    creep: jax.Array  # Static friction slips at this times its impulse.
 
     def at(self, impulse: jax.Array) -> jax.Array:
         return jnp.minimum(self.spring * impulse, self.most) + self.crush * impulse
@@ -53,11 +57,12 @@ def push_rate(h: jax.Array) -> jax.Array:
 
 
 def give_of(
-    h: jax.Array, sinking: jax.Array, softness: jax.Array, crush: jax.Array
+    h: jax.Array, sinking: jax.Array, softness: jax.Array, creeps: jax.Array, crush: jax.Array
 ) -> tuple[jax.Array, Give]:
     """Return a point's give without an impulse, and what an impulse adds. See `Slots`."""
     full = push_rate(h) * _DEPTH * jnp.minimum(h * (1 / _FULL_STEP), 1)
-    return full * sinking, Give(full * softness, full * (_MOST_DEPTHS - sinking), crush)
+    spring, most = full * softness, full * (_MOST_DEPTHS - sinking)
+    return full * sinking, Give(spring, most, crush, masked(creeps, spring * _CREEP))
 
 
 def shape_trees(tree: Topology) -> np.ndarray:

@@ -43,9 +43,9 @@ from argusjax._math.records import if_needed, masked, record, scaled, zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
-# Rigid contacts can keep any strain that an impact wedges in: a gate can press down on the crate
-# that it pushes. Sliding shakes that loose, so the next solve starts with this much less (1/s) of
-# the static friction on a sliding shape or a driven wheel, and puts back only what is needed.
+# Static friction can keep any strain that an impact wedges in: a gate can hold up the crate that it
+# pushes. Sliding shakes that loose. So the static friction on a sliding shape or a driven wheel
+# creeps, and the next solve starts with this much less (1/s) of it.
 _SHAKING_RATE = 20.0
 
 
@@ -143,7 +143,7 @@ class ContactConstraint(Constraint):
         size = Vec3.of(self._colliders.geometry.size)
         shared = now.h, shaken, ShapeSprings.of(tree, now.h, self._tree_masses, size, table[:, 7])
         valid = jnp.arange(tree.contact_budget) < used
-        impulse, torque, softness = masked(
+        impulse, torque, softness, creeps = masked(
             valid, scan_used(_warm_start, shared, None, contacts, used)[1]
         )
         key, normal = jnp.where(valid, frames.key, UNUSED), masked(valid, solved.impulses[0])
@@ -154,6 +154,7 @@ class ContactConstraint(Constraint):
             rebound=masked(normal > 0, frames.rebound),
             sinking=sinking,
             softness=softness,
+            creeps=creeps,
             torque=None if torque is None else torque.array(),
         )
         total, overflowed = memory.impulse + on_shapes.linear, memory.overflowed | overflowed
@@ -206,14 +207,14 @@ def _tally(tree: Topology, _: None, sums: tuple[jax.Array, jax.Array], contact: 
 
 
 def _warm_start(shared: Any, _: None, contact: tuple[ContactFrame, Any, jax.Array]) -> Any:
-    """Return a contact's impulses in the world's axes, and its softness."""
+    """Return a contact's impulses in the world's axes, its softness, and whether it creeps."""
     (h, shaken, springs), (frame, (normal, y, z, *turning), slides) = shared, contact
     loosened = take(shaken, frame.shapes).any() & ~slides
     kept = jnp.where(loosened, 1 / (1 + _SHAKING_RATE * h), jnp.ones_like(y))
     to_world = frame.axes.transposed()
     torque = to_world @ Vec3(*turning) if turning else None
     impulse = to_world @ Vec3(normal, y * kept, z * kept)
-    return None, (impulse, torque, springs.between(frame.shapes))
+    return None, (impulse, torque, springs.between(frame.shapes), loosened)
 
 
 def _with_bit(words: jax.Array, pair: jax.Array, wanted: jax.Array) -> jax.Array:

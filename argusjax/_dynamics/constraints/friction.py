@@ -51,7 +51,8 @@ class ContactModel:
         mobility: Sym3, offset: Vec3, friction: jax.Array, give: Give, live: jax.Array
     ) -> ContactModel:
         """Where it is not `live`, the model gives no impulse."""
-        m = select(live, mobility + Sym3(give.spring + give.crush, 0.0, 0.0, 0.0, 0.0, 0.0), UNIT)
+        soft = Sym3(give.spring + give.crush, give.creep, give.creep, 0.0, 0.0, 0.0)
+        m = select(live, mobility + soft, UNIT)
         offset, friction = masked(live, (offset, friction))
         mass, extra = masked(live, 1 / m.xx), REGULARISATION * m.trace()
         y, z = m.xy * mass, m.xz * mass
@@ -66,6 +67,7 @@ class ContactModel:
         along, slip_y, slip_z = (Vec3(*velocities) + self.offset).parts()
         along = along + self.give.at(normal)
         frictionless = normal + cy * y + cz * z - along * self.normal_mass
+        slip_y, slip_z = slip_y + self.give.creep * y, slip_z + self.give.creep * z
         slip_y, slip_z = slip_y - cy * along, slip_z - cz * along
         by, bz = slip_y - yy * y - yz * z, slip_z - yz * y - zz * z
         # At the solution the slip is `-γ t`, so this start makes the solution an exact fixed point.
@@ -80,9 +82,12 @@ class ContactModel:
     ) -> PerRow:
         (normal, y, z), (xx, yy, zz), friction = center, self.diagonal, self.friction
         earlier, (x, slip_y, slip_z) = Vec3(*before) + self.offset, change
-        give, slip = self.give, square_root(earlier.y**2 + earlier.z**2)
+        give = self.give
+        earlier = Vec3(earlier.x, earlier.y + give.creep * y, earlier.z + give.creep * z)
+        slip = square_root(earlier.y**2 + earlier.z**2)
         secant = jnp.minimum(give.spring, give.most / (normal + TINY)) + give.crush
-        along, across = softness * xx + secant, softness * ((yy + zz) / 2 + REGULARISATION * xx)
+        along = softness * xx + secant
+        across = softness * ((yy + zz) / 2 + REGULARISATION * xx) + give.creep
         bound = friction * normal
         is_fast = slip > _FAST * across * bound
         lift = masked(~is_fast, friction * slip)

@@ -14,8 +14,8 @@ from jax import lax
 
 from argusjax._dynamics.constraints.base import Blocks, ConstraintModel
 from argusjax._dynamics.tree.jacobians import Jacobian, PerRow, ScaledVelocity
-from argusjax._math.lists import scan_used
-from argusjax._math.records import record
+from argusjax._math.lists import row_at, scan_used, with_row
+from argusjax._math.records import masked, record
 
 
 @record
@@ -55,35 +55,53 @@ def relaxed(
     """Take so many `sweeps`, or fewer if `is_enough(errors)`."""
 
     def repeat(search: tuple[Any, ...]) -> tuple[Any, ...]:
-        _, count, ahead, last, run, errors = search
-        after, progress = _sweep(system, ahead, last.impulses)
+        _, count, ahead, last, histories, run, errors = search
+        now, recent = (ahead, _Progress(zero, zero)), []
+        for blocks, history in zip(system, histories, strict=True):
+            places = jnp.arange(len(blocks.warm_start[0]), dtype=jnp.int32)
+            inputs = places, blocks.jacobian, blocks.model
+            now, history = scan_used(_advance, _momentum(run), (now, history), inputs, blocks.used)[
+                0
+            ]
+            recent.append(history)
+        after, progress = now
         errors = Errors(jnp.where(count == 0, progress.speed, errors.first), progress.speed)
         going = ~is_enough(errors) & (count + 1 < sweeps)
         run = jnp.where(progress.agreement > 0, run + 1, 0)
-        momentum = run / (run + 3)
-        ahead = jax.tree.map(lambda new, old: new + (new - old) * momentum, after, last)
-        return going, count + 1, ahead, after, run, errors
+        ahead = jax.tree.map(lambda new, old: new + (new - old) * _momentum(run), after, last)
+        return going, count + 1, ahead, after, recent, run, errors
 
-    zero = jnp.zeros((), start.velocity.dense.dtype)
-    search = sweeps > 0, 0, start, start, zero, Errors(zero, zero)
+    zero, velocity = jnp.zeros((), start.velocity.dense.dtype), start.velocity
+    histories = [(own, tuple(lax.empty(a.shape, a.dtype) for a in own)) for own in start.impulses]
+    search = sweeps > 0, 0, velocity, velocity, histories, zero, Errors(zero, zero)
     # The result is that of a plain sweep, without momentum, so every model allows its impulses.
-    _, _, _, end, _, errors = lax.while_loop(lambda search: search[0], repeat, search)
-    return end, errors
+    *_, velocity, histories, _, errors = lax.while_loop(lambda search: search[0], repeat, search)
+    return Iterate([last for last, _ in histories], velocity), errors
+
+
+def _momentum(run: jax.Array) -> jax.Array:
+    return run / (run + 3)
+
+
+def _advance(momentum: jax.Array, carry: Any, block: tuple[jax.Array, Jacobian, Any]) -> Any:
+    """Solve a block from ahead of its last two impulses, and update those in place."""
+    (now, history), (place, jacobian, model) = carry, block
+    last, before = row_at(history, place)
+    gained = masked(momentum > 0, tuple(map(jnp.subtract, last, before)))
+    ahead = tuple(own + gain * momentum for own, gain in zip(last, gained, strict=True))
+    now, better = _solve_block(None, now, (jacobian, model, ahead, last))
+    return (now, with_row(history, place, (better, last))), None
 
 
 def swept(system: list[Blocks], start: Iterate) -> Iterate:
     """Take one plain sweep."""
-    return _sweep(system, start, start.impulses)[0]
-
-
-def _sweep(system: list[Blocks], start: Iterate, last: list[PerRow]) -> tuple[Iterate, _Progress]:
     zero = jnp.zeros((), start.velocity.dense.dtype)
     now, better = (start.velocity, _Progress(zero, zero)), []
-    for blocks, impulses, before in zip(system, start.impulses, last, strict=True):
-        inputs = blocks.jacobian, blocks.model, impulses, before
+    for blocks, impulses in zip(system, start.impulses, strict=True):
+        inputs = blocks.jacobian, blocks.model, impulses, impulses
         now, projected = scan_used(_solve_block, None, now, inputs, blocks.used)
         better.append(projected)
-    return Iterate(better, now[0]), now[1]
+    return Iterate(better, now[0])
 
 
 def _solve_block(

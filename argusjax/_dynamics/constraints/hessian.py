@@ -16,13 +16,14 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from argusjax._dynamics.constraints.base import Blocks, any_indexed
 from argusjax._dynamics.tree.jacobians import Jacobian, PerRow, ScaledVelocity
 from argusjax._math.lists import add_at, dot, scan_used
 from argusjax._math.records import zeros_like
-from argusjax._math.solve import TINY, FactoredDense
+from argusjax._math.solve import TINY, Cholesky
 from argusjax._math.spatial import Inertia, Spatial
 from argusjax._math.vector import Mat3, Vec3
 
@@ -33,6 +34,7 @@ Linear = Callable[[ScaledVelocity], ScaledVelocity]
 _SHARE, _MOST_STEPS = 1e-3, 100
 # A diagonal is raised by this many rounding errors, so that a stiff block stays definite.
 _ROUNDINGS = 16
+_PANELS = 3
 _UPPER = list(combinations_with_replacement(range(6), 2))
 
 
@@ -114,17 +116,26 @@ def _times_hessian(
 
 def _diagonal_blocks(
     system: list[Blocks], stiffnesses: list[Stiffness], like: ScaledVelocity
-) -> tuple[FactoredDense | None, jax.Array]:
+) -> tuple[Cholesky | None, jax.Array]:
     """Return the block of the joints and the bases, and the upper entries that each root gains."""
     assert like.roots is not None
-    identity = jnp.eye(len(like.dense), dtype=like.dense.dtype)
-    sums = identity, jnp.zeros((len(like.roots), len(_UPPER)), identity.dtype)
+    size, dtype = len(like.dense), like.dense.dtype
+    identity = np.eye(size, dtype=dtype)
+    lower = [jnp.asarray(identity[rows, : rows.stop]) for rows in _panels(size)]
+    sums = lower, jnp.zeros((len(like.roots), len(_UPPER)), dtype)
     for blocks, own in zip(system, stiffnesses, strict=True):
         sums = scan_used(_add_block, None, sums, (blocks.jacobian, own), blocks.used)[0]
-    if not len(identity):
+    if not size:
         return None, sums[1]
-    matrix = sums[0] * (1 + identity * (_ROUNDINGS * jnp.finfo(identity.dtype).eps))
-    return FactoredDense.of(matrix, jnp.full_like(like.dense, 0.1), pivots=False), sums[1]
+    matrix = jnp.concatenate([jnp.pad(a, ((0, 0), (0, size - a.shape[1]))) for a in sums[0]])
+    matrix = matrix * (1 + identity * (_ROUNDINGS * jnp.finfo(dtype).eps))
+    return Cholesky.of(matrix, 0.1), sums[1]
+
+
+def _panels(size: int) -> list[slice]:
+    """Cut the rows into a few runs, each of which is kept only up to the diagonal."""
+    ends = np.unique(np.linspace(0, size, min(_PANELS, size // 4 + 1) + 1).round().astype(int))
+    return list(map(slice, ends[:-1].tolist(), ends[1:].tolist()))
 
 
 def _as_inertias(entries: jax.Array) -> Inertia:
@@ -145,8 +156,13 @@ def _as_inertias(entries: jax.Array) -> Inertia:
 
 def _add_block(_: None, sums: Any, block: tuple[Jacobian, Stiffness]) -> Any:
     (dense, roots), (jacobian, stiffness) = sums, block
-    pairs = zip(jacobian.dense, _times(stiffness, jacobian.dense), strict=True)
-    dense = dense + sum(row[:, None] * stiff for row, stiff in pairs)
+
+    def add_to_dense() -> list[jax.Array]:
+        pairs = list(zip(jacobian.dense, _times(stiffness, jacobian.dense), strict=True))
+        return [
+            panel + sum(row[rows, None] * stiff[: rows.stop] for row, stiff in pairs)
+            for panel, rows in zip(dense, _panels(len(jacobian.dense[0])), strict=True)
+        ]
 
     def add_to_roots() -> jax.Array:
         rows = tuple(row.reshape(-1, 6).T for row in jacobian.roots)
@@ -154,4 +170,7 @@ def _add_block(_: None, sums: Any, block: tuple[Jacobian, Stiffness]) -> Any:
         entries = [sum(a[i] * b[j] for a, b in pairs) for i, j in _UPPER]
         return add_at(roots, jacobian.root_links, jnp.stack(entries, axis=1))
 
-    return (dense, lax.cond(jacobian.indexed, add_to_roots, lambda: roots)), None
+    # An open contact or a saturated motor has no stiffness.
+    is_stiff = sum(line[k] for k, line in enumerate(stiffness)) != 0
+    dense = lax.cond(is_stiff, add_to_dense, lambda: dense)
+    return (dense, lax.cond(is_stiff & jacobian.indexed, add_to_roots, lambda: roots)), None

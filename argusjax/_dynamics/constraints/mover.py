@@ -101,7 +101,9 @@ class MoverConstraint(Constraint):
             return select(is_gyro, at_center.angular, at_center.linear)
 
         axes = zip(error.parts(), self._velocity.parts(), strict=True)
-        springs = [SpringDamper(*self._gains, target, speed) for target, speed in axes]
+        springs = [
+            SpringDamper(*self._gains, *goal).paced(now.h, self.unsplit_h, 1) for goal in axes
+        ]
         velocity, change = along(now.twist), along(free.link)
         model = PDModel.of(now.h, springs, velocity, change, inverse_inertia, mobility, self._cap)
         if self.tree.movers_are("BodyPosition")[self._own].any():

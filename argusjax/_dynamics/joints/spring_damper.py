@@ -20,7 +20,7 @@ import jax.numpy as jnp
 from argusjax._data.state import TURN, State
 from argusjax._data.topology import Topology
 from argusjax._math.indexing import rows
-from argusjax._math.records import record
+from argusjax._math.records import Scalar, record
 
 # Larger gains and errors act no differently, and their products would overflow float32.
 _STIFFEST, FARTHEST = 1e18, 1e9
@@ -46,6 +46,15 @@ class SpringDamper:
         steady = None if self.steady is None else self.steady * scale
         stiffness, damping = self.stiffness * scale, self.damping * scale
         return replace(self, stiffness=stiffness, damping=damping, steady=steady)
+
+    def paced(self, h: jax.Array, unsplit_h: float, inertia: Scalar) -> SpringDamper:
+        """Keep a spring that is stiff for the scene's substep as slow in a split one.
+
+        It would otherwise close its error within ever shorter substeps, and so ask for more splits.
+        """
+        spring = unsplit_h**2 * self.stiffness
+        lag = jnp.square(spring / (inertia + spring)) * jnp.maximum(unsplit_h - h, 0)
+        return replace(self, damping=self.damping + self.stiffness * lag)
 
     def impulse(
         self, h: jax.Array, velocity: jax.Array, travel: jax.Array, inertia: jax.Array
