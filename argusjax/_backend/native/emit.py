@@ -73,6 +73,9 @@ class Emitter:
         # A basic block reuses the addresses that it has computed.
         self._nearby: dict[str, str] = {}
         self._mask: str | None = None
+        # A loop counts in the bytes of a scratch element, so most addresses need no product.
+        self._progress: dict[Node, str] = {}
+        self._stride = 4 * layout.side_by_side
         self._count = 0
         self.scratch = plan_scratch(program, self._bytes)
         if self.scratch >= 2**31:  # Offsets are 32 bits wide.
@@ -242,8 +245,8 @@ class Emitter:
         if buffer.in_register:
             return f"ptr {base}", False
         if index is not None and not index.varying:
-            steps = self._use(index, False)
-            base = self._reused(f"getelementptr [{spacing} x i8], {pointer} {base}, i32 {steps}")
+            size, steps = self._scaled(index, spacing)
+            base = self._reused(f"getelementptr [{size} x i8], {pointer} {base}, {steps}")
         if offset := buffer.start + access.offset * spacing:
             base = self._reused(f"getelementptr i8, {pointer} {base}, i32 {offset}")
         if index is None or not index.varying:
@@ -255,6 +258,14 @@ class Emitter:
             steps = self._reused(f"add {indices} {steps}, <{own}>")
         each = f"getelementptr {scalar_type(buffer.dtype)}, ptr {base}, {indices} {steps}"
         return f"{self._vector('ptr')} {self._reused(each)}", True
+
+    def _scaled(self, index: Node, spacing: int) -> tuple[int, str]:
+        """Return a size and a typed count whose product is the index's offset in bytes."""
+        if index.op == "mul" and index.args[1].op == "constant" and index.args[1].value > 0:
+            return self._scaled(index.args[0], spacing * int(index.args[1].value))
+        if index in self._progress and not spacing % self._stride:
+            return spacing // self._stride, f"i64 {self._progress[index]}"
+        return spacing, f"i32 {self._use(index, False)}"
 
     def _load(self, access: Node) -> str:
         buffer, (address, scattered) = access.buffer, self._address(access)
@@ -313,12 +324,17 @@ class Emitter:
         name = self._new_name()
         self._fall_into(f"{name}.before")
         self._fall_into(f"{name}.body")
-        counter = self._value(f"phi i32 [0, %{name}.before], [%{name}.next, %{name}.end]")
-        self._names[loop.counters[axis]] = counter
+        counter, stride = loop.counters[axis], self._stride
+        done = self._value(f"phi i64 [0, %{name}.before], [%{name}.next, %{name}.end]")
+        turns = self._value(f"udiv exact i64 {done}, {stride}")
+        self._progress[counter], self._names[counter] = (
+            done,
+            self._value(f"trunc i64 {turns} to i32"),
+        )
         self._loop(loop, axis + 1)
         self._fall_into(f"{name}.end")
-        self.lines.append(f"%{name}.next = add nuw nsw i32 {counter}, 1")
-        more = self._value(f"icmp ne i32 %{name}.next, {loop.shape[axis]}")
+        self.lines.append(f"%{name}.next = add nuw nsw i64 {done}, {stride}")
+        more = self._value(f"icmp ne i64 %{name}.next, {loop.shape[axis] * stride}")
         self.lines.append(f"br i1 {more}, label %{name}.body, label %{name}.after")
         return self._label(f"{name}.after")
 

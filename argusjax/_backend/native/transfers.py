@@ -1,8 +1,8 @@
 """The functions that move worlds between XLA's arrays and scratch memory.
 
 XLA keeps each world's row of an array together, and the kernel keeps each element of several
-worlds together, so a transfer transposes. It takes four elements of every row at a time, which
-costs two shuffles a vector. Lanes beyond the last world repeat that world, and so need no mask.
+worlds together, so a transfer transposes. It takes four elements of every row at a time, or eight
+with 16 lanes. Lanes beyond the last world repeat that world, and so need no mask.
 """
 
 import itertools
@@ -46,7 +46,8 @@ class _Function:
             )
         first = self._element("%rows", self._new(f"mul i64 %world, {length}"))
         rows = [self._element(first, lane * length) for lane in range(lanes)]
-        width = _TILE if length >= _TILE else 1
+        widths = (2 * _TILE, _TILE, 1) if lanes == 4 * _TILE else (_TILE, 1)
+        width = next(each for each in widths if each <= max(length, 1))
 
         def move(at: str | int) -> None:
             if self._inward and lanes > 1:
@@ -60,7 +61,9 @@ class _Function:
             for at in range(0, whole, width):
                 move(at)
         if whole < length:
-            move(length - width)  # This tile overlaps the one before it.
+            # The last tile may overlap the one before it.
+            width = min(each for each in widths if each >= length - whole)
+            move(length - width)
         return self._defined("")
 
     def for_the_last_group(self) -> str:
@@ -158,12 +161,31 @@ class _Function:
     def _columns(self, rows: list[str], width: int) -> list[str]:
         if len(rows) == 1:
             return [self._cut(rows[0], width, k, 1) for k in range(width)]
-        return self._transposed([self._joined(rows[k::width], width) for k in range(width)])
+        if width <= _TILE:
+            return self._transposed([self._joined(rows[k::width], width) for k in range(width)])
+        # Each half of the rows is transposed in squares, and those are then sorted into columns.
+        low, high = (
+            self._transposed([self._joined(half[k::_TILE], width) for k in range(_TILE)])
+            for half in (rows[:width], rows[width:])
+        )
+        sorts = (0, 2, 4, 6), (1, 3, 5, 7)
+        return [self._squares(*pair, own) for own in sorts for pair in zip(low, high, strict=True)]
+
+    def _squares(self, first: str, second: str, squares: tuple[int, ...]) -> str:
+        """Choose runs of four lanes from two vectors."""
+        order = [_TILE * square + k for square in squares for k in range(_TILE)]
+        return self._shuffled(self._layout.lanes, first, second, order)
 
     def _rows(self, columns: list[str]) -> list[str]:
         lanes, width = self._layout.lanes, len(columns)
         if lanes == 1:
             return [self._joined(columns, 1)]
+        if width > _TILE:
+            pairs, rows = list(zip(columns[:_TILE], columns[_TILE:], strict=True)), []
+            for own in (0, 4, 1, 5), (2, 6, 3, 7):
+                mixed = self._transposed([self._squares(*pair, own) for pair in pairs])
+                rows += [self._cut(each, lanes, at, width) for at in (0, width) for each in mixed]
+            return rows
         mixed = self._transposed(columns)
         return [self._cut(mixed[k % width], lanes, k - k % width, width) for k in range(lanes)]
 
