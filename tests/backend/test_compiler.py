@@ -71,6 +71,7 @@ def test_the_random_programs_use_every_primitive():
     rounded = {"sin", "cos", "atan2", "rsqrt"}  # The next test has these.
     inside_jax = {
         "closed_call",
+        "custom_vjp_call",
         "empty",
         "empty2",
         "name",

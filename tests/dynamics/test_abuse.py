@@ -64,7 +64,7 @@ def extreme(structure, seed):
 @pytest.mark.slow
 @pytest.mark.parametrize("structure", range(3))
 def test_extreme_scenes_stay_finite_and_a_nan_world_changes_no_bit_of_the_others(structure):
-    """A few of these worlds stay finite only by being frozen; docs/solver.md says which."""
+    """A few of these worlds, of bodies of a few centimetres, whirl or are frozen."""
     moving = 0
     for seed in range(12):
         sim = extreme(structure, seed)
@@ -77,7 +77,8 @@ def test_extreme_scenes_stay_finite_and_a_nan_world_changes_no_bit_of_the_others
             each.step(40)
         assert all_finite(sim.state) and all_finite(other.state) and other.diverged[3]
         assert same_bits(sim.state, other.state, np.arange(WORLDS) != 3)
-        moving += int((~sim.diverged).sum())
+        spin = np.linalg.norm(sim.state.bodies.angular_velocity, axis=-1).max(axis=1)
+        moving += int((~sim.diverged & (spin < 300)).sum())
     assert moving > 0.9 * 12 * WORLDS
 
 

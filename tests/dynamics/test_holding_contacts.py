@@ -52,7 +52,8 @@ def test_a_cart_climbs_at_its_speed_and_its_wheels_share_the_load():
     torques = np.asarray(sim.joints(AXLES).motor_force)
     assert_allclose(torques.sum(axis=1), (masses + 1) * G * np.sin(slope) * 0.1, rtol=0.02)
     assert_allclose(torques[:, ::2], torques[:, 1::2], rtol=0.05)
-    assert (torques > 0).all()  # The slope loads the two axles unequally, but neither brakes.
+    # The lower axle bears more, sinks deeper, and so rolls on a slightly smaller radius.
+    assert_allclose(torques / torques.mean(axis=1, keepdims=True), 1, rtol=0.15)
 
 
 def test_a_lift_raises_a_loose_crate_by_its_equation():
@@ -82,6 +83,6 @@ def test_two_jaws_squeeze_a_cube_with_their_cap_and_keep_it():
     sim, caps = yard(), np.outer((3, 30, 1e4, 1e30), (1, 1))
     sim.joints(JAWS).set_motor(0.02, mode="position", max_force=caps)
     sim.step(120)
-    assert np.abs(sim.entity("cube").position[:3] - np.array([0, 9, 1])).max() < 0.002
-    assert np.abs(sim.joints(JAWS).position[:3]).max() < 0.002 and not sim.diverged.any()
+    assert np.abs(sim.entity("cube").position - np.array([0, 9, 1])).max() < 0.002
+    assert np.abs(sim.joints(JAWS).position).max() < 0.002 and not sim.diverged.any()
     assert_allclose(sim.joints(JAWS).motor_force[:3], caps[:3], rtol=0.01)

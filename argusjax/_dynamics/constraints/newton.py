@@ -71,8 +71,8 @@ class _Search:
 
 def converged(
     system: list[Blocks], start: Iterate, error: jax.Array, tolerance: jax.Array, steps: int
-) -> tuple[list[PerRow], jax.Array]:
-    """Return better impulses, and their error."""
+) -> tuple[list[PerRow], jax.Array, jax.Array]:
+    """Return better impulses, their error, and the number of steps that were taken."""
     zero, no, never = jnp.zeros_like(error), jnp.array(False), jnp.full_like(error, jnp.inf)
 
     def advance(now: _Search) -> _Search:
@@ -120,7 +120,7 @@ def converged(
     still = zeros_like(start.velocity)
     first = _Search(centers, start.velocity, still, ~no, jnp.int32(0), error, never)
     end = lax.while_loop(goes_on, advance, first)
-    return [own.impulses for own in end.centers], end.error
+    return [own.impulses for own in end.centers], end.error, end.steps
 
 
 def _size(rows: PerRow) -> jax.Array:

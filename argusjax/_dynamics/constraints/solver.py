@@ -11,10 +11,10 @@ from argusjax._dynamics.constraints.base import Blocks, Solved, any_indexed
 from argusjax._dynamics.constraints.gauss_seidel import Errors, Iterate, relaxed, started, swept
 from argusjax._dynamics.tree.jacobians import PerRow, ScaledVelocity
 from argusjax._math.derivatives import differentiated_as, kept, recomputed, with_tangent_of
-from argusjax._math.records import masked, record
+from argusjax._math.records import masked, record, select
 
-# The solve begins with this many sweeps at most. It ends with as many after Newton's method, or
-# with more if that has left this error (m/s, rad/s).
+# The solve begins with this many sweeps at most. It ends with as many after Newton's method. If
+# that has left this error (m/s, rad/s), more sweeps take its place.
 _SWEEPS, _RESCUE_SWEEPS, _FAILED = 6, 32, 0.02
 # The sweeps are enough once no block changes its velocity by more than this, plus this share of
 # the largest change in the first sweep.
@@ -25,34 +25,39 @@ _STIFF_TOLERANCE, _STIFF_SHARE, _STIFF_MOST = 3e-5, 1e-3, 3e-4
 # Any other has stalled if its last sweep changes it by this share of the first, and this much.
 _STALLED, _STALLED_SPEED = 0.8, 3e-3
 _NEWTON_STEPS = 40
+# A tick starts with this credit of Newton steps. A solve takes none once that is spent, and earns
+# one. So a world whose constraints contradict each other does not pay in full at every split.
+CREDIT = 8 * _NEWTON_STEPS
 # Derivatives go through this many plain sweeps, which start at the solution.
 _DERIVATIVE_SWEEPS = 12
 
 
 @record
 class Difficulty:
-    """These are the flags of `Built`, for all blocks together."""
+    """The flags of `Built`, for all blocks together, and the Newton steps that are left."""
 
     acts: jax.Array
     is_stiff: jax.Array
     may_stall: jax.Array
+    credit: jax.Array
 
 
 def solve_blocks(
     system: list[Blocks], rest: ScaledVelocity, difficulty: Difficulty, one_piece: bool
-) -> list[Solved]:
-    """Solve the system, in its order. `rest` is all zeros.
+) -> tuple[list[Solved], jax.Array]:
+    """Solve the system, in its order, and return the credit that is left. `rest` is all zeros.
 
     A scene in `one_piece` seldom needs the table of roots, so it also gets sweeps without it.
     """
-    found = kept(_search(*lax.stop_gradient((system, rest, difficulty)), one_piece))
-    return differentiated_as(_swept_again, lambda found, *_: found, found, system, rest)
+    found, steps = kept(_search(*lax.stop_gradient((system, rest, difficulty)), one_piece))
+    solved = differentiated_as(_swept_again, lambda found, *_: found, found, system, rest)
+    return solved, difficulty.credit + 1 - steps
 
 
 def _search(
     system: list[Blocks], rest: ScaledVelocity, difficulty: Difficulty, one_piece: bool
-) -> list[Solved]:
-    acts, is_stiff = difficulty.acts, difficulty.is_stiff
+) -> tuple[list[Solved], jax.Array]:
+    acts, is_stiff, none = difficulty.acts, difficulty.is_stiff, jnp.int32(0)
 
     def strict_tolerance(errors: Errors) -> jax.Array:
         return jnp.minimum(_STIFF_TOLERANCE + _STIFF_SHARE * errors.first, _STIFF_MOST)
@@ -67,26 +72,29 @@ def _search(
             is_stiff, errors.last > strict_tolerance(errors), stalled & difficulty.may_stall
         )
 
-    def in_full(impulses: list[PerRow], sweeps: jax.Array, errors: Errors) -> list[Solved]:
+    def in_full(impulses: list[PerRow], sweeps: jax.Array, errors: Errors) -> Any:
         """Go round at most twice, with Newton's method after the first round's sweeps."""
 
         def once(search: tuple[Any, ...]) -> tuple[Any, ...]:
-            _, is_first, now, sweeps = search
+            _, is_first, now, sweeps, steps = search
             now, own = relaxed(system, started(system, now.impulses, rest), sweeps, is_enough)
             own = jax.tree.map(jnp.maximum, own, errors)
-            again = is_first & needs_newton(own)
-            impulses, error = lax.cond(
+            again = is_first & needs_newton(own) & (difficulty.credit > 0)
+            impulses, error, taken = lax.cond(
                 again,
                 lambda: newton.converged(
                     system, now, own.last, strict_tolerance(own), _NEWTON_STEPS
                 ),
-                lambda: (now.impulses, own.last),
+                lambda: (now.impulses, own.last, none),
             )
+            # Contradictory constraints have no solution, and their multipliers only grow.
+            impulses = select(error < _FAILED, impulses, now.impulses)
             sweeps = jnp.where(error < _FAILED, _SWEEPS, _RESCUE_SWEEPS).astype(sweeps.dtype)
-            return again, False, Iterate(impulses, now.velocity), sweeps
+            return again, False, Iterate(impulses, now.velocity), sweeps, steps + taken
 
-        start = True, True, Iterate(impulses, rest), sweeps
-        return _solved(system, lax.while_loop(lambda search: search[0], once, start)[2])
+        start = True, True, Iterate(impulses, rest), sweeps, none
+        _, _, end, _, steps = lax.while_loop(lambda search: search[0], once, start)
+        return _solved(system, end), steps
 
     warm, sweeps = [blocks.warm_start for blocks in system], masked(acts, jnp.int32(_SWEEPS))
     if not one_piece:
@@ -98,7 +106,7 @@ def _search(
     return lax.cond(
         indexed | needs_newton(errors),
         lambda: in_full(now.impulses, masked(indexed, sweeps), errors),
-        lambda: _solved(system, now),
+        lambda: (_solved(system, now), none),
     )
 
 

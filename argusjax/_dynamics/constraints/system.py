@@ -7,10 +7,12 @@ iteration leaves unsolved thus ends up in the contacts alone: caps, limits, loop
 exact.
 """
 
+from dataclasses import replace
 from functools import reduce
 from operator import or_
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 
 from argusjax._data.state import State
@@ -26,7 +28,7 @@ from argusjax._dynamics.constraints.contact import ContactConstraint
 from argusjax._dynamics.constraints.joint import JointConstraint, effective_inertia
 from argusjax._dynamics.constraints.kinematic import KinematicConstraint
 from argusjax._dynamics.constraints.mover import MoverConstraint
-from argusjax._dynamics.constraints.solver import Difficulty, solve_blocks
+from argusjax._dynamics.constraints.solver import CREDIT, Difficulty, solve_blocks
 from argusjax._dynamics.constraints.tendon import TendonConstraint
 from argusjax._dynamics.constraints.weld import WeldConstraint
 from argusjax._dynamics.joints.active_set import TreeProblem, TreeSolution
@@ -62,6 +64,7 @@ class ConstraintState:
 
     memories: list[Any]
     external: Spatial  # This sums the tick's impulses on each link, at its centre of mass.
+    credit: jax.Array  # The tick may take this many more Newton steps.
 
 
 def has_constraints(tree: Topology) -> bool:
@@ -73,7 +76,8 @@ def prepare_constraints(inputs: ConstraintInputs) -> tuple[list[Constraint], Con
     tree = inputs.tree
     constraints = [kind(inputs) for kind in KINDS if kind.exists(tree) and has_constraints(tree)]
     memories = [constraint.start(inputs.state) for constraint in constraints]
-    return constraints, ConstraintState(memories, Spatial.full(jnp.zeros_like(inputs.links.mass)))
+    nothing = Spatial.full(jnp.zeros_like(inputs.links.mass))
+    return constraints, ConstraintState(memories, nothing, jnp.int32(CREDIT))
 
 
 def solve_constraints(
@@ -96,9 +100,10 @@ def solve_constraints(
         acts = reduce(or_, (own.acts for own in built))
         is_stiff = jnp.asarray(reduce(or_, (own.is_stiff for own in built)))
         may_stall = jnp.asarray(reduce(or_, (own.may_stall for own in built)))
-        difficulty = Difficulty(acts, is_stiff, may_stall)
+        difficulty = Difficulty(acts, is_stiff, may_stall, last.credit)
         rest = at_rest(tree, now.time.dtype)
-        solved = solve_blocks([own.blocks for own in built], rest, difficulty, is_one_piece(tree))
+        system = [own.blocks for own in built]
+        solved, credit = solve_blocks(system, rest, difficulty, is_one_piece(tree))
 
         total, external, memories, better = nothing, nothing, [], guess
         for (each, memory), own, solution in zip(pairs, built, masked(acts, solved), strict=True):
@@ -111,9 +116,9 @@ def solve_constraints(
                 estimate = effective_inertia(tree, own, solution)
                 better = select(acts & now.problem.joints.movable, estimate, guess)
         external = last.external + external.force_from(-now.problem.frames.center)
-        return total, better, ConstraintState(memories, external)
+        return total, better, ConstraintState(memories, external, credit)
 
-    idle = ConstraintState([each.idle(memory) for each, memory in pairs], last.external)
+    idle = replace(last, memories=[each.idle(memory) for each, memory in pairs])
     return if_needed(reduce(or_, needed), solve, (nothing, guess, idle))
 
 
@@ -125,7 +130,7 @@ def remember_solution(
 ) -> ConstraintState:
     pairs = zip(constraints, last.memories, strict=True)
     memories = [each.remember(problem, solution, memory) for each, memory in pairs]
-    return ConstraintState(memories, last.external)
+    return replace(last, memories=memories)
 
 
 def constraint_excess(

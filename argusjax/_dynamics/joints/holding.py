@@ -37,8 +37,9 @@ from argusjax._math.records import if_needed, masked, select
 # at the first level of softening. That level must not turn a loop's rounding errors into forces.
 _GIVE, _SOFTENED_GIVE = 5e-4, 1.0
 # The force is at most what gives the inertia along the joint this acceleration. The rounding errors
-# of a larger one would move the mechanism.
-_MOST = 1e8
+# of a larger one would move the mechanism. The iterative solver balances less, so a motor that may
+# press on a contact has a lower bound, unless it must drive a load through a loop.
+_MOST, _MOST_ON_CONTACTS = 1e8, 1e6
 # A *softness* divides the first level's `S`. Each level has `SOFTER` times that of the one before,
 # and at `SOFTEST`, `S` is the inertia along the joint.
 SOFTER, SOFTEST = 16.0, _MOST / _SOFTENED_GIVE
@@ -55,6 +56,8 @@ class HoldingMotors:
         self._motor = motor
         self.holds = rows(state.motors.hold, joint) & motor.is_on & links.jointed
         self._in_loop = self.holds & _in_loops(tree, links) if tree.weld_count else None
+        most = _MOST_ON_CONTACTS if len(tree.pairs) else _MOST
+        self._most = most if self._in_loop is None else jnp.where(self._in_loop, _MOST, most)
         self._last_force = rows(state.joints.motor_force, joint)
 
     def model(
@@ -78,7 +81,7 @@ class HoldingMotors:
             unloaded = gains.impulse(h, velocity, travel, jnp.ones_like(own))
             wanted = unloaded.constant / (1 + unloaded.slope)
             wanted = jnp.clip(wanted, -velocity - motor.max_speed, -velocity + motor.max_speed)
-            force = jnp.minimum(motor.max_force, _MOST * own)
+            force = jnp.minimum(motor.max_force, self._most * own)
             slope = lax.stop_gradient(jnp.maximum(force * (1 / _GIVE), own))
             softening = None
             if in_loop is not None:
