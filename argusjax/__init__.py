@@ -1,16 +1,17 @@
 """Rigid bodies and motorised joints in thousands of worlds at once, in JAX."""
 
-from argusjax import quat
+from argusjax import quat, terrain
 from argusjax._data.model import Model
 from argusjax._data.state import State
 from argusjax._errors import RangeError
 from argusjax._handles.behavior import Context
+from argusjax._handles.control import IKSolution
 from argusjax._handles.entity import Entities, Entity
 from argusjax._handles.joint import Joint, Joints, Motor
 from argusjax._handles.kinematic_joint import KinematicJoint
 from argusjax._handles.mover import Mover
 from argusjax._handles.rays import RayHits
-from argusjax._handles.shape import ShapeHandle
+from argusjax._handles.shape import ShapeHandle, Shapes
 from argusjax._handles.site import Site, Sites
 from argusjax._handles.socket import Socket
 from argusjax._handles.socket_group import SocketGroup
@@ -42,6 +43,7 @@ __all__ = [
     "Entities",
     "Entity",
     "Heightfield",
+    "IKSolution",
     "Joint",
     "Joints",
     "KinematicJoint",
@@ -56,6 +58,7 @@ __all__ = [
     "Recording",
     "Scene",
     "ShapeHandle",
+    "Shapes",
     "Simulation",
     "Site",
     "Sites",
@@ -69,4 +72,5 @@ __all__ = [
     "quat",
     "show",
     "step",
+    "terrain",
 ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import jax
 
@@ -30,7 +30,8 @@ def step(model: Model, state: State) -> State:
 def advance(model: Model, state: State, count: int | jax.Array, *, traced: bool) -> State:
     """Take several ticks. Outside a trace, one compiled loop serves every count."""
     # The starting states are not needed, and each array passed in costs dispatch time.
-    model = replace(model, starts=cast(State, None))
+    unused: Any = None
+    model = replace(model, starts=unused, fillings=model.fillings if model.behaviors else unused)
     return with_changes(state, (_ticks if traced else _compiled_ticks)(model, state, count))
 
 

@@ -11,6 +11,7 @@ least along the normal of the floor, and so does not catch on it.
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -94,7 +95,7 @@ def sweep(
             start,
         )
 
-    def once(now: tuple[jax.Array, jax.Array, Sweep, Vec3], _: None) -> tuple[object, None]:
+    def once(now: tuple[jax.Array, jax.Array, Sweep, Vec3], _: None) -> tuple[Any, None]:
         going, time, found, start = now
         return if_needed(going, lambda: advance(found, time, start), now), None
 

@@ -1,8 +1,8 @@
 """The shapes of a compiled scene, and the pairs of them that may touch."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import jax
 import numpy as np
@@ -31,6 +31,7 @@ class ShapeInfo(NamedTuple):
     trigger: bool  # A trigger reports overlap and applies no force.
     solid: bool  # Rays hit only solid shapes.
     piece: int = 0  # A concave mesh is a run of hulls, which are numbered from zero.
+    is_sphere: bool = False
 
 
 @record
@@ -62,11 +63,29 @@ class Geometry:
     # A box has half edges, a capsule or cylinder (radius, radius, half length), and a plane zeros.
     # A heightfield has half its extent along x and y, and its largest absolute height.
     # An ellipsoid has its radii. A hull has the half edges, and the pose, of a tight box around it.
+    # These are the declared sizes. Each world has its own in `Parameters.shape_size`.
     size: jax.Array
     restitution: jax.Array
     grid: jax.Array  # A heightfield's row holds three integers: its start in `heights`, nx and ny.
     heights: jax.Array  # All heightfields share this array. Sample (i, j) is at start + i * ny + j.
     hulls: Hulls | None = None  # Only a scene with a hull or an ellipsoid has these.
+
+
+@record
+class Fillings:
+    """`(bodies, ...)`: how each body's mass follows the sizes of its shapes."""
+
+    follows: jax.Array  # Its centre of mass and its inertia are those of its shapes.
+    by_density: jax.Array  # So is its mass.
+    # These are the volume of its meshes, and its first and second moments about the body's origin.
+    volume: jax.Array
+    moment: jax.Array
+    inertia: jax.Array
+
+
+def sized(tree: Any, geometry: Geometry, sizes: jax.Array) -> Geometry:
+    """Give the geometry one world's sizes. Only a shape with a name can have others."""
+    return replace(geometry, size=sizes) if tree.shape_indices else geometry
 
 
 def family_kinds(kinds: NDArray[np.str_]) -> NDArray[np.int_]:

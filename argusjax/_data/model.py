@@ -10,7 +10,7 @@ import numpy as np
 from argusjax._backend.update import Target
 from argusjax._data.actuators import Actuator
 from argusjax._data.forces import Zone
-from argusjax._data.geometry import Geometry
+from argusjax._data.geometry import Fillings, Geometry
 from argusjax._data.origin import mismatch
 from argusjax._data.state import State
 from argusjax._data.tendons import Frame
@@ -57,6 +57,7 @@ class Model:
     # The initial states have one row for the scene as declared, then one for each keyframe.
     starts: State
     geometry: Geometry
+    fillings: Fillings
     topology: Topology = field(metadata={"static": True})
     dt: float = field(metadata={"static": True})
     substeps: int = field(metadata={"static": True})

@@ -180,6 +180,7 @@ class Parameters:
     center_of_mass: jax.Array
     inertia: jax.Array
     shape_friction: jax.Array
+    shape_size: jax.Array  # This is `(worlds, shapes, 3)`, with the meaning of `Geometry.size`.
     damping: jax.Array
     stiffness: jax.Array
     spring_position: jax.Array

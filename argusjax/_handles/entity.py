@@ -10,9 +10,11 @@ from argusjax._dynamics.edits.teleport import FrameMotion
 from argusjax._handles import contacts, descriptions
 from argusjax._handles import entity_writes as writes
 from argusjax._handles.cell import Reading, Value
+from argusjax._handles.control import Frame
 from argusjax._handles.frames import Framed, body_motion
 from argusjax._handles.handle import Several, Single
 from argusjax._handles.joint import Joint
+from argusjax._handles.pointing import Pointing
 from argusjax._handles.tables import titled
 from argusjax._handles.touchable import Touchable
 from argusjax._math.vector import Vec3
@@ -177,7 +179,7 @@ class _EntityHandle(Touchable, Framed):
         )
 
 
-class Entity(_EntityHandle, Single):
+class Entity(_EntityHandle, Pointing, Single):
     """A handle to one body. Get it from `sim.entity(name)`."""
 
     _info: BodyInfo
@@ -203,6 +205,9 @@ class Entity(_EntityHandle, Single):
         """Return what this body's behaviours remember, by name, with the world axis first."""
         memory = self._subjects.state.memory.get(self.name, {})
         return {key: self._view.present(array) for key, array in memory.items()}
+
+    def _frame(self) -> Frame:
+        return self._index, (0, 0, 0), (1, 0, 0, 0)
 
     def _declared_joints(self) -> list[int]:
         tree = self._subjects.tree

@@ -10,7 +10,7 @@ import numpy as np
 
 from argusjax._data.state import NO_MOTOR, UNLIMITED
 from argusjax._data.topology import JointInfo
-from argusjax._handles import descriptions
+from argusjax._handles import control, descriptions
 from argusjax._handles import joint_writes as writes
 from argusjax._handles.cell import Reading, Value, View, as_flags
 from argusjax._handles.handle import Handle, Several, Single
@@ -363,6 +363,28 @@ class Joints(_JointHandle, Several):
 
     The axis of the `n` joints follows the world axis, so `(worlds,)` becomes `(worlds, n)`.
     """
+
+    def mass_matrix(self, *, base: Handle | str | None = None) -> Reading:
+        """Return the mass matrix along these joints, with their armature: `(worlds, n, n)`.
+
+        Other joints are held still. With a floating `base`, its six coordinates come first: its
+        velocity in the world's axes, and its angular velocity in its own.
+        """
+        return control.joint_space(self._view, "mass_matrix", self, base)
+
+    def gravity_forces(self, *, base: Handle | str | None = None) -> Reading:
+        """Return the forces that hold the present pose against gravity: `(worlds, n)`."""
+        return control.joint_space(self._view, "gravity_forces", self, base)
+
+    def inverse_dynamics(
+        self, accelerations: Value, *, base: Handle | str | None = None
+    ) -> Reading:
+        """Return the forces that give these accelerations `(n,)` now: `(worlds, n)`.
+
+        They overcome inertia, gravity, and the joints' springs and dampers. Contacts, limits, dry
+        friction and all other forces are left out.
+        """
+        return control.joint_space(self._view, "inverse_dynamics", self, base, accelerations)
 
     def _repr_html_(self) -> str:
         return titled(self, descriptions.value_table(self._subjects))

@@ -12,18 +12,19 @@ from numpy.typing import NDArray
 
 from argusjax._backend.update import Target, Update, updated
 from argusjax._collision.raycast import Targets, nearest_hit
-from argusjax._data.geometry import Geometry
+from argusjax._data.geometry import Geometry, sized
 from argusjax._data.state import UNLIMITED
 from argusjax._data.topology import Topology
-from argusjax._errors import RangeError, UnknownName
+from argusjax._errors import RangeError
 from argusjax._handles.cell import Reading, Value, View, as_numbers
-from argusjax._handles.entity import Entities, Entity
+from argusjax._handles.handle import Handle, Several, Single
 from argusjax._math.indexing import NONE
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, record
 from argusjax._math.vector import Vec3
+from argusjax._names import matching
 
-Ignored = str | Entity | Entities | Iterable[str | Entity | Entities]
+Ignored = str | Handle | Iterable[str | Handle]
 
 _BUNDLE = 32  # A kernel casts this many rays for each reading of the poses.
 
@@ -57,7 +58,7 @@ def cast(
 ) -> RayHits:
     """See `World.raycast`. `max_distance` is shaped like `origin`, without the last axis."""
     model, bodies = view.cell.model, view.cell.state.bodies
-    tree = model.topology
+    tree, sizes = model.topology, view.cell.state.parameters.shape_size
     given = {"origin": origin, "direction": direction, "max_distance": max_distance}
     arrays = {name: _numbers(view, name, value) for name, value in given.items()}
     laid_out = {name: _laid_out(view, name, array) for name, array in arrays.items()}
@@ -70,7 +71,7 @@ def cast(
     rank = 2 if view.world is None else 1
     many = any(array.ndim - (name != "max_distance") == rank for name, array in arrays.items())
 
-    poses: Any = bodies.position, bodies.orientation, bodies.alive
+    poses: Any = bodies.position, bodies.orientation, bodies.alive, sizes
     if view.world is not None:
         view.present(view.cell.state.ticks)  # This raises for a traced state.
         poses = [np.asarray(array)[view.world, None] for array in poses]
@@ -143,10 +144,10 @@ def _wanted(tree: Topology, ignore: Ignored, layers: str | Iterable[str] | None)
     """The shapes to cast against. It is data, so that another choice needs no compile."""
     ignored: list[str] = []
     for item in _listed(ignore):
-        if isinstance(item, Entities):
-            ignored += item.names
-        elif isinstance(item, str | Entity):
-            ignored.append(item if isinstance(item, str) else item.name)
+        if isinstance(item, str):
+            ignored += matching("body", item, tree.body_indices)
+        elif isinstance(item, Single | Several) and item._kind == "body":
+            ignored += [info.name for info in item._subjects.infos]
         else:
             raise TypeError(f"raycast: ignore has {item!r}; give bodies' names or entities")
     wanted: NDArray[np.bool_] = np.ones(len(tree.shapes), bool)
@@ -157,8 +158,7 @@ def _wanted(tree: Topology, ignore: Ignored, layers: str | Iterable[str] | None)
         for layer in chosen:
             if not isinstance(layer, str):
                 raise TypeError(f"raycast: layers has {layer!r}; give layers' names")
-            if layer not in known:
-                raise UnknownName("layer", layer, known, context="raycast")
+        chosen = matching("layer", dict.fromkeys(chosen), known, context="raycast")
         wanted &= np.array([shape.layer in chosen for shape in tree.shapes], bool)
     return wanted
 
@@ -216,7 +216,8 @@ def _cast_ray(
     direction: jax.Array,
     max_distance: jax.Array,
 ) -> RayHits:
-    position, orientation, alive = poses
+    position, orientation, alive, sizes = poses
+    geometry = sized(tree, geometry, sizes)
     targets = Targets(geometry, Vec3.of(position), Quat.of(orientation), alive, wanted)
     placed, aimed = _usable("origin", origin), _usable("direction", direction)
     start = masked(placed, Vec3.of(origin))

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from argusjax._backend.devices import on_host
-from argusjax._data.ranges import INERTIAS, MASSES
+from argusjax._data.ranges import INERTIAS, MASSES, SIZES
 from argusjax._data.state import Log
 from argusjax._data.topology import Topology
 from argusjax._errors import RangeError
@@ -44,6 +44,7 @@ CALLS = (
     "mover.set",
     "socket.set",
     "body.set_center_of_mass",
+    "shape.set_size",
 )
 ARGUMENTS = (
     "",
@@ -85,6 +86,7 @@ ARGUMENTS = (
     "break_force",
     "break_torque",
     "center_of_mass",
+    "size",
 )
 RULES = {
     "finite": "{name} has the value {value}; give a finite number (1e30 stands for no limit)",
@@ -106,6 +108,7 @@ RULES = {
     f"give {MASSES[0]:g} to {MASSES[1]:g} kg",
     "inertia": "mass is {value}, and the precision cannot hold the inertia that goes with it; "
     f"give a mass for which that is {INERTIAS[0]:g} to {INERTIAS[1]:g} kg·m²",
+    "size": f"size has the value {{value}}; give lengths from {SIZES[0]:g} to {SIZES[1]:g} m",
 }
 _RADIX = 256
 

@@ -5,9 +5,11 @@ import jax.numpy as jnp
 from argusjax._data.topology import SiteInfo
 from argusjax._dynamics.edits.teleport import FrameMotion
 from argusjax._handles.cell import Reading
+from argusjax._handles.control import Frame
 from argusjax._handles.entity import Entity
 from argusjax._handles.frames import Framed, body_motion, fixed_in
 from argusjax._handles.handle import Several, Single
+from argusjax._handles.pointing import Pointing
 from argusjax._math.indexing import NONE
 from argusjax._math.records import select_worlds
 
@@ -59,7 +61,7 @@ class _SiteHandle(Framed):
         return fixed_in(body_motion(subjects.state, body), *pose)
 
 
-class Site(_SiteHandle, Single):
+class Site(_SiteHandle, Pointing, Single):
     """A handle to one site, which is a named frame on a body. Get it from `sim.site(name)`."""
 
     _info: SiteInfo
@@ -68,6 +70,9 @@ class Site(_SiteHandle, Single):
     def entity(self) -> Entity | None:
         """Return the body that the site is on, or `None` if it is fixed in the world."""
         return None if self._info.body == NONE else Entity(self._view, self._info.body)
+
+    def _frame(self) -> Frame:
+        return self._info.body, self._info.position, self._info.orientation
 
     def __repr__(self) -> str:
         owner = "the world" if self.entity is None else repr(self.entity.name)

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from argusjax._data.state import State
 from argusjax._data.topology import Topology
-from argusjax._errors import UnknownName
 from argusjax._handles import contacts
 from argusjax._handles.cell import Reading, Value
 from argusjax._handles.handle import Handle
 from argusjax._handles.write import Write, using
+from argusjax._names import matching
 
 
 class Touchable(Handle, ABC):
@@ -35,8 +35,8 @@ class Touchable(Handle, ABC):
     def touching(self, other: Touchable | str | None = None) -> Reading:
         """Return whether it touched `other` in the last tick: `(worlds,)`.
 
-        `other` is an entity, several, a shape, or the name of a body or else of a shape. Without
-        `other`, anything but a trigger counts.
+        `other` is an entity, several, a shape, or a name or pattern of bodies or else of shapes.
+        Without `other`, anything but a trigger counts.
         """
         subjects = self._subjects
         groups, count = self._groups(), np.size(subjects.index)
@@ -80,4 +80,5 @@ def _shapes_of(tree: Topology, other: Touchable | str | None) -> NDArray[np.bool
         return np.equal(contacts.shape_bodies(tree), tree.body_indices[other])
     if other in tree.shape_indices:
         return np.equal(contacts.whole_shapes(tree), tree.shape_indices[other])
-    raise UnknownName("body or shape", other, tree.body_indices | tree.shape_indices)
+    names = matching("body or shape", other, tree.body_indices | tree.shape_indices)
+    return np.logical_or.reduce([_shapes_of(tree, name) for name in names])

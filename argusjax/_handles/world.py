@@ -1,7 +1,6 @@
 """The handle that leads to all others."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -20,13 +19,14 @@ from argusjax._handles.kinematic_joint import KinematicJoint
 from argusjax._handles.mover import Mover
 from argusjax._handles.rays import Ignored, RayHits, cast
 from argusjax._handles.sensors import read_sensor
-from argusjax._handles.shape import ShapeHandle
+from argusjax._handles.shape import ShapeHandle, Shapes
 from argusjax._handles.site import Site, Sites
 from argusjax._handles.socket import Socket
 from argusjax._handles.socket_group import SocketGroup
 from argusjax._handles.tables import titled
 from argusjax._handles.write import Subjects, Write, using
 from argusjax._math.records import select_worlds
+from argusjax._names import Names, matching
 
 
 class World:
@@ -49,28 +49,25 @@ class World:
         """Return the body of that name, or `None` if the scene has none."""
         return self.entity(name) if name in self._tree.body_indices else None
 
-    def entities(self, names: Iterable[str] | None = None) -> Entities:
-        """Return a handle to several bodies: by default all, in the order declared."""
-        names = self._tree.body_indices if names is None else names
-        return Entities(self._view, _indices(names, self._tree.body_index))
+    def entities(self, names: Names | None = None) -> Entities:
+        """Return a handle to several bodies, by names or shell patterns, or else to all."""
+        return Entities(self._view, _indices("body", names, self._tree.body_indices))
 
     def joint(self, name: str) -> Joint:
         """Return the joint of that name. An unknown name raises `KeyError`."""
         return Joint(self._view, self._tree.joint_index(name))
 
-    def joints(self, names: Iterable[str] | None = None) -> Joints:
-        """Return a handle to several joints: by default all, in the order declared."""
-        names = self._tree.joint_indices if names is None else names
-        return Joints(self._view, _indices(names, self._tree.joint_index))
+    def joints(self, names: Names | None = None) -> Joints:
+        """Return a handle to several joints, by names or shell patterns, or else to all."""
+        return Joints(self._view, _indices("joint", names, self._tree.joint_indices))
 
     def site(self, name: str) -> Site:
         """Return the site of that name. An unknown name raises `KeyError`."""
         return Site(self._view, self._tree.site_index(name))
 
-    def sites(self, names: Iterable[str] | None = None) -> Sites:
-        """Return a handle to several sites: by default all, in the order declared."""
-        names = self._tree.site_indices if names is None else names
-        return Sites(self._view, _indices(names, self._tree.site_index))
+    def sites(self, names: Names | None = None) -> Sites:
+        """Return a handle to several sites, by names or shell patterns, or else to all."""
+        return Sites(self._view, _indices("site", names, self._tree.site_indices))
 
     def sensor(self, name: str) -> Reading:
         """Return what the model file's sensor of that name reads: `(worlds, numbers)`."""
@@ -105,6 +102,10 @@ class World:
         if name not in self._tree.shape_indices:
             raise UnknownName("shape", name, self._tree.shape_indices)
         return ShapeHandle(self._view, self._tree.shape_indices[name])
+
+    def shapes(self, names: Names | None = None) -> Shapes:
+        """Return a handle to several named shapes, by names or shell patterns, or else to all."""
+        return Shapes(self._view, _indices("shape", names, self._tree.shape_indices))
 
     def raycast(
         self,
@@ -215,14 +216,8 @@ def _named(kind: str, name: str, infos: Iterable[tuple[int, Any]]) -> int:
     return indices[name]
 
 
-def _indices(names: Iterable[str], index_of: Callable[[str], int]) -> list[int]:
-    if isinstance(names, str):
-        raise TypeError(f"names is the string {names!r}; give a list, such as [{names!r}]")
-    names = list(names)
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise ValueError(f"{name!r} is listed {count} times; list each name once")
-    return [index_of(name) for name in names]
+def _indices(kind: str, names: Names | None, indices: dict[str, int]) -> list[int]:
+    return [indices[name] for name in matching(kind, indices if names is None else names, indices)]
 
 
 def _set_gravity(write: Write, state: State, *, gravity: jax.Array) -> State:

@@ -40,9 +40,12 @@ def rows(value: T, index: Index, fill: Any = 0) -> T:
     if isinstance(index, np.ndarray):
         missing = index == NONE
         if missing.all():
-            return jax.tree.map(
-                lambda a: lax.full((*index.shape, *a.shape[1:]), fill, a.dtype), value
-            )
+
+            def filled(array: jax.Array) -> jax.Array:
+                shape = (*index.shape, *array.shape[1:])
+                return jnp.broadcast_to(np.asarray(fill, array.dtype), shape)
+
+            return jax.tree.map(filled, value)
         if not missing.any():
             if index.ndim == 1 and (np.diff(index) == 1).all():
                 run = partial(lax.slice_in_dim, start_index=index[0], limit_index=index[-1] + 1)

@@ -25,6 +25,7 @@ from argusjax._math.records import select_worlds
 from argusjax._scene import poses
 from argusjax._scene.declarations import Declarations, Keyframe
 from argusjax._scene.docks import with_connections
+from argusjax._scene.fillings import fillings
 from argusjax._scene.first_state import declared_state, table
 from argusjax._scene.hull_tables import hull_tables
 from argusjax._scene.kinematic_targets import with_kinematic_targets
@@ -56,6 +57,7 @@ def compile_scene(declared: Declarations, seed: int, target: Target) -> Model:
     return Model(
         starts=replace(starts, origin=origin_of(tree, geometry, actuators, len(rows))),
         geometry=jax.device_put(jax.tree.map(_typed, geometry)),
+        fillings=jax.device_put(jax.tree.map(_typed, fillings(scene))),
         topology=tree,
         dt=scene.dt,
         substeps=scene.substeps,

@@ -152,7 +152,7 @@ def declared_state(scene: Declarations, tree: Topology, seed: int) -> State:
             rebound=zeros(budget),
             sinking=zeros(budget),
             softness=zeros(budget),
-            creeps=np.zeros(tree.contact_budget, bool),
+            creeps=zeros(budget, dtype=bool),
             torque=zeros(budget, 3) if tree.pairs.resist_turning else cast(Any, None),
         ),
         parameters=data.Parameters(
@@ -162,6 +162,7 @@ def declared_state(scene: Declarations, tree: Topology, seed: int) -> State:
             center_of_mass=of_bodies("center_of_mass", 3) * tree.bodies_are("dynamic")[:, None],
             inertia=of_bodies("inertia", 3, 3)[:, (0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)],
             shape_friction=table(shape.friction for shape in scene.shapes()),
+            shape_size=table((shape._size() for shape in scene.shapes()), 3),
             damping=of_joints("damping"),
             stiffness=of_joints("stiffness"),
             spring_position=of_joints("spring_position"),

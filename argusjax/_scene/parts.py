@@ -8,9 +8,7 @@ from numpy.typing import ArrayLike
 from argusjax._data.topology import JointKind, Motion
 from argusjax._scene import checks
 from argusjax._scene.checks import Array
-from argusjax._scene.shapes import Heightfield, Plane, Shape, solid
-
-_WATER = 1000.0  # The default density is that of water, in kg/m³.
+from argusjax._scene.shapes import DENSITY, Heightfield, Plane, Shape, solid
 
 
 def listed_shapes(
@@ -56,7 +54,7 @@ def mass_properties(
             raise ValueError(f"{what} has no mass; give it {shape}, or mass= and inertia=")
         if inertia is None:
             raise ValueError(f"{what} has a mass but no inertia; give it {shape}, or inertia=")
-    mass = volume * _WATER if mass is None else checks.positive(f"{what}: mass", mass)
+    mass = volume * DENSITY if mass is None else checks.positive(f"{what}: mass", mass)
     if center is not None:
         own_center = checks.numbers(f"{what}: center_of_mass", center, (3,))
     if inertia is not None:

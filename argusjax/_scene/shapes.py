@@ -13,6 +13,7 @@ from argusjax._scene import checks, poses
 from argusjax._scene.checks import Array
 
 MAX_HEIGHTS = 2048 * 2048
+DENSITY = 1000.0  # A body without a given mass has that of water, in kg/m³.
 
 
 @dataclass(frozen=True, kw_only=True)

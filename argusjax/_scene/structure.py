@@ -21,6 +21,7 @@ from argusjax._scene.declarations import Declarations
 from argusjax._scene.docks import dock_topology
 from argusjax._scene.file_parts import file_parts, tendon_infos
 from argusjax._scene.pairs import NO_PAIRS, find_pairs
+from argusjax._scene.shapes import Sphere
 from argusjax._scene.spanning import span
 
 
@@ -44,7 +45,16 @@ def topology(scene: Declarations, kinematic_joints: tuple[KinematicJointInfo, ..
         links=span(bodies, tuple(joints), alive, partners, docking["connection_slots"]),
         kinematic_joints=kinematic_joints,
         shapes=tuple(
-            ShapeInfo(s.name, k, s._kind, s.layer, s.trigger, body.collide and not s.trigger, n)
+            ShapeInfo(
+                s.name,
+                k,
+                s._kind,
+                s.layer,
+                s.trigger,
+                body.collide and not s.trigger,
+                n,
+                isinstance(s, Sphere),
+            )
             for k, body in enumerate(scene.bodies.values())
             for shape in body.shapes
             for n, s in enumerate(shape._pieces())

@@ -1,6 +1,7 @@
 import io
 import json
 import zipfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -83,7 +84,14 @@ def test_a_file_of_format_1_opens_whole(tmp_path, layout):
     assert sim.actuators == ("robot/pull",) and sim.keyframes == ("bent",)
     assert_allclose(sim.sensor("robot/spin")[:, 2], sim.joint("robot/a").velocity, rtol=1e-5)
     assert_allclose(*sim.joints(["robot/a", "robot/b"]).position.T, atol=1e-3)
-    assert sim.model.topology == aj.Simulation(everything()).model.topology
+    # The file keeps the rigid tie, and the primitive for a mesh, that its release made of the
+    # robot.
+    saved, fresh = sim.model.topology, aj.Simulation(everything()).model.topology
+    assert [joint[:4] for joint in saved.joints] == [joint[:4] for joint in fresh.joints]
+    assert [shape[:2] for shape in saved.shapes] == [shape[:2] for shape in fresh.shapes]
+    assert not saved.compliant.any() and "hull" not in saved.of_shapes("kind")
+    robot = {name: getattr(saved, name) for name in ("joints", "links", "shapes", "pairs")}
+    assert saved == replace(fresh, **robot)
 
 
 def test_what_format_1_lacks_starts_as_declared_and_its_motors_stay_springs():

@@ -112,7 +112,7 @@ def test_a_rollout_raises_once_at_its_end():
         (ValueError, r"expected \(low, high\)", lambda s: s.joint("hinge").set_limits(1.0)),
         (KeyError, "no joint named 'hing'; nearest names: 'hinge'", lambda s: s.joint("hing")),
         (KeyError, "nearest names: 'door'", lambda s: s.entities(["Door"])),
-        (TypeError, r"give a list, such as \['hinge'\]", lambda s: s.joints("hinge")),
+        (KeyError, r"no joint named 'hinge_\*'.*'hinge'", lambda s: s.joints("hinge_*")),
         (ValueError, "listed 2 times", lambda s: s.joints(["hinge", "hinge"])),
         (IndexError, "no world 4; give 0 to 3", lambda s: s.world(4)),
         (ValueError, "ticks is -1", lambda s: s.step(-1)),

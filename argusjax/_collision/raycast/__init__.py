@@ -64,7 +64,7 @@ def nearest_hit(
     # If the ray misses, the pose is that of an unrelated body, which may have diverged.
     center, turn = _pose(targets.geometry, shape, *masked(hit, pose))
     start, heading = turn.inverse().rotate(origin - center), turn.inverse().rotate(direction)
-    size = Vec3.of(targets.geometry.size[shape])
+    size = Vec3.of(take(targets.geometry.size, shape))
 
     def normal_at(point: Vec3) -> Vec3:
         normal = found.ground_normal
@@ -79,10 +79,21 @@ def nearest_hit(
     distance = jnp.where(hit, found.distance, 0)
     point = start + heading * distance
     normal = lax.stop_gradient(normal_at(point))
+    growth = _growth(tree, shape, size, *lax.stop_gradient((point, normal)))
     cosine = jnp.maximum(-normal.dot(lax.stop_gradient(heading)), _GRAZING)
-    distance += _derivative_only(normal.dot(point) / cosine)
+    distance += _derivative_only((normal.dot(point) - growth) / cosine)
     normal = turn.rotate(normal_at(start + heading * distance))
     return jnp.where(hit, distance, limit), masked(hit, normal), jnp.where(hit, body, NONE)
+
+
+def _growth(tree: Topology, shape: jax.Array, size: Vec3, point: Vec3, normal: Vec3) -> jax.Array:
+    """Return a value whose derivative is how far a change of size moves the surface outwards."""
+    if not tree.shape_indices:
+        return jnp.zeros_like(point.x)
+    share = jax.tree.map(lambda a, b: a / lax.stop_gradient(jnp.where(b > 0, b, 1)), point, size)
+    stretched = normal.dot(jax.tree.map(jnp.multiply, share, size))
+    is_capsule = take(tree.of_shapes("kind") == "capsule", shape)
+    return jnp.where(is_capsule, size.x + jnp.abs(normal.z) * size.z, stretched)
 
 
 @jax.custom_jvp
@@ -109,10 +120,14 @@ def _search(
     geometry = targets.geometry
 
     def visit(kind: ShapeKind, nearest: _Nearest, shape: jax.Array) -> tuple[_Nearest, None]:
+        wanted = targets.wanted[shape]
+        return lax.cond(wanted, partial(tested, kind, nearest, shape), lambda: nearest), None
+
+    def tested(kind: ShapeKind, nearest: _Nearest, shape: jax.Array) -> _Nearest:
         body = _bodies(tree)[shape]
         position, turn, alive = take((targets.position, targets.orientation, targets.alive), body)
         center, turn = _pose(geometry, shape, position, turn)
-        axes, present = turn.inverse().matrix(), alive & targets.wanted[shape]
+        axes, present = turn.inverse().matrix(), alive
         start, heading = axes @ (origin - center), axes @ direction
         size, normal = Vec3.of(geometry.size[shape]), nearest.ground_normal
         if kind == "heightfield":
@@ -131,7 +146,7 @@ def _search(
         )
         return select(
             present & (distance >= 0) & nearer, _Nearest(distance, shape, normal), nearest
-        ), None
+        )
 
     # Heightfields come last, so that other hits cut their traversal short.
     order: list[ShapeKind] = [*ENTRIES, "hull", "heightfield"]

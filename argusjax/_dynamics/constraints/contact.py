@@ -155,7 +155,7 @@ class ContactConstraint(Constraint):
             sinking=sinking,
             softness=softness,
             creeps=creeps,
-            torque=None if torque is None else torque.array(),
+            torque=torque and torque.array(),
         )
         total, overflowed = memory.impulse + on_shapes.linear, memory.overflowed | overflowed
         on_links = summed(on_shapes, shape_links(tree), len(tree.links))

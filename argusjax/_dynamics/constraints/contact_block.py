@@ -112,8 +112,9 @@ def contact_block(tree: Topology, inputs: ContactInputs, _: None, slot: jax.Arra
     friction = _friction(tree, inputs.colliders, pair, shapes)
     crushed = jnp.clip((-point.gap - _CRUSH_DEPTHS[0]) / np.ptp(_CRUSH_DEPTHS).item(), 0, 1)
     crush = (_SOFTNESS + _CRUSHED_SOFTNESS * crushed**2) * mobility.xx
-    springs = masked(is_loaded, take((last.sinking, last.softness, last.creeps), place))
-    steady, give = give_of(h, *springs, crush)
+    springs = take((last.sinking, last.softness, last.creeps), place)
+    sinking, softness, creeps = masked(is_loaded, springs)
+    steady, give = give_of(h, sinking, softness, creeps, crush)
     model: Any = ContactModel.of(
         mobility, Vec3(along - target + steady, *across), friction, give, live
     )

@@ -165,7 +165,7 @@ def _by_shapes(
         ends = take(first, pair), take(second, pair)
         one, other = (take(paths, end) for end in ends)
         depth, gap = deepening(one, other, take(kind[first] == "plane", pair))
-        own, turns, extents = take(allowed, pair), *take((turn, extent), jnp.stack(ends))
+        own, (turns, extents) = take(allowed, pair), take((turn, extent), jnp.stack(ends))
         if "heightfield" in kind:
             on_terrain = take(kind[first] == "heightfield", pair)
             depth = jnp.where(on_terrain, _off_course(other, extents[1]), depth)

@@ -97,7 +97,7 @@ def solve_constraints(
             each.build(now, free, memory, found)
             for (each, memory), found in zip(pairs, detected, strict=True)
         ]
-        acts = reduce(or_, (own.acts for own in built))
+        acts = jnp.asarray(reduce(or_, (own.acts for own in built)))
         is_stiff = jnp.asarray(reduce(or_, (own.is_stiff for own in built)))
         may_stall = jnp.asarray(reduce(or_, (own.may_stall for own in built)))
         difficulty = Difficulty(acts, is_stiff, may_stall, last.credit)

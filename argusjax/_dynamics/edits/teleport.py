@@ -57,30 +57,37 @@ def placed_by_joints(tree: Topology, state: State) -> State:
     """Bring the bodies in line with their joints' positions and velocities."""
     links, placement, velocity = read_links(tree, state)
     if tree.weld_count:
-        placement, velocity = _with_welds_met(tree, links, placement, velocity)
+        placement, velocity, *_ = met_welds(tree, links, placement, velocity)
         if tree.balls.size:
             placement, velocity = with_balls_turned(tree, links, placement, velocity)
             state = replace(state, balls=write_joints(tree, state, placement, velocity)[1])
     return replace(state, bodies=write_bodies(tree, state.bodies, links, placement, velocity))
 
 
-def _with_welds_met(
+def met_welds(
     tree: Topology, links: Links, placement: Placement, velocity: Velocity
-) -> tuple[Placement, Velocity]:
+) -> tuple[Placement, Velocity, jax.Array, Any]:
     """Where only a weld joins two pieces, bring the free one, or the lighter one, to the other.
 
-    Welds that close true loops are left to their ball joints, and then to the solver.
+    Welds that close true loops are left to their ball joints, and then to the solver. This also
+    returns the root of each link's whole piece, or NONE if that is held, and for each weld the
+    links that it moved and its two ends, the follower first.
     """
-    frames = forward_kinematics(tree, links, placement)
-    twist = link_velocities(tree, links, frames, velocity).motion_at(frames.center)
-    centers = frames.position + frames.center
-    motions = FrameMotion(centers, frames.orientation, twist.linear, twist.angular)
 
     def name_by_root(above: jax.Array, link: Any) -> tuple[jax.Array, jax.Array]:
         index, inherits, free = link
         return (jnp.where(inherits, above, jnp.where(free, index, NONE)),) * 2
 
-    def meet(now: tuple[FrameMotion, jax.Array], weld: Any) -> tuple[Any, None]:
+    indices = np.arange(len(tree.links), dtype=np.int32)
+    pieces = outward_pass(tree, name_by_root, jnp.int32(0), (indices, links.inherits, links.free))
+    if not tree.weld_count:
+        return placement, velocity, pieces, None
+    frames = forward_kinematics(tree, links, placement)
+    twist = link_velocities(tree, links, frames, velocity).motion_at(frames.center)
+    centers = frames.position + frames.center
+    motions = FrameMotion(centers, frames.orientation, twist.linear, twist.angular)
+
+    def meet(now: tuple[FrameMotion, jax.Array], weld: Any) -> tuple[Any, Any]:
         (motions, pieces), (ends, alive) = now, weld
         own = rows(pieces, ends, NONE)
         mass = masked(pieces[:, None] == own, links.mass[:, None]).sum(axis=0)
@@ -88,16 +95,15 @@ def _with_welds_met(
         ends, own = (jnp.where(first_moves, pair, pair[::-1]) for pair in (ends, own))
         moves = (pieces == own[0]) & alive & (own[0] != own[1])
         moved = motions.following(rows(motions, ends[0]), rows(motions, ends[1]))
-        return (select(moves, moved, motions), jnp.where(moves, own[1], pieces)), None
+        return (select(moves, moved, motions), jnp.where(moves, own[1], pieces)), (moves, ends)
 
-    indices = np.arange(len(tree.links), dtype=np.int32)
-    pieces = outward_pass(tree, name_by_root, jnp.int32(0), (indices, links.inherits, links.free))
     twins, reals = weld_ends(tree, links)
     welds = jnp.stack([twins, reals], axis=1).astype(jnp.int32), rows(links.jointed, twins)
-    motions, merged = lax.scan(meet, (motions, pieces), welds)[0]
+    (motions, merged), steps = lax.scan(meet, (motions, pieces), welds)
 
     moved = links.free & (merged != pieces)
     pose = motions.orientation, motions.position - links.base
     rotation, offset = select(moved, pose, (placement.rotation, placement.offset))
     root = select(moved, Spatial(motions.spin, motions.velocity), velocity.root)
-    return replace(placement, rotation=rotation, offset=offset), replace(velocity, root=root)
+    placement = replace(placement, rotation=rotation, offset=offset)
+    return placement, replace(velocity, root=root), merged, steps

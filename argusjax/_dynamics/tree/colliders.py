@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from argusjax._collision.broad_phase import PlacedShapes, enabled_pairs
 from argusjax._collision.shapes import Solid
-from argusjax._data.geometry import Geometry
+from argusjax._data.geometry import Geometry, sized
 from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.tree.clusters import find_clusters, welding
@@ -47,6 +47,7 @@ def read_colliders(tree: Topology, geometry: Geometry, state: State, links: Link
         enabled &= ~_docked_pairs(tree, state)
     offset = Vec3.of(geometry.position) - rows(links.pivot, shape_links(tree))
     friction = state.parameters.shape_friction
+    geometry = sized(tree, geometry, state.parameters.shape_size)
     return Colliders(geometry, offset, *bodies.pose(body), bodies.twist(body), friction, enabled)
 
 

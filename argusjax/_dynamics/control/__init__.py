@@ -1,0 +1,1 @@
+"""Models for control: Jacobians, inverse dynamics and inverse kinematics."""
