@@ -12,13 +12,17 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 
+import argusjax as aj
 from argusjax import envs
 
 HORIZON, EPOCHS, MINIBATCHES = 32, 4, 8
 DISCOUNT, TRACE, CLIP = 0.98, 0.95, 0.2
 ITERATIONS = {"door": 60, "cartpole": 60, "dock": 200, "ant": 200}  # 150 for the others
+ITERATIONS |= {"go1": 200, "go1_rough": 200, "lift": 60, "tool": 60}
+ROBOTS = "go1", "go1_rough", "lift", "tool"  # These learn with their randomisation.
 
 
 class Agent(NamedTuple):
@@ -135,6 +139,19 @@ def evaluate(env: envs.Env, policy: Callable[[Any], jax.Array], seed: int) -> di
     return {name: float(value.mean()) for name, value in info.items()}
 
 
+def played(env: envs.Env, policy: Callable[[Any], jax.Array]) -> aj.Playback:
+    """A playback of an episode in each of the first four worlds."""
+    first, policy = env.reset(jax.random.key(0)), jax.jit(policy)
+
+    def states(state: envs.EnvState) -> Iterator[aj.State]:
+        for _ in range(min(env.max_steps, 250)):
+            yield state.physics
+            state = env.step(state, policy(state.observation))
+
+    recording = aj.Recording(env.simulation(first), states(first), worlds=4, dt=env.dt)
+    return aj.show(recording, follow=env.task.follow)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=envs.NAMES)
@@ -142,12 +159,14 @@ def main() -> None:
     parser.add_argument("--worlds", type=int, default=1024)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--json", type=Path, help="write the learning curve here")
+    parser.add_argument("--html", type=Path, help="write a playback of the policy here")
+    parser.add_argument("--policy", type=Path, help="write the policy here, as .npz")
     options, start, curve = parser.parse_args(), time.perf_counter(), []
 
     def line(numbers: dict[str, float]) -> str:
         return "  ".join(f"{name} {value:.4g}" for name, value in numbers.items())
 
-    env = envs.make(options.task, worlds=options.worlds)
+    env = envs.make(options.task, worlds=options.worlds, randomize=options.task in ROBOTS)
     iterations = options.iterations or ITERATIONS.get(options.task, 150)
     for agent, means in train(env, iterations, options.seed):  # noqa: B007
         curve.append({"seconds": time.perf_counter() - start, **means})
@@ -155,6 +174,10 @@ def main() -> None:
     print("on fresh seeds:", line(final := evaluate(env, agent.act, options.seed + 1000)))
     if options.json:
         options.json.write_text(json.dumps({"curve": curve, "final": final}))
+    if options.policy:
+        np.savez(options.policy, *jax.tree.leaves(agent))
+    if options.html:
+        played(env, agent.act).save_html(options.html)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -85,14 +86,16 @@ class Env:
             "max_steps", task.max_steps if max_steps is None else max_steps, 1, most
         )
         self._ticks = checks.whole_number(f"{name}.ticks", task.ticks, 1, most)
-        self._randomize = Randomization() if randomize is True else randomize or None
+        self._randomize = (
+            (task.randomization or Randomization()) if randomize is True else randomize or None
+        )
         self._autoreset = bool(autoreset)
         self._sim = Simulation(task.scene(), worlds=worlds, devices=devices)
         self.worlds, self.dt = self._sim.worlds, self._sim.dt * self._ticks
         self._watch = DivergenceWatch(self._sim.model.topology, once=True)
         self._advance = jax.jit(lambda state, action: changes(self._advanced(state, action), state))
         # Every episode starts through this one function, which is most of a task's compile time.
-        self._restart = jax.jit(lambda state, where: changes(self._restarted(state, where), state))
+        self._restart = jax.jit(lambda state, *rest: changes(self._restarted(state, *rest), state))
         self._shapes = jax.eval_shape(self._first, jax.random.key(0), self._sim.state)
 
     @property
@@ -131,12 +134,22 @@ class Env:
             raise ValueError(f"action has shape {action.shape}; expected {expected}")
         before, state = state.physics, with_changes(state, self._advance(state, action))
         self._watch.look(before.divergence, state.physics.divergence, wait=False)
-        return with_changes(state, self._restart(state, state.done)) if self._autoreset else state
+        return (
+            with_changes(state, self._restart(state, state.done, None))
+            if self._autoreset
+            else state
+        )
 
-    def restart(self, state: EnvState, *, where: Any) -> EnvState:
-        """Start new episodes where the mask `(worlds,)` is true. The last step's reports stay."""
+    def restart(self, state: EnvState, *, where: Any, seeds: Any = None) -> EnvState:
+        """Start new episodes where the mask `(worlds,)` is true. The last step's reports stay.
+
+        With `seeds`, which are `(worlds,)` integers, each start depends on its own seed alone.
+        """
+        if seeds is not None and np.shape(seeds) != state.steps.shape:
+            raise ValueError(f"seeds has shape {np.shape(seeds)}; expected {state.steps.shape}")
+        seeds = None if seeds is None else jnp.asarray(seeds, np.uint32)
         mask = jnp.broadcast_to(self.simulation(state)._view.mask(where), state.steps.shape)
-        return with_changes(state, self._restart(state, mask))
+        return with_changes(state, self._restart(state, mask, seeds))
 
     def _first(self, key: jax.Array, physics: State) -> EnvState:
         """A first state, which is only traced for its shapes."""
@@ -160,6 +173,8 @@ class Env:
         episode = Episode(sim, key, index, {}, steps, action)
         if self._randomize is not None:
             self._randomize(episode)
+        if isinstance(self._randomize, Randomization):
+            self._randomize._begin(episode, self.dt)
         self.task.reset(episode)
         observation = self._observed(episode)
         memory = self._per_world("memory", episode.memory, sim.worlds)
@@ -177,9 +192,12 @@ class Env:
         sim, dtype = self.simulation(state), state.total_reward.dtype
         action = jnp.clip(action.astype(dtype), -1, 1)
         episode = Episode(sim, own, jnp.arange(sim.worlds), state.memory, state.steps, action)
-        self.task.act(episode, action)
-        if moves:
-            sim.step(self._ticks)
+        advance = partial(sim.step, self._ticks) if moves else lambda: None
+        if isinstance(self._randomize, Randomization):
+            self._randomize._step(self.task, episode, self.dt, advance)
+        else:
+            self.task.act(episode, action)
+            advance()
         episode.steps = steps = state.steps + 1
         reward = self._one_each("reward", self.task.reward(episode), sim.worlds).astype(dtype)
         ended = self._one_each("terminated", self.task.terminated(episode), sim.worlds)
@@ -203,10 +221,14 @@ class Env:
             key=key,
         )
 
-    def _restarted(self, state: EnvState, where: jax.Array) -> EnvState:
+    def _restarted(self, state: EnvState, where: jax.Array, seeds: jax.Array | None) -> EnvState:
         """Few worlds end in a step, so only those are gathered, started and put back."""
         key, own = jax.random.split(state.key)
         worlds = len(where)
+        if seeds is None:
+            seeds = jnp.arange(worlds)
+        else:
+            key, own = state.key, jax.random.key(0)
         size = min(worlds, max(_FEWEST, int(worlds * _SHARE)))
         names = ("observation", "physics", "memory", "steps", "total_reward")
         fields = {name: getattr(state, name) for name in names}
@@ -217,14 +239,12 @@ class Env:
             # Indices past the last ended world are out of range, so their writes are dropped.
             index = jnp.searchsorted(rank, done + 1 + jnp.arange(size, dtype=rank.dtype))
             old = jax.tree.map(lambda a: a.at[index].get(mode="clip"), fields["physics"])
-            new = self._started(own, old, index)
+            new = self._started(own, old, seeds.at[index].get(mode="clip"))
             written = jax.tree.map(lambda a, b: a.at[index].set(b, mode="drop"), fields, new)
             return done + size, written
 
         def at_once() -> Any:
-            return select_worlds(
-                where, self._started(own, state.physics, jnp.arange(worlds)), fields
-            )
+            return select_worlds(where, self._started(own, state.physics, seeds), fields)
 
         if self._sim.model.target.mesh is not None:  # A gather would move worlds between devices.
             return replace(state, key=key, **at_once())

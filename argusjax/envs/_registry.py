@@ -1,17 +1,24 @@
 """The built-in tasks by name, and Gymnasium's names for tasks."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from argusjax._errors import UnknownName
 from argusjax._extras import need
+from argusjax.envs._arm import Lift, Tool
 from argusjax.envs._env import Env
 from argusjax.envs._machines import Dock, Door, Push
+from argusjax.envs._quadruped import Go1
 from argusjax.envs._robots import Ant, Cartpole, Humanoid, Reacher
 from argusjax.envs._task import Episode, Task
 
-_TASKS = {
-    task.__name__.lower(): task for task in (Door, Dock, Push, Cartpole, Reacher, Ant, Humanoid)
+_TASKS: dict[str, Callable[[], Task]] = {
+    **{own.__name__.lower(): own for own in (Door, Dock, Push, Cartpole, Reacher, Ant, Humanoid)},
+    "go1": Go1,
+    "go1_rough": partial(Go1, rough=True),
+    "lift": Lift,
+    "tool": Tool,
 }
 NAMES = tuple(_TASKS)
 """These are the names of the built-in tasks, which `make` takes."""
@@ -58,5 +65,6 @@ def register(id: str, task: str | Task) -> None:
         id,
         entry_point="argusjax.envs._gym:Single",
         vector_entry_point="argusjax.envs._gym:Vector",
+        max_episode_steps=_task(task).max_steps,
         kwargs={"task": task},
     )

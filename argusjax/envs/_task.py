@@ -85,6 +85,8 @@ class Task(ABC):
     """A step advances the simulation by this many ticks."""
     follow: str | None = None
     """Pictures are centred on the body of this name."""
+    randomization: Any = None
+    """`randomize=True` uses this `Randomization`, or else the default one."""
 
     @abstractmethod
     def scene(self) -> Scene:

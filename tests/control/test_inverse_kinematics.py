@@ -38,7 +38,6 @@ def test_reachable_poses_are_reached_within_the_limits(ur5e, limit):
     reached, turned = pose_at(sim, names, found.positions)
     miss = np.linalg.norm(reached - position, axis=1)
     turn = aj.quat.to_rotation_vector(aj.quat.multiply(aj.quat.inverse(turned), orientation))
-    print(found.converged.mean(), (miss < 1e-3).mean())
     assert found.converged.mean() > 0.99 and miss[found.converged].max() < 2e-4
     assert np.linalg.norm(turn, axis=1)[found.converged].max() < 1e-3
     assert_allclose(found.error, miss, atol=1e-5)
@@ -67,7 +66,7 @@ def test_the_derivative_is_that_of_the_law_of_cosines():
     scene.add_joint(
         "elbow", "revolute", body="lower", connected_to="upper", anchor=(1, 0, 0), limits=(0, 3)
     )
-    scene.add_site("tip", body="lower", position=(2, 0, 0))
+    scene.add_site("tip", body="lower", position=(0.5, 0, 0))
     sim, reach = aj.Simulation(scene, worlds=3), np.float32([0.6, 1.2, 1.8])
 
     def elbows(reach):
