@@ -10,7 +10,7 @@ EXTRAS = {
     "urdf": ("coacd", "pycollada", "scipy", "trimesh", "vhacdx", "yourdfpy"),
     "mesh": ("coacd", "pycollada", "scipy", "trimesh", "vhacdx"),
     "tune": ("optax", "scipy", "tqdm"),
-    "gym": ("gymnasium",),
+    "gym": ("cloudpickle", "gymnasium"),
     "view": ("imageio-ffmpeg", "matplotlib", "pillow"),
 }
 

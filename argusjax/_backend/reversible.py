@@ -31,6 +31,12 @@ def reversible(closed: Any) -> Callable[..., list[Any]]:
     )
 
 
+def _bounded(cotangent: jax.Array) -> jax.Array:
+    """Keep a derivative that explodes over many rounds from overflowing. A NaN stays one."""
+    most = float(jnp.finfo(cotangent.dtype).max) ** 0.4
+    return jnp.clip(cotangent, -most, most)
+
+
 class _ReversibleWhile(core.Primitive):
     def bind(self, *operands: Any, **params: Any) -> Any:
         loop = _Loop(**params)
@@ -73,6 +79,7 @@ class _Loop:
         def undo(now: Any) -> Any:
             count, residuals, sums, cotangents = now
             own, cotangents = jax.tree.unflatten(self._pull, residuals)(cotangents)
+            cotangents = list(map(_bounded, cotangents))
             residuals = self._run(operands, count - 1, residuals)[2]
             return count - 1, residuals, jax.tree.map(jnp.add, sums, own), cotangents
 

@@ -1,7 +1,6 @@
-"""Gymnasium's two interfaces, over the pure environments. They take and give NumPy arrays."""
+"""Gymnasium's two interfaces, over the pure environments."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from operator import itemgetter
 from typing import Any
 
@@ -11,79 +10,24 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from argusjax._view.frame import frame
-from argusjax.envs._env import Env, EnvState
-from argusjax.envs._registry import make
+from argusjax.envs._batch import Batch, OneWorld, Options
+from argusjax.envs._forked import in_a_sound_process
+from argusjax.envs._registry import task_of
 from argusjax.envs._task import Episode, Task
 
-_OWN_INFO = ("episode_return", "episode_steps")  # Gymnasium has its own wrapper for these.
+_UNENDING = 2**31 - 1
 
 
-_cached_make = lru_cache(maxsize=16)(make)
-
-
-def _shared(task: Any, worlds: int, max_steps: int | None, randomize: Any) -> Env:
-    """Return a cached environment, so that the many copies that libraries make compile once."""
-    maker: Callable[..., Env] = _cached_make
-    try:
-        hash((task, randomize))
-    except TypeError:  # A dataclass that is not frozen, for example, cannot be hashed.
-        maker = make
-    return maker(task, worlds=worlds, max_steps=max_steps, randomize=randomize, autoreset=False)
-
-
-class _Batch:
-    """The worlds behind either interface."""
-
-    def __init__(self, env: Env, render_mode: str | None, width: int, height: int) -> None:
-        if render_mode not in (None, "rgb_array"):
-            raise ValueError(f"render_mode is {render_mode!r}; use 'rgb_array' or None")
-        self.env, self._size = env, {"width": width, "height": height}
-        self._state: EnvState | None = None
-        self.metadata = {"render_modes": ["rgb_array"], "render_fps": round(1 / env.dt)}
-        self.action_space = gymnasium.spaces.Box(-1, 1, (env.action_size,), np.float32)
-        spaces = jax.tree.map(
-            lambda size: gymnasium.spaces.Box(-np.inf, np.inf, (size,), np.float32),
-            env.observation_size,
-        )
-        self.observation_space = (
-            gymnasium.spaces.Dict(spaces) if isinstance(spaces, dict) else spaces
-        )
-
-    @property
-    def state(self) -> EnvState:
-        if self._state is None:
-            raise gymnasium.error.ResetNeeded("call reset() first")
-        return self._state
-
-    def reset(self, random: np.random.Generator) -> None:
-        self._state = self.env.reset(jax.random.key(int(random.integers(2**31))))
-
-    def restart(self, where: np.ndarray) -> None:
-        if where.any():
-            self._state = self.env.restart(self.state, where=where)
-
-    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        actions = np.asarray(actions, np.float32)
-        if not np.isfinite(actions).all():
-            raise ValueError("an action is NaN or infinite; give numbers from -1 to 1")
-        self._state = state = self.env.step(self.state, actions)
-        info = {
-            name: np.array(value) for name, value in state.info.items() if name not in _OWN_INFO
-        }
-        reward = np.array(state.reward, float)
-        return reward, np.array(state.terminated), np.array(state.truncated), info
-
-    def observation(self, world: Any = slice(None)) -> Any:
-        return jax.tree.map(lambda part: np.array(part, np.float32)[world], self.state.observation)
-
-    def picture(self, world: int) -> np.ndarray:
-        sim, follow = self.env.simulation(self.state), self.env.task.follow
-        return frame(sim._declared, sim.model, sim.state, world, follow=follow, **self._size)
+def _metadata(render_mode: str | None, dt: float) -> dict[str, Any]:
+    if render_mode not in (None, "rgb_array"):
+        raise ValueError(f"render_mode is {render_mode!r}; use 'rgb_array' or None")
+    return {"render_modes": ["rgb_array"], "render_fps": round(1 / dt)}
 
 
 class Single(gymnasium.Env[Any, Any]):
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 30}
+    """One world. Gymnasium's `TimeLimit` wrapper ends its episodes."""
+
+    metadata = _metadata(None, 1 / 30)
 
     def __init__(
         self,
@@ -95,37 +39,40 @@ class Single(gymnasium.Env[Any, Any]):
         width: int = 480,
         height: int = 360,
     ) -> None:
-        self._batch = batch = _Batch(
-            _shared(task, 1, max_steps, randomize), render_mode, width, height
+        if max_steps is not None and max_steps > task_of(task).max_steps:
+            raise ValueError(
+                f"max_steps is {max_steps}, but Gymnasium ends this task's episodes after "
+                f"{task_of(task).max_steps} steps; give max_episode_steps={max_steps} instead"
+            )
+        steps = _UNENDING if max_steps is None else max_steps
+        self._world = in_a_sound_process(
+            OneWorld, Options(task, 1, steps, randomize, width, height)
         )
-        self.observation_space, self.action_space = batch.observation_space, batch.action_space
-        self.metadata, self.render_mode = batch.metadata, render_mode
+        self.observation_space, self.action_space, dt = self._world.description()
+        self.metadata, self.render_mode = _metadata(render_mode, dt), render_mode
+        self._is_seeded = False
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        self._batch.reset(self.np_random)
-        return self._batch.observation(0), {}
+        if seed is None and not self._is_seeded:
+            seed = int(self.np_random.integers(2**63))
+        self._is_seeded = True
+        return self._world.reset(seed), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if np.shape(action) != self.action_space.shape:
             raise ValueError(
                 f"action has shape {np.shape(action)}; expected {self.action_space.shape}"
             )
-        reward, terminated, truncated, info = self._batch.step(np.asarray(action)[None])
-        info = {name: value[0] for name, value in info.items()}
-        return (
-            self._batch.observation(0),
-            float(reward[0]),
-            bool(terminated[0]),
-            bool(truncated[0]),
-            info,
-        )
+        return tuple(self._world.step(np.asarray(action)))
 
     def render(self) -> Any:
-        return self._batch.picture(0) if self.render_mode else None
+        return self._world.picture() if self.render_mode else None
 
 
 class Vector(VectorEnv[Any, Any, Any]):
+    """All worlds at once. World k starts as a `Single` with the k-th seed does."""
+
     metadata = {**Single.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(
@@ -137,31 +84,37 @@ class Vector(VectorEnv[Any, Any, Any]):
         max_episode_steps: int | None = None,
         max_steps: int | None = None,
         randomize: bool | Callable[[Episode], object] = False,
+        arrays: str = "numpy",
         render_mode: str | None = None,
         width: int = 480,
         height: int = 360,
     ) -> None:
-        self.autoreset_mode = AutoresetMode(autoreset_mode)
-        env = _shared(task, num_envs, max_episode_steps or max_steps, randomize)
-        self._batch = batch = _Batch(env, render_mode, width, height)
+        if arrays not in ("numpy", "jax"):
+            raise ValueError(f"arrays is {arrays!r}; use 'numpy' or 'jax'")
+        self.autoreset_mode, self._on_host = AutoresetMode(autoreset_mode), arrays == "numpy"
+        steps = _UNENDING if max_episode_steps == -1 else max_episode_steps
+        steps = steps if max_steps is None else max_steps
+        options = Options(task, num_envs, steps, randomize, width, height)
+        self._batch = batch = Batch(options, self._on_host)
         self.num_envs, self.render_mode = num_envs, render_mode
-        self.metadata = {**batch.metadata, "autoreset_mode": self.autoreset_mode}
-        self.single_observation_space = batch.observation_space
-        self.single_action_space = batch.action_space
-        self.observation_space = batch_space(batch.observation_space, num_envs)
-        self.action_space = batch_space(batch.action_space, num_envs)
+        self.single_observation_space, self.single_action_space, dt = batch.description()
+        self.metadata = _metadata(render_mode, dt) | {"autoreset_mode": self.autoreset_mode}
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
         self._ended = np.zeros(num_envs, bool)
 
     def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        if isinstance(seed, list | tuple):
-            seed = int(np.random.SeedSequence([each or 0 for each in seed]).generate_state(1)[0])
-        super().reset(seed=seed)
-        if options and "reset_mask" in options:
-            self._batch.restart(np.asarray(options["reset_mask"]))
-            self._ended = self._ended & ~options["reset_mask"]
-        else:
-            self._batch.reset(self.np_random)
-            self._ended = np.zeros(self.num_envs, bool)
+        count, mask = self.num_envs, (options or {}).get("reset_mask")
+        if isinstance(seed, int | np.integer):
+            super().reset(seed=int(seed))
+            seed = range(seed, seed + count)
+        seeds = [None] * count if seed is None else list(seed)
+        if len(seeds) != count:
+            raise ValueError(f"seed has {len(seeds)} entries; give {count}, or one integer")
+        if mask is not None and (np.shape(mask) != (count,) or np.asarray(mask).dtype != bool):
+            raise ValueError(f"reset_mask is {mask!r}; give {count} booleans")
+        self._batch.reset(seeds, None if mask is None else np.asarray(mask))
+        self._ended = self._ended & (False if mask is None else ~np.asarray(mask))
         return self._batch.observation(), {}
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
@@ -171,28 +124,29 @@ class Vector(VectorEnv[Any, Any, Any]):
                 f"environment {stale.argmax()} has ended; call reset(options={{'reset_mask': ...}})"
             )
         reward, terminated, truncated, info = batch.step(actions)
-        # For a world that ended a step ago, this step only starts the next episode.
-        batch.restart(stale)
-        reward[stale], terminated[stale], truncated[stale] = 0, False, False
-        self._ended = ended = terminated | truncated
         if self.autoreset_mode != AutoresetMode.SAME_STEP:
+            # For a world that ended a step ago, this step only starts the next episode.
+            batch.restart(stale)
+            reward = reward.__array_namespace__().where(stale, 0, reward)
+            terminated, truncated = terminated & ~stale, truncated & ~stale
+            self._ended = terminated | truncated
             return batch.observation(), reward, terminated, truncated, _with_masks(info, ~stale)
 
+        ended, last = terminated | truncated, batch.observation()
         report = _with_masks(info, ~ended)
-        if ended.any():
-            last, seen = np.full(self.num_envs, None), batch.observation()
-            for world in np.flatnonzero(ended):
-                last[world] = jax.tree.map(itemgetter(world), seen)
-            report |= _with_masks(
-                {"final_obs": last, "final_info": _with_masks(info, ended)}, ended
-            )
+        if not self._on_host or ended.any():
+            if self._on_host:
+                seen, last = last, np.full(self.num_envs, None)
+                for world in np.flatnonzero(ended):
+                    last[world] = jax.tree.map(itemgetter(world), seen)
+            final = {"final_obs": last, "final_info": _with_masks(info, ended)}
+            report |= _with_masks(final, ended)
         batch.restart(ended)
-        self._ended = stale
         return batch.observation(), reward, terminated, truncated, report
 
     def render(self) -> Any:
         return tuple(map(self._batch.picture, range(self.num_envs))) if self.render_mode else None
 
 
-def _with_masks(info: dict[str, Any], present: np.ndarray) -> dict[str, Any]:
+def _with_masks(info: dict[str, Any], present: Any) -> dict[str, Any]:
     return info | {f"_{name}": present.copy() for name in info}

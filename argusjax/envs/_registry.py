@@ -24,7 +24,7 @@ NAMES = tuple(_TASKS)
 """These are the names of the built-in tasks, which `make` takes."""
 
 
-def _task(task: str | Task) -> Task:
+def task_of(task: str | Task) -> Task:
     if not isinstance(task, str):
         return task
     if task not in _TASKS:
@@ -48,7 +48,7 @@ def make(
     a world starts a new episode in the step that ends its last one.
     """
     return Env(
-        _task(task),
+        task_of(task),
         worlds=worlds,
         max_steps=max_steps,
         randomize=randomize,
@@ -59,12 +59,12 @@ def make(
 
 def register(id: str, task: str | Task) -> None:
     """Make a task known to `gymnasium.make` and `gymnasium.make_vec`."""
-    if not isinstance(_task(task), Task):
+    if not isinstance(task_of(task), Task):
         raise TypeError(f"task is {task!r}; give a task's name, or an instance of a Task")
     need("gymnasium", "gym", "registering a task").register(
         id,
         entry_point="argusjax.envs._gym:Single",
         vector_entry_point="argusjax.envs._gym:Vector",
-        max_episode_steps=_task(task).max_steps,
+        max_episode_steps=task_of(task).max_steps,
         kwargs={"task": task},
     )

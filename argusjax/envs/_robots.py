@@ -5,6 +5,7 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 
+from argusjax import quat
 from argusjax._extras import need
 from argusjax._handles.joint import Joints
 from argusjax._io.mjcf import load_mjcf
@@ -62,6 +63,9 @@ class Reacher(_Robot):
         radius, bearing = 0.2 * jnp.sqrt(episode.uniform(0, 1)), episode.uniform(-jnp.pi, jnp.pi)
         goal = radius * jnp.cos(bearing), radius * jnp.sin(bearing)
         _axes(episode.sim).set_position(jnp.column_stack([episode.uniform(-0.1, 0.1, 2), *goal]))
+        _axes(episode.sim).set_velocity(
+            jnp.pad(episode.uniform(-0.005, 0.005, 2), ((0, 0), (0, 2)))
+        )
 
     def observe(self, episode: Episode) -> jax.Array:
         sim = episode.sim
@@ -85,11 +89,22 @@ class _Walker(_Robot):
     _weights: tuple[float, float, float]  # The weights are for speed, health and squared action.
 
     def reset(self, episode: Episode) -> None:
-        joints, noise = _axes(episode.sim), self._noise
+        torso, joints, noise = episode.sim.entity("torso"), _axes(episode.sim), self._noise
         count, (low, high) = len(joints.names), joints.limits or (0, 0)
-        joints.set_position(jnp.clip(0, low, high) + episode.uniform(-noise, noise, count))
-        joints.set_velocity(episode.normal(noise, count))
-        episode.memory["x"] = episode.sim.entity("torso").position[:, 0]
+        pose, rates = episode.uniform(-noise, noise, 7 + count), self._rates(episode, 6 + count)
+        torso.set_position(torso.position + pose[:, :3])
+        torso.set_orientation(torso.orientation + pose[:, 3:7])
+        torso.set_velocity(rates[:, :3])
+        torso.set_angular_velocity(quat.rotate(torso.orientation, rates[:, 3:6]))
+        joints.set_position(jnp.clip(0, low, high) + pose[:, 7:])
+        joints.set_velocity(rates[:, 6:])
+        episode.memory["x"] = self._progress(episode.sim)
+
+    def _rates(self, episode: Episode, count: int) -> jax.Array:
+        return episode.normal(self._noise, count)
+
+    def _progress(self, sim: Simulation) -> jax.Array:
+        return jnp.asarray(sim.entity("torso").position[:, 0])
 
     def observe(self, episode: Episode) -> jax.Array:
         torso, joints = episode.sim.entity("torso"), _axes(episode.sim)
@@ -97,10 +112,7 @@ class _Walker(_Robot):
         return jnp.column_stack([*pose, torso.velocity, torso.gyro, joints.velocity])
 
     def reward(self, episode: Episode) -> jax.Array:
-        before, episode.memory["x"] = (
-            episode.memory["x"],
-            episode.sim.entity("torso").position[:, 0],
-        )
+        before, episode.memory["x"] = episode.memory["x"], self._progress(episode.sim)
         episode.info["speed"] = speed = (episode.memory["x"] - before) / episode.sim.dt
         forward, healthy, costly = self._weights
         effort = jnp.sum(episode.action**2, axis=1)
@@ -121,3 +133,13 @@ class Humanoid(_Walker):
     action_size = 17
     _file, _dt, _substeps = "humanoid.xml", 0.015, 2
     _heights, _noise, _weights = (1.0, 2.0), 0.01, (1.25, 5.0, 0.1 * 0.4**2)
+
+    def _rates(self, episode: Episode, count: int) -> jax.Array:
+        return episode.uniform(-self._noise, self._noise, count)
+
+    def _progress(self, sim: Simulation) -> jax.Array:
+        """Gymnasium measures the humanoid at its centre of mass."""
+        bodies = sim.entities()
+        mass = bodies.mass * sim.model.topology.bodies_are("dynamic")
+        centers = bodies.position + quat.rotate(bodies.orientation, bodies.center_of_mass)
+        return jnp.sum(mass * centers[..., 0], axis=1) / jnp.sum(mass, axis=1)

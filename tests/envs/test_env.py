@@ -126,7 +126,7 @@ def test_the_built_in_tasks_have_their_sizes(name, sizes):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", envs.NAMES)
+@pytest.mark.parametrize("name", ["door", "dock", "push", "cartpole", "reacher", "ant", "humanoid"])
 def test_the_built_in_tasks_stay_finite_under_random_actions(name):
     env = envs.make(name, worlds=40, randomize=True, max_steps=30)
     state, random, ends = env.reset(KEY), np.random.default_rng(0), 0

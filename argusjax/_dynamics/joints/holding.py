@@ -82,7 +82,7 @@ class HoldingMotors:
             wanted = unloaded.constant / (1 + unloaded.slope)
             wanted = jnp.clip(wanted, -velocity - motor.max_speed, -velocity + motor.max_speed)
             force = jnp.minimum(motor.max_force, self._most * own)
-            slope = lax.stop_gradient(jnp.maximum(force * (1 / _GIVE), own))
+            slope = jnp.maximum(force * (1 / _GIVE), own)
             softening = None
             if in_loop is not None:
                 first, least = lax.stop_gradient((force * (1 / _SOFTENED_GIVE), own))
