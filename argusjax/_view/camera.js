@@ -1,4 +1,4 @@
-// The player's camera, which orbits a target with z up, and the gestures that move it.
+// The player's camera, which orbits a target with z up.
 // A vector is an array of three numbers. A matrix is an array of 16, row by row.
 
 const plus = (a, b, factor = 1) => a.map((value, k) => value + factor * b[k]);
@@ -8,6 +8,20 @@ const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 const cross = ([x, y, z], [u, v, w]) => [y * w - z * v, z * u - x * w, x * v - y * u];
 const unit = (a) => scaled(a, 1 / Math.hypot(...a));
 const clamp = (value, limit) => Math.max(-limit, Math.min(limit, value));
+
+// A quaternion is an array of x, y, z and w.
+function rotated([x, y, z, w], v) {
+  return plus(v, cross([x, y, z], plus(cross([x, y, z], v), v, w)), 2);
+}
+
+// Return the pose in the world of a `local` pose that is given in the frame `outer`.
+function composed(outer, local) {
+  const [p, q] = [outer.orientation, local.orientation];
+  return {
+    position: plus(outer.position, rotated(p, local.position)),
+    orientation: [...plus(plus(cross(p, q), p, q[3]), q, p[3]), p[3] * q[3] - dot(p, q)],
+  };
+}
 
 // The vertical field of view is 30 degrees. This is the tangent of half of it.
 const SLOPE = Math.tan(Math.PI / 12);
@@ -34,36 +48,57 @@ function orthographic(center, direction, reach, depth) {
   return rows.flat();
 }
 
+// The distance is a multiple of that at which the subject fits, so a new aspect crops nothing.
 class OrbitCamera {
-  target = [0, 0, 0];
+  aspect = 2;
+  center = [0, 0, 0]; // This is the middle of the subject. The caller moves it to follow a body.
+  shift = [0, 0, 0]; // The user has panned this far.
   back = [0, -1, 0]; // This unit vector points from the target to the eye.
-  distance = 1;
+  zoom = 1;
+  nearest = 0; // The eye comes no nearer to the target than this.
+  #corners = []; // The subject's corners are kept as right, up and back from its middle.
+
+  get target() {
+    return plus(this.center, this.shift);
+  }
+
+  get distance() {
+    return Math.max(this.zoom * this.#fitting, this.nearest);
+  }
 
   get eye() {
     return plus(this.target, this.back, this.distance);
   }
 
-  // Return the perspective matrix that takes the world to clip space.
-  projection(aspect, near, far) {
-    const { right, up, back } = axesTowards(this.back);
-    const w = measure(back, this.eye, -1);
-    const z = scaled(w, (far + near) / (far - near));
-    z[3] -= (2 * far * near) / (far - near);
-    return [measure(right, this.eye, SLOPE * aspect), measure(up, this.eye, SLOPE), z, w].flat();
+  // This is the least distance that shows every corner, from the direction given to `frame`.
+  get #fitting() {
+    const needed = ([x, y, z]) => z + Math.max(Math.abs(x) / this.aspect, Math.abs(y)) / SLOPE;
+    return Math.max(...this.#corners.map(needed));
   }
 
-  // Look at the middle of a box from `direction`, at the least distance that shows every corner.
-  frame([low, high], direction, aspect) {
-    const { right, up, back } = axesTowards(direction);
+  // Return the perspective matrix that takes the world to clip space.
+  projection(near, far) {
+    const { right, up, back } = axesTowards(this.back);
+    const { eye, aspect } = this;
+    const w = measure(back, eye, -1);
+    const z = scaled(w, (far + near) / (far - near));
+    z[3] -= (2 * far * near) / (far - near);
+    return [measure(right, eye, SLOPE * aspect), measure(up, eye, SLOPE), z, w].flat();
+  }
+
+  // Look at the middle of a box from `direction`, and fit it in after scaling it by `margin`.
+  frame([low, high], direction, margin) {
+    const axes = Object.values(axesTowards(direction));
     const half = scaled(minus(high, low), 0.5);
-    this.target = plus(low, half);
-    this.back = back;
-    this.distance = 0;
-    for (let k = 0; k < 8; k++) {
+    Object.assign(this, { center: plus(low, half), shift: [0, 0, 0], back: direction, zoom: 1 });
+    this.#corners = Array.from({ length: 8 }, (_, k) => {
       const corner = half.map((value, bit) => ((k >> bit) & 1 ? value : -value));
-      const across = Math.max(Math.abs(dot(corner, right)) / aspect, Math.abs(dot(corner, up)));
-      this.distance = Math.max(this.distance, dot(corner, back) + across / SLOPE);
-    }
+      return axes.map((axis) => margin * dot(corner, axis));
+    });
+  }
+
+  zoomBy(factor) {
+    this.zoom = Math.min(Math.max(this.zoom * factor, this.nearest / this.#fitting), 100);
   }
 
   // In `orbit` and `pan`, the pointer has moved right by `dx` and down by `dy` view heights.
@@ -77,43 +112,13 @@ class OrbitCamera {
   pan(dx, dy) {
     const { right, up } = axesTowards(this.back);
     const height = 2 * SLOPE * this.distance;
-    this.target = plus(plus(this.target, right, -dx * height), up, dy * height);
+    this.shift = plus(plus(this.shift, right, -dx * height), up, dy * height);
   }
 }
 
-// A drag orbits. A drag with the right button, a modifier key or two fingers pans. The wheel, the
-// middle button and a pinch zoom. Each of them then calls `moved`.
-function attachGestures(canvas, camera, moved) {
-  const pointers = new Map(); // It holds the last event of each pointer that is down.
-  const gap = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY) || 1;
-  const zoom = (pixels) => (camera.distance *= 0.95 ** (-pixels / 100));
-
-  canvas.onpointerdown = (event) => {
-    canvas.setPointerCapture(event.pointerId);
-    pointers.set(event.pointerId, event);
-  };
-  canvas.onpointerup = canvas.onpointercancel = (event) => pointers.delete(event.pointerId);
-  canvas.onpointermove = (event) => {
-    const last = pointers.get(event.pointerId);
-    if (!last) return;
-    pointers.set(event.pointerId, event);
-    const dx = (event.clientX - last.clientX) / canvas.clientHeight;
-    const dy = (event.clientY - last.clientY) / canvas.clientHeight;
-    const other = [...pointers.values()].find((pointer) => pointer !== event);
-    if (other) {
-      camera.pan(dx / 2, dy / 2);
-      camera.distance *= gap(last, other) / gap(event, other);
-    } else if (event.buttons & 4) zoom(event.clientY - last.clientY);
-    else if (event.buttons & 2 || event.shiftKey || event.ctrlKey || event.metaKey)
-      camera.pan(dx, dy);
-    else camera.orbit(dx, dy);
-    moved();
-  };
-  canvas.onwheel = (event) => {
-    event.preventDefault();
-    // The wheel counts pixels, lines or pages. A pinch on a touchpad is a wheel with ctrlKey set.
-    zoom(event.deltaY * [1, 16, 100][event.deltaMode] * (event.ctrlKey ? 10 : 1));
-    moved();
-  };
-  canvas.oncontextmenu = (event) => event.preventDefault();
+// Return where a point appears, as shares of the width and the height from the top left. A point
+// behind the eye gives null.
+function projected(projection, point) {
+  const [x, y, w] = [0, 4, 12].map((k) => dot(projection.slice(k), point) + projection[k + 3]);
+  return w > 0 ? [(1 + x / w) / 2, (1 - y / w) / 2] : null;
 }

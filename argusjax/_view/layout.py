@@ -3,7 +3,8 @@
 import numpy as np
 
 from argusjax._view.placement import Placement
-from argusjax._view.scenery import Scenery, widened
+from argusjax._view.scenery import OUTLINE, Part, Scenery, rotations, widened
+from argusjax._view.surfaces import Surface
 
 
 def extent(scenery: Scenery, placed: Placement) -> np.ndarray:
@@ -26,3 +27,26 @@ def grid(bounds: np.ndarray, worlds: int) -> np.ndarray:
     cost = np.hypot(widths * pitch[0], 1.3 * depths * pitch[1]) * (widths * depths) ** 0.5
     row, column = np.divmod(np.arange(worlds), widths[cost.argmin()])
     return np.column_stack([column * pitch[0], -row * pitch[1], np.zeros(worlds)])
+
+
+def floor(scenery: Scenery, start: Placement, bounds: np.ndarray) -> np.ndarray:
+    """Return the corners of a world's floor, anticlockwise from the near left.
+
+    It is level with the lowest ground within the box, or else with the bottom of the box.
+    """
+    (left, near, bottom), (right, far, top) = bounds
+    heights = []
+    for part in scenery.ground(start, bounds):
+        position, orientation, _ = start.at(part.slot)
+        heights.append(position[2] + (part.surface.vertices @ rotations(orientation)[2]).min())
+    z = min((height for height in heights if bottom <= height <= top), default=bottom)
+    return np.array([(left, near, z), (right, near, z), (right, far, z), (left, far, z)])
+
+
+def outline(corners: np.ndarray) -> Part:
+    """Return a thin band around a floor. It stands still, so it has no slot."""
+    outwards = np.sign(corners - corners.mean(axis=0)) * (1, 1, 0)
+    vertices = np.vstack([corners, corners + outwards * 0.007 * np.ptp(corners, axis=0).max()])
+    a, b = np.arange(4), np.arange(1, 5) % 4
+    faces = np.hstack([(a, a + 4, b + 4), (a, b + 4, b)]).T
+    return Part("", "outline", -1, Surface(vertices, faces, faceted=True), (OUTLINE,))

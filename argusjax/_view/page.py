@@ -18,10 +18,8 @@ from argusjax._view.camera import EYE, SUN, followed_bounds
 from argusjax._view.recording import Recording
 from argusjax._view.scenery import BACKGROUND, LEGEND, Part, widened
 
-
-def library() -> str:
-    """Return the scripts that the player draws with: its camera and its WebGL renderer."""
-    return _source("camera.js") + "\n" + _source("renderer.js")
+_SCRIPTS = ("camera", "gestures", "renderer", "unpack", "stage", "labels", "player")
+_MAX_TRIGGERS = 6  # The legend names the triggers of a scene that has at most this many.
 
 
 def page(recording: Recording, column: int | None, follow: int | None, markers: bool) -> str:
@@ -37,6 +35,12 @@ def page(recording: Recording, column: int | None, follow: int | None, markers: 
         facts = {name: getattr(part, name) for name in ("name", "layer", "slot", "colors")}
         return facts | geometry | {"faceted": faceted, "view": view}
 
+    def followed(slot: int, room: np.ndarray) -> dict[str, Any]:
+        corners = scenery.corners(slot)
+        radius = float(np.linalg.norm(np.ptp(corners, axis=0))) / 2
+        ball = {"center": corners.mean(axis=0).tolist(), "radius": radius}
+        return {"name": scenery.bodies[slot], "slot": slot, "room": room.tolist()} | ball
+
     start, bounds = placed.at((0, 0)), layout.extent(scenery, placed)
     size = np.ptp(bounds, axis=0).max()
     wide = scenery.bounds(placed).clip(*widened(bounds, 50 * size))
@@ -47,6 +51,8 @@ def page(recording: Recording, column: int | None, follow: int | None, markers: 
         for view, (floor, detail) in list(views.items())[: len(recording.worlds)]
         for part in scenery.parts + scenery.ground(start, floor)
     ]
+    corners = layout.floor(scenery, start, bounds)
+    parts.append(described(layout.outline(corners), "grid"))
     # Poses compress well once they are rounded to whole steps, stored as changes from frame to
     # frame, and ordered so that bytes of equal significance lie together.
     step = scenery.size / 4096
@@ -65,10 +71,9 @@ def page(recording: Recording, column: int | None, follow: int | None, markers: 
         "worlds": recording.worlds,
         "bounds": bounds.tolist(),
         "offsets": layout.grid(bounds, len(recording.worlds)).tolist(),
-        "bodies": [
-            {"name": scenery.bodies[slot], "slot": slot, "room": room.tolist()}
-            for slot, room in sorted(rooms.items())
-        ],
+        "outline": corners.tolist(),
+        "bodies": [followed(slot, room) for slot, room in sorted(rooms.items())],
+        "triggers": list(scenery.triggers.items()) * (len(scenery.triggers) <= _MAX_TRIGGERS),
         "legend": LEGEND,
         "eye": EYE[2].tolist(),
         "sun": SUN[2].tolist(),
@@ -78,7 +83,8 @@ def page(recording: Recording, column: int | None, follow: int | None, markers: 
     header["blocks"] = list(map(len, blocks))
     data = _packed(b"".join([json.dumps(header).encode(), b"\n", *blocks]))
     template = Template(_source("page.html"))
-    return template.substitute(library=library(), player=_source("player.js"), recording=data)
+    scripts = "\n".join(_source(f"{name}.js") for name in _SCRIPTS)
+    return template.substitute(scripts=scripts, recording=data)
 
 
 def _source(name: str) -> str:

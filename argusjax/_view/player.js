@@ -1,4 +1,4 @@
-// The player reads the recording that page.py packs, and draws it with camera.js and renderer.js.
+// The player's controls, which choose the view that the stage draws.
 
 const element = (id) => document.getElementById(id);
 const [canvas, note, slider] = [
@@ -6,124 +6,10 @@ const [canvas, note, slider] = [
   element("note"),
   element("frame"),
 ];
-
-async function unpacked(id) {
-  const text = atob(element(id).textContent);
-  const bytes = new Uint8Array(text.length).map((_, i) => text.charCodeAt(i));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return new Response(stream).arrayBuffer();
-}
-
-async function loadRecording() {
-  const buffer = await unpacked("recording");
-  let end = new Uint8Array(buffer).indexOf(10) + 1;
-  const data = JSON.parse(new TextDecoder().decode(buffer.slice(0, end)));
-  data.blocks = data.blocks.map((size) => buffer.slice(end, (end += size)));
-  data.looks = new Uint8Array(data.blocks[data.looks]);
-  const bytes = new Uint8Array(data.blocks[data.moves]);
-  const [count, frames] = [bytes.length / 4, data.times.length];
-  data.poses = new Int32Array(count); // The axes are world, slot, component and frame.
-  for (let i = 0; i < count; i++) {
-    let move = 0;
-    for (let k = 0; k < 4; k++) move |= bytes[k * count + i] << (8 * k);
-    data.poses[i] = move + (i % frames ? data.poses[i - 1] : 0);
-  }
-  return data;
-}
-
-// The stage has one mesh for each part, with an instance for each world on show.
-function createStage(data) {
-  const meshes = data.parts.map((part) => ({
-    part,
-    vertices: new Float32Array(data.blocks[part.vertices]),
-    faces: new Uint32Array(data.blocks[part.faces]),
-    faceted: part.faceted,
-    marker: part.layer in data.legend,
-    opaque: part.colors[0][3] === 1,
-    castsShadow: part.layer === "bodies" && part.colors[0][3] === 1,
-  }));
-  const camera = new OrbitCamera();
-  let renderer = createRenderer(canvas, meshes, data.background);
-  // The browser restores a lost context only if the event's default action is prevented.
-  canvas.addEventListener("webglcontextlost", (event) => event.preventDefault());
-  canvas.addEventListener("webglcontextrestored", () => {
-    renderer = createRenderer(canvas, meshes, data.background);
-  });
-  let radius; // This is the radius of what the camera was last aimed at.
-  let lead; // This is how far the camera has moved to follow a body.
-
-  function pose(frame, column, slot) {
-    const first = (column * data.slots + slot) * 7;
-    const read = (k) => data.poses[(first + k) * data.times.length + frame];
-    const position = scaled([0, 1, 2].map(read), data.step);
-    return { position, orientation: [4, 5, 6, 3].map(read) };
-  }
-
-  function aim({ column, body }) {
-    const offsets = [[0, 0, 0], ...(column === null ? data.offsets : [])];
-    const box = [Math.min, Math.max].map((extreme, side) =>
-      (body ? body.room : data.bounds)[side].map(
-        (value, k) => value + extreme(...offsets.map((offset) => offset[k])),
-      ),
-    );
-    radius = Math.hypot(...minus(...box)) / 2;
-    camera.frame(box, data.eye, canvas.clientWidth / canvas.clientHeight || 2);
-    camera.distance *= body ? 0.85 : 1.02;
-    lead = [0, 0, 0];
-  }
-
-  function follow({ frame, column, body }) {
-    const moved = minus(pose(frame, column, body.slot).position, pose(0, 0, body.slot).position);
-    // The camera ignores small changes of height, so that it does not bob with the body's steps.
-    moved[2] -= clamp(moved[2], (body.room[1][2] - body.room[0][2]) / 4);
-    camera.target = plus(camera.target, minus(moved, lead));
-    lead = moved;
-  }
-
-  function fill(mesh, { frame, column, markers }) {
-    const { part } = mesh;
-    mesh.instances = [];
-    mesh.shown = [];
-    if (part.view !== (column === null ? "grid" : "one") || (mesh.marker && !markers)) return;
-    for (const own of column === null ? data.worlds.keys() : [column]) {
-      const look = data.looks[(frame * data.worlds.length + own) * data.slots + part.slot];
-      if (!look) continue;
-      const { position, orientation } = pose(frame, own, part.slot);
-      const offset = data.offsets[column === null ? own : 0];
-      mesh.instances.push(...plus(position, offset), ...orientation, ...part.colors[look - 1]);
-      mesh.shown.push({ part, column: own, look });
-    }
-  }
-
-  function draw(view) {
-    if (view.body) follow(view);
-    for (const mesh of meshes) fill(mesh, view);
-    const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((length) =>
-      Math.floor(length * Math.min(devicePixelRatio, 2)),
-    );
-    if (canvas.width !== width || canvas.height !== height)
-      Object.assign(canvas, { width, height });
-    const { distance, target, eye } = camera;
-    const fog = [distance + radius, distance + 7 * radius];
-    const shadowReach = Math.min(1.5 * radius, 1.2 * distance);
-    const shadowCenter = plus(target, data.sun, -radius);
-    renderer.draw({
-      projection: camera.projection(width / height, distance / 50, fog[1]),
-      eye,
-      fog,
-      sun: data.sun,
-      sunProjection: orthographic(shadowCenter, data.sun, shadowReach, 3 * radius),
-      shadowBias: shadowReach / 400,
-    });
-  }
-
-  function pick({ offsetX, offsetY }) {
-    const hit = renderer.pick(offsetX / canvas.clientWidth, offsetY / canvas.clientHeight);
-    return hit?.mesh.shown[hit.instance];
-  }
-
-  return { aim, draw, pick, camera };
-}
+const pointOf = (event) => [
+  event.offsetX / canvas.clientWidth,
+  event.offsetY / canvas.clientHeight,
+];
 
 function fillMenus(data) {
   if (data.worlds.length > 1) element("world").add(new Option(`${data.worlds.length} worlds`, ""));
@@ -132,30 +18,19 @@ function fillMenus(data) {
   );
   for (const body of data.bodies)
     element("follow").add(new Option(`Follow ${body.name}`, body.slot));
-  for (const [layer, entries] of Object.entries(data.legend)) {
-    const used = data.parts
-      .filter((part) => part.layer === layer)
-      .flatMap((part) => part.colors.map(String));
-    if (!used.length) continue;
-    const row = element("legend").appendChild(document.createElement("div"));
-    row.append(`${layer}:`);
-    for (const [word, color] of Object.entries(entries)) {
-      if (!used.includes(String(color))) continue;
-      const swatch = document.createElement("i");
-      swatch.style.background = `color(srgb ${color.slice(0, 3).join(" ")})`;
-      row.append(swatch, word);
-    }
-  }
   element("world").value = data.start.column ?? "";
   element("follow").value = data.start.follow ?? "";
   element("markers").checked = data.start.markers;
   element("transport").hidden = data.times.length === 1;
+  element("grid-help").hidden = data.worlds.length === 1;
   slider.max = data.times.length - 1;
 }
 
 function run(stage, data) {
   const { times } = data;
   let [time, playing, onScreen, stale, unaimed, last] = [0, false, true, true, true, 0];
+  const numbers = createNumbers(element("numbers"), data);
+  let clicked; // This holds the part that the note names, and its column.
   const chosen = (id) => (element(id).value === "" ? null : Number(element(id).value));
   const redraw = () => (stale = true);
 
@@ -174,7 +49,7 @@ function run(stage, data) {
   function tick(now) {
     if (playing && onScreen) advance(Math.min((now - last) / 1000, 0.25));
     last = now;
-    if (stale && onScreen && canvas.clientHeight) {
+    if (stale && onScreen && canvas.clientWidth && canvas.clientHeight) {
       const body = data.bodies.find(({ slot }) => slot === chosen("follow"));
       const view = {
         frame: slider.valueAsNumber,
@@ -183,7 +58,9 @@ function run(stage, data) {
         markers: element("markers").checked,
       };
       if (unaimed) stage.aim(view);
-      stage.draw(view);
+      numbers.place(stage.draw(view), view);
+      if (clicked) clicked.column = view.column ?? clicked.column;
+      note.textContent = clicked ? describe(data, clicked, view) : "";
       element("legend").hidden = !view.markers;
       element("clock").textContent = `${times[view.frame].toFixed(times[1] < 0.01 ? 3 : 2)} s`;
       stale = unaimed = false;
@@ -201,6 +78,12 @@ function run(stage, data) {
     redraw();
   }
 
+  function reset() {
+    [clicked, unaimed] = [undefined, true];
+    element("follow").value = "";
+    choose(data.worlds.length > 1 ? null : 0);
+  }
+
   element("world").onchange = () => choose(chosen("world"));
   element("follow").onchange = () => {
     unaimed = true;
@@ -213,17 +96,21 @@ function run(stage, data) {
     time = times[slider.valueAsNumber];
     redraw();
   };
-  canvas.onclick = (event) => {
-    const hit = stage.pick(event);
-    const state =
-      hit?.part.colors.length > 1
-        ? `: ${Object.keys(data.legend[hit.part.layer])[hit.look - 1]}`
-        : "";
-    note.textContent = hit ? `${hit.part.name}${state}, world ${data.worlds[hit.column]}` : "";
-  };
-  canvas.ondblclick = (event) => choose(stage.pick(event)?.column ?? chosen("world"));
+  element("reset").onclick = reset;
+  document.onkeydown = (event) => void (event.key === "Escape" && reset());
   canvas.addEventListener("webglcontextrestored", redraw);
-  attachGestures(canvas, stage.camera, redraw);
+  attachGestures(canvas, stage.camera, {
+    moved: redraw,
+    clicked(event) {
+      clicked = stage.pick(pointOf(event));
+      redraw();
+    },
+    doubleClicked(event) {
+      const point = pointOf(event);
+      clicked = undefined;
+      choose(stage.pick(point)?.column ?? numbers.columnAt(point) ?? chosen("world"));
+    },
+  });
   new ResizeObserver(redraw).observe(canvas);
   new IntersectionObserver((entries) => (onScreen = entries.at(-1).isIntersecting)).observe(canvas);
   play(!matchMedia("(prefers-reduced-motion: reduce)").matches);
@@ -233,8 +120,8 @@ function run(stage, data) {
 try {
   const data = await loadRecording();
   fillMenus(data);
-  run(createStage(data), data);
-  note.textContent = "";
+  fillLegend(element("legend"), data);
+  run(createStage(canvas, data), data);
 } catch (error) {
   note.textContent = `The player, which needs WebGL 2, could not start: ${error.message}`;
   throw error;

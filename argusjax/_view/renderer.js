@@ -2,7 +2,9 @@
 // It uses the vector functions of camera.js.
 
 const SHADOW_SIZE = 2048;
-const INSTANCE_FLOATS = 11; // An instance has a position, an xyzw quaternion and an RGBA colour.
+// An instance has a position, an xyzw quaternion, an RGBA colour and the four factors of a resize:
+// a scale along each axis, and the distance by which each half then moves outwards along z.
+const INSTANCE_FLOATS = 15;
 
 const VERTEX_SHADER = `#version 300 es
 layout(location = 0) in vec3 vertex;
@@ -10,6 +12,7 @@ layout(location = 1) in vec3 vertexNormal;
 layout(location = 2) in vec3 position;
 layout(location = 3) in vec4 orientation;
 layout(location = 4) in vec4 instanceColor;
+layout(location = 5) in vec4 factors;
 uniform mat4 projection;
 uniform vec3 eye;
 uniform int firstId;
@@ -24,10 +27,10 @@ vec3 rotated(vec3 v) {
 }
 
 void main() {
-  vec3 point = position + rotated(vertex);
+  vec3 point = position + rotated(vertex * factors.xyz + vec3(0, 0, sign(vertex.z) * factors.w));
   gl_Position = projection * vec4(point, 1);
   fromEye = point - eye;
-  smoothNormal = rotated(vertexNormal);
+  smoothNormal = rotated(vertexNormal / factors.xyz);
   depth = gl_Position.w;
   color = instanceColor;
   id = firstId + gl_InstanceID;
@@ -144,7 +147,7 @@ function uploadMesh(gl, { vertices, faces, faceted }) {
   gl.bufferData(gl.ELEMENT_ARRAY_BUFFER, faces, gl.STATIC_DRAW);
   attributes(vertices, 0, [3], 0);
   if (!faceted) attributes(vertexNormals(vertices, faces), 1, [3], 0);
-  return { vertexArray, instanceBuffer: attributes(new Float32Array(), 2, [3, 4, 4], 1) };
+  return { vertexArray, instanceBuffer: attributes(new Float32Array(), 2, [3, 4, 4, 4], 1) };
 }
 
 // A mesh has `vertices`, `faces`, the flags `faceted`, `marker`, `opaque` and `castsShadow`, and

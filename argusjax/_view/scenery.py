@@ -19,7 +19,7 @@ from argusjax._view.placement import SOCKET_STATES, Placement
 from argusjax._view.surfaces import Surface, box, capsule, checkers, joined, rod, surface_of, turned
 
 Color = tuple[float, ...]  # red, green, blue, opacity
-Layer = Literal["ground", "bodies", "joints", "targets", "sockets"]
+Layer = Literal["outline", "ground", "bodies", "joints", "targets", "sockets"]
 MARKERS: tuple[Layer, ...] = ("joints", "targets", "sockets")
 
 
@@ -27,7 +27,7 @@ def _colors(codes: str) -> tuple[Color, ...]:
     return tuple((*(byte / 255 for byte in bytes.fromhex(code)), 1.0) for code in codes.split())
 
 
-BACKGROUND, _GROUND, _ANCHORED, _TRIGGER = _colors("f6f7f9 e2e5ea a3abb6 f2c230")
+BACKGROUND, OUTLINE, _GROUND, _ANCHORED, _TRIGGER = _colors("f6f7f9 8a93a1 e2e5ea a3abb6 f2c230")
 _MOVING = _colors("4f8fd6 f0a04b 5dbb8a dd6b66 9d84d2 55bcc9 d9c55a c98bb0")
 _JOINTS = dict(zip(("revolute", "prismatic", "ball"), _colors("d62839 1d4ed8 7c2d12"), strict=True))
 _TARGETS = dict(zip(("target", "reached"), _colors("d926c5 0d9488"), strict=True))
@@ -70,6 +70,7 @@ class Scenery:
     def __init__(self, declared: Declarations, tree: Topology) -> None:
         self.bodies = list(declared.bodies)
         self.parts: list[Part] = []
+        self.triggers: dict[str, Color] = {}  # Each body that has a visible trigger is a key.
         self._planes: list[tuple[int, Plane]] = []
         # Each body that has parts has the corners of its bounding box here, in its own frame.
         self._corners: dict[int, np.ndarray] = {}
@@ -100,12 +101,16 @@ class Scenery:
             found |= more
         return found
 
+    def corners(self, slot: int) -> np.ndarray:
+        """Return the corners of a box around a body, in its frame. Any other slot is a point."""
+        return self._corners.get(slot, np.zeros((1, 3)))
+
     def bounds(self, placed: Placement, slots: set[int] | None = None) -> np.ndarray:
         """Return the low and high corners of a box around these slots, or all, where visible."""
         points = [np.zeros((0, 3))]
         for slot in {part.slot for part in self.parts} if slots is None else slots:
             position, orientation, look = _of(placed, slot)
-            corners = self._corners.get(slot, np.zeros((1, 3)))
+            corners = self.corners(slot)
             seen = (position[:, None] + corners @ rotations(orientation).mT)[look > 0]
             points += [seen.min(axis=(0, 1)), seen.max(axis=(0, 1))] if len(seen) else []
         found = np.vstack(points) if len(points) > 1 else np.zeros((1, 3))
@@ -136,6 +141,8 @@ class Scenery:
             if isinstance(shape, Plane):
                 self._planes.append((slot, shape))
                 continue
+            if isinstance(shape, Shape) and shape.trigger:
+                self.triggers.setdefault(self.bodies[slot], color)
             surface = surface_of(shape)
             self.parts.append(Part(self.bodies[slot], "bodies", slot, surface, (color,)))
             points += [surface.vertices.min(axis=0), surface.vertices.max(axis=0)]
