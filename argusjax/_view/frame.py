@@ -44,5 +44,6 @@ def frame(
         slot = scenery.body_slot(follow)
         ends = start.position[slot], placed.position[0, slot]
         camera = following(followed_bounds(scenery, start, {slot})[slot], *ends, width, height)
-    parts = [part for part in scenery.parts if part.layer != "joints"]
+    sized = scenery.sized(np.asarray(state.parameters.shape_size)[[world]])
+    parts = [part for part in sized.parts if part.layer != "joints"]
     return picture(parts + scenery.ground(placed.at(0), camera.reach), placed, camera)

@@ -1,5 +1,7 @@
 """The extent of a recording, and the grid that puts its worlds side by side."""
 
+from statistics import median_high
+
 import numpy as np
 
 from argusjax._view.placement import Placement
@@ -32,14 +34,18 @@ def grid(bounds: np.ndarray, worlds: int) -> np.ndarray:
 def floor(scenery: Scenery, start: Placement, bounds: np.ndarray) -> np.ndarray:
     """Return the corners of a world's floor, anticlockwise from the near left.
 
-    It is level with the lowest ground within the box, or else with the bottom of the box.
+    It is level with the lowest ground within the box. Without any, it is level with the underside
+    of a typical body at the start, so that the bodies appear inside it.
     """
     (left, near, bottom), (right, far, top) = bounds
-    heights = []
-    for part in scenery.ground(start, bounds):
-        position, orientation, _ = start.at(part.slot)
-        heights.append(position[2] + (part.surface.vertices @ rotations(orientation)[2]).min())
-    z = min((height for height in heights if bottom <= height <= top), default=bottom)
+    first, grounds = start.at(0), []
+    for part in scenery.ground(first, bounds):
+        position, orientation, _ = first.at(part.slot)
+        grounds.append(position[2] + (part.surface.vertices @ rotations(orientation)[2]).min())
+    bodies = {part.slot for part in scenery.parts if part.layer == "bodies"}
+    undersides = [scenery.bounds(start, {k})[0, 2] for k in bodies if start.look[:, k].any()]
+    typical = median_high(undersides or [bottom])
+    z = min((height for height in grounds if bottom <= height <= top), default=typical)
     return np.array([(left, near, z), (right, near, z), (right, far, z), (left, far, z)])
 
 

@@ -33,6 +33,10 @@ def page(recording: Recording, column: int | None, follow: int | None, markers: 
         vertices, faces, faceted = part.surface
         geometry = {"vertices": block(vertices, "<f4"), "faces": block(faces, "<u4")}
         facts = {name: getattr(part, name) for name in ("name", "layer", "slot", "colors")}
+        if part.resize is not None:
+            position, orientation, factors = (array.tolist() for array in part.resize)
+            xyzw = [*orientation[1:], orientation[0]]
+            facts["resize"] = {"position": position, "orientation": xyzw, "factors": factors}
         return facts | geometry | {"faceted": faceted, "view": view}
 
     def followed(slot: int, room: np.ndarray) -> dict[str, Any]:
@@ -51,7 +55,7 @@ def page(recording: Recording, column: int | None, follow: int | None, markers: 
         for view, (floor, detail) in list(views.items())[: len(recording.worlds)]
         for part in scenery.parts + scenery.ground(start, floor)
     ]
-    corners = layout.floor(scenery, start, bounds)
+    corners = layout.floor(scenery, placed.at(0), bounds)
     parts.append(described(layout.outline(corners), "grid"))
     # Poses compress well once they are rounded to whole steps, stored as changes from frame to
     # frame, and ordered so that bytes of equal significance lie together.

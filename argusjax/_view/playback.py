@@ -88,6 +88,7 @@ class Playback:
         scenery, placed, known = recording._scenery, recording._placed, recording.times
         if self._column is not None:
             placed = placed.at(np.s_[:, [self._column]])
+            scenery = scenery.sized(recording._sizes[[self._column]])
         parts = [part for part in scenery.parts if self._markers or part.layer not in MARKERS]
         start, bounds = placed.at((0, 0)), layout.extent(scenery, placed)
         offsets = layout.grid(bounds, placed.look.shape[1])

@@ -125,7 +125,8 @@ class Recording:
         if not frames:
             raise ValueError("states is empty; give at least one State")
         self._bands, self._traces, *poses = map(np.array, zip(*frames, strict=True))
-        self._placed, self._scenery = Placement(*poses), Scenery(declared, tree)
+        self._sizes = np.asarray(state.parameters.shape_size)[chosen]  # These are the last frame's.
+        self._placed, self._scenery = Placement(*poses), Scenery(declared, tree).sized(self._sizes)
         self._joints = {tree.joints[k].name: tree.joints[k].kind for k in traces.axis_joints(tree)}
         self.worlds = tuple(chosen.tolist())
         # The tick counts give no interval where all worlds were reset, or none was stepped.

@@ -58,11 +58,15 @@ class _Triangles(NamedTuple):
         none = np.zeros((0, 3, 3))
         found = [_Triangles(none, none, np.zeros((0, 4)), none)]
         for part in parts:
-            position, orientation, look = placed.at((placed.look[:, part.slot] > 0, part.slot))
+            shown = placed.look[:, part.slot] > 0
+            position, orientation, look = placed.at((shown, part.slot))
             turn, (vertices, faces, faceted) = rotations(orientation).mT, part.surface
+            normals = part.normals.reshape(-1, 3)
+            if (resize := part.resize) is not None:
+                vertices, normals = resize.points(vertices)[shown], resize.normals(normals)[shown]
             points = vertices @ turn + position[:, None]
             corners = camera.project(points)[:, faces].reshape(-1, 3, 3)
-            normals = (part.normals.reshape(-1, 3) @ turn).reshape(-1, 3, 3)
+            normals = (normals @ turn).reshape(-1, 3, 3)
             (ax, bx), (ay, by), _ = (corners[:, 1:] - corners[:, :1]).T
             front = ax * by < bx * ay
             normals[~front] *= -1

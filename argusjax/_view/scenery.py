@@ -1,6 +1,7 @@
 """A scene as coloured surfaces, each of which moves with a slot of `placement`."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count, product
@@ -16,7 +17,18 @@ from argusjax._scene.declarations import BodyDeclaration, Declarations
 from argusjax._scene.shapes import Plane, Shape
 from argusjax._scene.triangles import Triangles
 from argusjax._view.placement import SOCKET_STATES, Placement
-from argusjax._view.surfaces import Surface, box, capsule, checkers, joined, rod, surface_of, turned
+from argusjax._view.resizing import Resize, resize_of, sizing_piece
+from argusjax._view.surfaces import (
+    Surface,
+    box,
+    capsule,
+    centered_surface,
+    checkers,
+    joined,
+    rod,
+    surface_of,
+    turned,
+)
 
 Color = tuple[float, ...]  # red, green, blue, opacity
 Layer = Literal["outline", "ground", "bodies", "joints", "targets", "sockets"]
@@ -42,6 +54,7 @@ class Part:
     slot: int
     surface: Surface
     colors: tuple[Color, ...]  # `Placement.look` selects one of these.
+    resize: Resize | None = None  # With this, the surface is in the shape's frame.
     _coarse: dict[float, "Part"] = field(default_factory=dict, init=False)
 
     def coarsened(self, cell: float) -> "Part":
@@ -52,6 +65,11 @@ class Part:
         if cell not in self._coarse:
             self._coarse[cell] = replace(self, surface=self.surface.coarsened(cell))
         return self._coarse[cell]
+
+    def points(self) -> np.ndarray:
+        """Return the vertices in the slot's frame. A resized part has an axis of worlds first."""
+        vertices = self.surface.vertices
+        return vertices if self.resize is None else self.resize.points(vertices)
 
     @cached_property
     def normals(self) -> np.ndarray:
@@ -72,22 +90,44 @@ class Scenery:
         self.parts: list[Part] = []
         self.triggers: dict[str, Color] = {}  # Each body that has a visible trigger is a key.
         self._planes: list[tuple[int, Plane]] = []
-        # Each body that has parts has the corners of its bounding box here, in its own frame.
-        self._corners: dict[int, np.ndarray] = {}
+        # The key is a part's index. The value is its shape, and its row in a state's sizes.
+        self._resizable: dict[int, tuple[Shape, int]] = {}
         self._ties = [
             (tree.body_indices[joint.body], tree.body_indices[joint.connected_to])
             for joint in declared.joints.values()
             if joint.connected_to is not None and declared.starts_alive(joint)
         ]
         moving = np.cumsum(~tree.bodies_are("anchored")) - 1
+        first_row = 0
         for slot, body in enumerate(declared.bodies.values()):
             usual = _ANCHORED if body.motion == "anchored" else _MOVING[moving[slot] % len(_MOVING)]
-            self._add_body(slot, body, usual)
+            self._add_body(slot, body, usual, first_row)
+            first_row += len(body.pieces())
+        self._corners = _boxes(self.parts)
         radii = {k: float(np.linalg.norm(np.ptp(c, axis=0))) / 2 for k, c in self._corners.items()}
         free = [radii[slot] for slot in radii if tree.bodies[slot].motion != "anchored"]
         # This is the radius of a typical body.
         self.size = float(np.median(free or list(radii.values()) or [0.2])) or 0.2
         self.parts += _markers(tree, self.size)
+
+    def sized(self, sizes: np.ndarray) -> "Scenery":
+        """Return the scenery of worlds whose shapes have these `(worlds, shapes, 3)` sizes.
+
+        The placements that it is drawn with must be of the same worlds.
+        """
+        changed = {}
+        for index, (shape, row) in self._resizable.items():
+            resize, part = resize_of(shape, sizes[:, row]), self.parts[index]
+            if resize is not None:
+                changed[index] = replace(part, surface=centered_surface(shape), resize=resize)
+            elif part.resize is not None:
+                changed[index] = replace(part, surface=surface_of(shape), resize=None)
+        if not changed:
+            return self
+        scenery = copy(self)
+        scenery.parts = [changed.get(index, part) for index, part in enumerate(self.parts)]
+        scenery._corners = _boxes(scenery.parts)
+        return scenery
 
     def body_slot(self, name: str) -> int:
         if name not in self.bodies:
@@ -132,9 +172,8 @@ class Scenery:
                 parts.append(Part(self.bodies[slot], "ground", slot, surface, (color,)))
         return [part for part in parts if len(part.surface.faces)]
 
-    def _add_body(self, slot: int, body: BodyDeclaration, usual: Color) -> None:
-        points = []
-        for shape in body.shapes if body.visuals is None else body.visuals:
+    def _add_body(self, slot: int, body: BodyDeclaration, usual: Color, first_row: int) -> None:
+        for index, shape in enumerate(body.shapes if body.visuals is None else body.visuals):
             color = _color_of(shape, usual)
             if color[3] == 0 or (isinstance(shape, Triangles) and not len(shape.faces)):
                 continue
@@ -143,11 +182,19 @@ class Scenery:
                 continue
             if isinstance(shape, Shape) and shape.trigger:
                 self.triggers.setdefault(self.bodies[slot], color)
-            surface = surface_of(shape)
-            self.parts.append(Part(self.bodies[slot], "bodies", slot, surface, (color,)))
-            points += [surface.vertices.min(axis=0), surface.vertices.max(axis=0)]
-        if points:
-            self._corners[slot] = corners_of(np.array([np.min(points, 0), np.max(points, 0)]))
+            if isinstance(shape, Shape) and (piece := sizing_piece(body, index)) is not None:
+                self._resizable[len(self.parts)] = shape, first_row + piece
+            self.parts.append(Part(self.bodies[slot], "bodies", slot, surface_of(shape), (color,)))
+
+
+def _boxes(parts: list[Part]) -> dict[int, np.ndarray]:
+    """Return the corners of each drawn body's bounding box, in its frame and over all worlds."""
+    ends: dict[int, list[np.ndarray]] = {}
+    for part in parts:
+        if part.layer == "bodies":
+            points = part.points().reshape(-1, 3)
+            ends.setdefault(part.slot, []).extend([points.min(axis=0), points.max(axis=0)])
+    return {k: corners_of(np.array([np.min(own, 0), np.max(own, 0)])) for k, own in ends.items()}
 
 
 def widened(bounds: np.ndarray, margin: ArrayLike) -> np.ndarray:

@@ -39,27 +39,31 @@ class Surface(NamedTuple):
 
 def surface_of(shape: Shape | Triangles) -> Surface:
     """Return a shape's surface in its body's frame. Planes are drawn by `checkers` instead."""
+    if isinstance(shape, Triangles):
+        return Surface(shape.vertices, shape.faces, faceted=True)
+    return centered_surface(shape).placed(shape.position, shape.orientation)
+
+
+def centered_surface(shape: Shape) -> Surface:
+    """Return a shape's surface in its own frame."""
     match shape:
-        case Triangles():
-            return Surface(shape.vertices, shape.faces, faceted=True)
         case Sphere():
-            surface = capsule(shape.radius, 0)
+            return capsule(shape.radius, 0)
         case Capsule():
-            surface = capsule(shape.radius, shape.length)
+            # The ends never share a ring of vertices, so that a resize can move them apart.
+            return capsule(shape.radius, max(shape.length, 1e-6 * shape.radius))
         case Cylinder():
-            surface = rod(shape.radius, shape.length)
+            return rod(shape.radius, shape.length)
         case Box():
-            surface = box(shape.size)
+            return box(shape.size)
         case Ellipsoid():
             ball = capsule(1, 0)
-            surface = ball._replace(vertices=ball.vertices * shape.radii)
+            return ball._replace(vertices=ball.vertices * shape.radii)
         case Mesh():
-            surface = Surface(*shape._triangles(), faceted=True)
+            return Surface(*shape._triangles(), faceted=True)
         case Heightfield():
-            surface = _terrain(shape)
-        case _:
-            raise TypeError(f"a {type(shape).__name__} cannot be drawn")
-    return surface.placed(shape.position, shape.orientation)
+            return _terrain(shape)
+    raise TypeError(f"a {type(shape).__name__} cannot be drawn")
 
 
 def joined(*surfaces: Surface) -> Surface:

@@ -56,6 +56,28 @@ def recording():
     return aj.Recording(sim, [*states, sim.state], dt=0.5)
 
 
+def resized():
+    """Two worlds, of which the second has larger shapes, and a scene that declares those sizes."""
+
+    def scene(edges, capsule, radius):
+        scene = aj.Scene()
+        scene.add_body("post", [aj.Sphere(0.3), aj.Box((0.1, 0.1, 1))], position=(0, 2, 0))
+        askew = {"position": (0.5, 0, 0.2), "orientation": (0.8, 0, 0.6, 0)}
+        shapes = [
+            aj.Capsule(*capsule, name="pill", color=RED, **askew),
+            aj.Box(edges, name="crate", color=BLUE, position=(-2, 0, 0)),
+            aj.Sphere(radius, name="ball", color=GREEN, position=(3, 0, 0)),
+        ]
+        scene.add_body("load", shapes, orientation=(0.96, 0, 0, 0.28))
+        return scene
+
+    larger = {"crate": (1.5, 0.6, 1), "pill": (0.45, 2), "ball": 0.6}
+    sim = aj.Simulation(scene((0.5, 0.5, 0.5), (0.3, 0), 0.3), worlds=2)
+    for name, size in larger.items():
+        sim.shape(name).set_size(np.array([size, size]), where=np.array([False, True]))
+    return sim, scene(*larger.values())
+
+
 def pixels_of(image, color):
     """The rows and columns that show a pure red, green or blue, however it is lit."""
     image = np.asarray(image)[..., :3].astype(int)

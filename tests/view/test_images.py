@@ -1,4 +1,5 @@
 import subprocess
+from dataclasses import replace
 
 import imageio_ffmpeg
 import numpy as np
@@ -8,8 +9,9 @@ from PIL import Image
 import argusjax as aj
 from argusjax._view import raster
 from argusjax._view.frame import frame
+from argusjax._view.resizing import sizing_piece
 from argusjax._view.surfaces import MAX_SAMPLES, surface_of
-from tests.view.scenes import BLUE, GREEN, HOSTILE, RED, pixels_of, recording, simulation
+from tests.view.scenes import BLUE, GREEN, HOSTILE, RED, pixels_of, recording, resized, simulation
 
 
 @pytest.mark.parametrize(
@@ -98,6 +100,34 @@ def test_an_image_of_the_grid_shows_each_world_that_has_the_body(tmp_path):
         return len(pixels_of(Image.open(tmp_path / "a.png"), RED)[0])
 
     assert area(None) / area(0.5) == pytest.approx(2 / 3, rel=0.05)
+
+
+def test_images_and_frames_draw_each_world_with_its_own_sizes(tmp_path):
+    def saved(playback):
+        playback.save_image(tmp_path / "a.png", width=320, height=200)
+        return np.asarray(Image.open(tmp_path / "a.png"), int)
+
+    sim, twin = resized()
+    both = aj.Recording(sim, sim.state)
+    small, large = (saved(aj.show(both, world=world)) for world in (0, 1))
+    assert np.abs(large - saved(aj.show(twin))).mean() < 0.05
+    assert np.array_equal(small, saved(aj.show(sim, world=0)))
+
+    columns = pixels_of(saved(aj.show(both)), GREEN)[0]
+    gap = np.diff(columns).argmax() + 1  # The first world's ball lies above the second's.
+    assert (len(columns) - gap) / gap == pytest.approx(4, rel=0.2)
+
+    frames = (frame(sim._declared, sim.model, sim.state, k, width=320, height=200) for k in (0, 1))
+    before, after = (len(pixels_of(image, GREEN)[0]) for image in frames)
+    assert after / before == pytest.approx(4, rel=0.1)
+
+
+def test_a_visual_takes_the_size_of_the_collision_shape_that_it_coincides_with():
+    scene = aj.Scene()
+    scene.add_body("link", [aj.Sphere(1), aj.Box((1, 2, 3)), aj.Box((1, 2, 3), name="twin")])
+    visuals = aj.Box((1, 2, 3), color=RED), aj.Box((1, 2, 3), name="twin"), aj.Sphere(2)
+    body = replace(scene._declared.bodies["link"], visuals=visuals)
+    assert [sizing_piece(body, index) for index in range(3)] == [1, 2, None]
 
 
 def test_a_scene_without_bodies_shows_as_an_empty_picture(tmp_path):
