@@ -56,6 +56,7 @@ def recording():
     return aj.Recording(sim, [*states, sim.state], dt=0.5)
 
 
+@cache
 def resized():
     """Two worlds, of which the second has larger shapes, and a scene that declares those sizes."""
 
@@ -68,7 +69,8 @@ def resized():
             aj.Box(edges, name="crate", color=BLUE, position=(-2, 0, 0)),
             aj.Sphere(radius, name="ball", color=GREEN, position=(3, 0, 0)),
         ]
-        scene.add_body("load", shapes, orientation=(0.96, 0, 0, 0.28))
+        # The post alone moves, so it sets the margins of the picture in both scenes.
+        scene.add_body("load", shapes, motion="anchored", orientation=(0.96, 0, 0, 0.28))
         return scene
 
     larger = {"crate": (1.5, 0.6, 1), "pill": (0.45, 2), "ball": 0.6}

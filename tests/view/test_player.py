@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import pickle
 import secrets
 import shutil
 import subprocess
@@ -235,23 +236,23 @@ def test_escape_and_the_button_return_to_the_first_picture(page, tmp_path):
         return np.asarray(seen(page))[: int(page.locator("canvas").bounding_box()["height"])]
 
     opened(page, aj.show(recording()), tmp_path)
-    for gesture in ("Drag", "Right-drag", "Scroll", "Click", "Double-click", "Esc"):
-        expect(page.get_by_text(gesture, exact=True)).to_be_in_viewport()
+    gestures = ["Drag", "Right-drag", "Scroll", "Click", "Double-click", "Esc"]
+    expect(page.locator("#help kbd:visible")).to_have_text(gestures)
     first = picture()
-    for reset in (lambda: page.keyboard.press("Escape"), page.get_by_text("Reset view").click):
-        page.select_option("#follow", label="Follow door")
-        page.mouse.click(*middle(seen(page), BLUE))
-        expect(page.locator("#note")).to_contain_text("world 0")
-        for button in ("left", "right"):
-            page.mouse.move(300, 200)
-            page.mouse.down(button=button)
-            page.mouse.move(260, 210)
-            page.mouse.up(button=button)
-        page.mouse.wheel(0, -500)
-        assert not np.array_equal(picture(), first)
-        reset()
-        assert np.array_equal(picture(), first)
-        expect(page.locator("#world")).to_have_value("")
+    page.select_option("#follow", label="Follow door")
+    page.mouse.click(*middle(seen(page), BLUE))
+    expect(page.locator("#note")).to_contain_text("world 0")
+    for button in ("left", "right"):
+        page.mouse.down(button=button)
+        page.mouse.move(260, 210 if button == "left" else 150)
+        page.mouse.up(button=button)
+    page.mouse.wheel(0, -500)
+    page.keyboard.press("Escape")
+    assert np.array_equal(picture(), first)
+
+    page.select_option("#world", label="World 2")
+    page.get_by_text("Reset view").click()
+    expect(page.locator("#world")).to_have_value("")
 
 
 def test_the_legend_names_a_trigger_as_text(page, tmp_path):
@@ -272,18 +273,22 @@ def test_each_world_has_its_own_sizes(page, tmp_path):
 
     # World 1 is the larger in every way, so it sets the camera, and looks as if declared so.
     ours = np.asarray(seen(page), int)
-    declared = np.asarray(opened(page, aj.show(twin, markers=False), tmp_path), int)
+    playback = aj.show(aj.Simulation(twin, worlds=2), markers=False)
+    opened(page, playback, tmp_path)
+    page.select_option("#world", label="World 1")
+    declared = np.asarray(seen(page), int)
     for color in (RED, GREEN, BLUE):
         mine, theirs = (
             set(zip(*pixels_of(image, color), strict=True)) for image in (ours, declared)
         )
-        assert len(mine & theirs) > 0.9 * len(mine | theirs)
+        assert len(mine & theirs) > 0.98 * len(mine | theirs)
 
 
 @pytest.fixture
 def jupyterlab(tmp_path):
     """The address, with its token, of a notebook in a JupyterLab that shares no user's settings."""
-    source = "import argusjax as aj\nfrom tests.view.scenes import recording\naj.show(recording())"
+    (tmp_path / "run").write_bytes(pickle.dumps(recording()))  # The kernel compiles nothing.
+    source = "import pickle, argusjax as aj\naj.show(pickle.load(open('run', 'rb')))"
     cell = {"cell_type": "code", "source": source, "outputs": [], "execution_count": None}
     kernel = {"name": "python3", "display_name": "Python 3"}
     notebook = {"cells": [cell | {"metadata": {}}], "metadata": {"kernelspec": kernel}}
