@@ -1,7 +1,5 @@
 // The text that lies over the picture: the legend, the worlds' numbers and the clicked part's name.
 
-const NUMBER_PIXELS = 24; // A world that appears smaller than this has no room for its number.
-
 function fillLegend(legend, data) {
   const used = (layer) =>
     data.parts.filter((part) => part.layer === layer).flatMap((part) => part.colors.map(String));
@@ -34,6 +32,9 @@ function createNumbers(layer, data) {
   const numbers = data.worlds.map((world) =>
     Object.assign(layer.appendChild(document.createElement("span")), { textContent: world }),
   );
+  // A world shows its number only if it covers three times as many pixels as the longest one does.
+  const leastArea = 3 * 14 * (8 + 7 * String(Math.max(...data.worlds)).length);
+  const area = ([a, b, c, d]) => Math.abs(cross([...minus(c, a), 0], [...minus(d, b), 0])[2]) / 2;
   let cells = []; // Each world on show has the corners of its outline here, as they appear.
 
   function place(projection, { column }) {
@@ -45,7 +46,7 @@ function createNumbers(layer, data) {
     const seen = cells.map((cell) => (cell.includes(null) ? null : cell.map(pixels)));
     seen.forEach((cell, own) => {
       const { style } = numbers[own];
-      numbers[own].hidden = !cell || Math.hypot(...minus(cell[0], cell[2])) < NUMBER_PIXELS;
+      numbers[own].hidden = !cell || area(cell) < leastArea;
       if (cell) [style.left, style.top] = cell[0].map((value) => `${value}px`);
     });
   }

@@ -230,6 +230,11 @@ def test_the_worlds_are_outlined_and_numbered_and_fit_a_narrowed_window(page, tm
     expect(page.locator("#world option:checked")).to_have_text("World 5")
     expect(numbers.first).to_be_hidden()
 
+    page.keyboard.press("Escape")
+    expect(numbers.first).to_be_visible()
+    page.mouse.wheel(0, 3000)  # Numbers would cover worlds that are this small.
+    expect(numbers.first).to_be_hidden()
+
 
 def test_escape_and_the_button_return_to_the_first_picture(page, tmp_path):
     def picture():
