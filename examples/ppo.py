@@ -21,7 +21,8 @@ from argusjax import envs
 HORIZON, EPOCHS, MINIBATCHES = 32, 4, 8
 DISCOUNT, TRACE, CLIP = 0.98, 0.95, 0.2
 ITERATIONS = {"door": 60, "cartpole": 60, "dock": 200, "ant": 200}  # 150 for the others
-ITERATIONS |= {"go1": 200, "go1_rough": 200, "lift": 60, "tool": 60}
+ITERATIONS |= {"go1": 200, "go1_rough": 200, "lift": 100, "tool": 80}
+WORLDS = {"lift": 256, "tool": 256}  # 1,024 for the others
 ROBOTS = "go1", "go1_rough", "lift", "tool"  # These learn with their randomisation.
 
 
@@ -156,7 +157,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=envs.NAMES)
     parser.add_argument("--iterations", type=int)
-    parser.add_argument("--worlds", type=int, default=1024)
+    parser.add_argument("--worlds", type=int)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--json", type=Path, help="write the learning curve here")
     parser.add_argument("--html", type=Path, help="write a playback of the policy here")
@@ -166,7 +167,8 @@ def main() -> None:
     def line(numbers: dict[str, float]) -> str:
         return "  ".join(f"{name} {value:.4g}" for name, value in numbers.items())
 
-    env = envs.make(options.task, worlds=options.worlds, randomize=options.task in ROBOTS)
+    worlds = options.worlds or WORLDS.get(options.task, 1024)
+    env = envs.make(options.task, worlds=worlds, randomize=options.task in ROBOTS)
     iterations = options.iterations or ITERATIONS.get(options.task, 150)
     for agent, means in train(env, iterations, options.seed):  # noqa: B007
         curve.append({"seconds": time.perf_counter() - start, **means})
