@@ -56,6 +56,8 @@ nav:
       - movers.md
       - sockets.md
       - sensors.md
+      - terrain.md
+      - control.md
   - Files and pictures:
       - mjcf.md
       - urdf.md
@@ -80,6 +82,7 @@ nav:
       - api/movers.md
       - api/pictures.md
       - api/quat.md
+      - api/terrain.md
       - api/envs.md
       - api/tune.md
   - For contributors:

@@ -31,6 +31,14 @@ class Agent(NamedTuple):
     mean: jax.Array  # this and the next scale the observations
     square: jax.Array
 
+    @staticmethod
+    def load(path: str) -> "Agent":
+        """Read what `--policy` wrote."""
+        layers = [(0, 0)] * 3
+        like: Any = {"policy": layers, "value": layers, "log_spread": 0}, 0, 0
+        with np.load(path) as arrays:
+            return Agent(*jax.tree.unflatten(jax.tree.structure(like), list(arrays.values())))
+
     def network(self, name: str, observation: jax.Array) -> jax.Array:
         spread = jnp.sqrt(jnp.maximum(self.square - self.mean**2, 1e-4))
         x = jnp.clip((observation - self.mean) / spread, -5, 5)

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 import argusjax
-from argusjax import envs, quat, tune
+from argusjax import envs, quat, terrain, tune
 
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
-    for module in (argusjax, quat, envs, tune)
+    for module in (argusjax, quat, terrain, envs, tune)
     for name in module.__all__
     if not inspect.ismodule(getattr(module, name))
 }

@@ -1,3 +1,5 @@
+import os
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -41,6 +43,7 @@ def test_gradients_of_a_slide_and_a_bounce_match_the_closed_forms(mode):
     assert_allclose(gradient, (SPEED / (MU * G), by_height, by_friction), rtol=0.05)
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_SCENES", 1))))
 def test_gradients_of_random_scenes_in_touching_contact_are_finite(seed):
+    """Each scene compiles for minutes, so more than one run only if `RANDOM_SCENES` asks."""
     rigs.assert_finite_at_singular_points(rigs.random_scene(seed), rounds=8)

@@ -71,8 +71,15 @@ def compiled(text: str, processor: Processor, *, assembly: bool = False) -> byte
         passes.add_simplify_cfg_pass()
         options = binding.create_pipeline_tuning_options(speed_level=0)
         passes.run(module, binding.create_pass_builder(machine, options))
-        binding.set_option("", "-disable-lsr=" + __import__("os").environ.get("NOLSR", "true"))
-        return machine.emit_assembly(module).encode() if assembly else machine.emit_object(module)
+        # Strength reduction is slow, and the emitter's loops already count in bytes. The option is
+        # the whole process's, so it is put back for other users of llvmlite.
+        binding.set_option("", "-disable-lsr=true")
+        try:
+            return (
+                machine.emit_assembly(module).encode() if assembly else machine.emit_object(module)
+            )
+        finally:
+            binding.set_option("", "-disable-lsr=false")
 
 
 def load(code: bytes, function: str) -> Any:
