@@ -69,15 +69,15 @@ def coordinates(method: str, tree: Topology, joints: Any, base: Any = None) -> C
 def joint_space(view: View, name: str, joints: Any, base: Any, *accelerations: Value) -> Reading:
     """Return the result of the function of `dynamics` that has this name."""
     chosen = coordinates(name, view.cell.model.topology, joints, base)
-    given = [_numbers(view, name, "accelerations", each, chosen.count) for each in accelerations]
-    shape = (chosen.count,) * (2 if name == "mass_matrix" else 1)
+    given = [_numbers(view, name, "accelerations", each, chosen.size) for each in accelerations]
+    shape = (chosen.size,) * (2 if name == "mass_matrix" else 1)
     return view.present(_in_each_world(view, getattr(dynamics, name), (chosen,), given, shape)[0])
 
 
 def jacobian(view: View, frame: Frame, joints: Any, base: Any) -> Reading:
     chosen = coordinates("jacobian", view.cell.model.topology, joints, base)
     point = _numbers(view, "jacobian", "position", frame[1], 3)
-    constants, shape = (chosen, frame[0]), (6, chosen.count)
+    constants, shape = (chosen, frame[0]), (6, chosen.size)
     return view.present(_in_each_world(view, dynamics.jacobian, constants, [point], shape)[0])
 
 
@@ -102,7 +102,7 @@ def solved(
     position = None if position is None else check("position", position, 3)
     own = check("position", frame[1], 3), check("orientation", frame[2], 4)
     goal = Goal(*own, position, orientation, check("tolerance", tolerance))
-    shapes = (chosen.count,), (), ()
+    shapes = (chosen.size,), (), ()
     found = _in_each_world(view, inverse_kinematics, (chosen, frame[0]), [goal], *shapes)
     converged = (found[1] <= tolerance) & (found[2] * LEVER <= tolerance)
     return IKSolution(*map(view.present, (found[0], converged, *found[1:])))

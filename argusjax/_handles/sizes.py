@@ -108,7 +108,7 @@ def _moments(
     index = np.array(shapes)
     volume, principal = _solids(tree.of_shapes("kind")[index], Vec3.of(sizes[:, index]))
     position, turn = Vec3.of(geometry.position[index]), Quat.of(geometry.orientation[index])
-    own = rotated_inertia(turn.matrix(), Sym3(*principal.parts(), 0.0, 0.0, 0.0))
+    own = rotated_inertia(turn.matrix(), Sym3(principal.x, principal.y, principal.z, 0.0, 0.0, 0.0))
     each = volume, position * volume, own + Sym3.point_inertia(position * volume, position)
     meshes = fillings.volume[body], Vec3.of(fillings.moment[body]), Sym3.of(fillings.inertia[body])
     return jax.tree.map(lambda parts, fixed: parts.sum(axis=1) + fixed, each, meshes)

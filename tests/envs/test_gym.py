@@ -41,7 +41,7 @@ def test_the_vector_env_reports_what_gymnasiums_own_does_over_single_ones(mode):
     assert ours.action_space == theirs.action_space
     first = ours.reset(seed=1)[0]
     assert (ours.reset(seed=1)[0] == first).all() and (ours.reset(seed=2)[0] != first).all()
-    theirs.reset(seed=1)
+    assert_allclose(ours.reset(seed=1)[0], theirs.reset(seed=1)[0])
     action, ends = np.float32([[1], [0.1], [-1]]), 0
     for _ in range(12):
         (seen, *flags, info), (expected, *their_flags, their_info) = (

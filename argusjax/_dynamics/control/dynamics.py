@@ -31,7 +31,7 @@ def jacobian(
 ) -> jax.Array:
     """Return `(6, coordinates)`, the linear rows first, for a point in a body's frame."""
     if body == NONE or tree.body_links[body] == NONE:
-        return jnp.zeros((6, chosen.count), point.dtype)
+        return jnp.zeros((6, chosen.size), point.dtype)
     posture = Posture(tree, chosen, *read_links(tree, state))
     position, orientation = posture.pose(body)
     return point_jacobian(posture, body, position + orientation.rotate(Vec3.of(point)))
@@ -50,7 +50,7 @@ def mass_matrix(tree: Topology, chosen: Coordinates, state: State) -> jax.Array:
         return _along(units, link_momentum(posture.links, posture.frames, unit))
 
     armature = _of_joints(posture, chosen, state.parameters.armature)
-    return lax.map(row, units) + np.eye(chosen.count, dtype=armature.dtype) * armature
+    return lax.map(row, units) + np.eye(chosen.size, dtype=armature.dtype) * armature
 
 
 def gravity_forces(tree: Topology, chosen: Coordinates, state: State) -> jax.Array:

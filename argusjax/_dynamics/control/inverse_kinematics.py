@@ -147,7 +147,8 @@ def _search(problem: _Problem) -> tuple[jax.Array, jax.Array, jax.Array]:
         best, least, kept = select(
             improves, (now.positions, square, error), (now.best, now.least, kept)
         )
-        mark, idle = select(square < _PROGRESS * now.mark, (square, 0), (now.mark, now.idle + 1))
+        gains = square < _PROGRESS * now.mark
+        mark, idle = select(gains, (square, none), (now.mark, now.idle + 1))
         onwards = _Search(now.positions + step, best, least, mark, idle, now.steps + 1, now.starts)
         positions = first + span * take(shares, now.starts)
         anew = _Search(positions, best, least, never, none, none, now.starts + 1)

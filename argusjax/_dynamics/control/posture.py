@@ -30,7 +30,7 @@ class Coordinates(NamedTuple):
     floats: bool  # The base's six coordinates come first, as those of MuJoCo's free joint do.
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return 6 * self.floats + len(self.joints)
 
 
@@ -67,7 +67,7 @@ class Posture:
 
     def unit_motions(self) -> Spatial:
         """Return the motion for a unit rate of each coordinate, as `(coordinates, links)`."""
-        return lax.map(self.motion, jnp.eye(self._chosen.count, dtype=self.links.mass.dtype))
+        return lax.map(self.motion, jnp.eye(self._chosen.size, dtype=self.links.mass.dtype))
 
     def motion(
         self,
