@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -23,5 +23,15 @@ def replacing(path: Path) -> Iterator[Path]:
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
         if target.exists():
-            shutil.copymode(target, draft)
+            _copy_permissions(target, draft)
         os.replace(draft, target)
+
+
+def _copy_permissions(source: Path, draft: Path) -> None:
+    """Copy the mode, and as far as the system allows, the group and owner that it applies to."""
+    if hasattr(os, "chown"):
+        status = source.stat()
+        with suppress(OSError):
+            os.chown(draft, -1, status.st_gid)
+            os.chown(draft, status.st_uid, -1)
+    shutil.copymode(source, draft)

@@ -1,5 +1,6 @@
 """Every kind of save replaces its file whole, or not at all."""
 
+import os
 import resource
 import signal
 import stat
@@ -52,3 +53,18 @@ def test_a_save_keeps_the_files_permissions_and_a_link_to_it(saved):
     save(link)
     assert link.is_symlink() and path.read_bytes() != b"old"
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file to another user")
+def test_a_save_keeps_the_owner_and_group_that_the_permissions_apply_to(saved):
+    save, path = saved
+    os.chown(path, 1234, 5678)
+    save(path)
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
+
+
+@pytest.mark.parametrize("stem", ["-y", "a:b %03d", "a\nb '\"$*?\\"])
+def test_a_name_may_have_odd_characters(saved, stem):
+    save, path = saved
+    save(odd := path.with_stem(stem))
+    assert odd.stat().st_size > 0 and set(path.parent.iterdir()) == {path, odd}
