@@ -14,12 +14,13 @@ from argusjax._scene.builder import Scene
 from argusjax._scene.checks import Array
 from argusjax._simulation import Simulation
 from argusjax._view.plots import search_figure
+from argusjax.tune._comparison import Comparison
 from argusjax.tune._identifiability import identify
 from argusjax.tune._inputs import Axes, own_simulation, with_shorter_ticks, with_worlds
-from argusjax.tune._logs import Log, Run, read_logs
+from argusjax.tune._logs import Run, read_logs
 from argusjax.tune._parameters import Parameter, write
-from argusjax.tune._rig import Motion, Rig
-from argusjax.tune._search import Local, Search, Trials
+from argusjax.tune._rig import Rig
+from argusjax.tune._search import Search, Trials
 from argusjax.tune._unknowns import Unknowns
 
 if TYPE_CHECKING:
@@ -39,11 +40,16 @@ class Fit:
     values: dict[str, float]
     """These are the fitted values, in the units of the calls that set them."""
     standard_errors: dict[str, float]
-    """The errors have the units of the values. They are infinite for unidentified parameters."""
+    """1.96 of these, either way, are a 95% interval. They are infinite for unidentified parameters.
+
+    They allow for correlated noise, for errors in the starts, and for the simulation's own error.
+    """
     unidentified: dict[str, str]
     """The logs do not pin these parameters down, for the reasons given. Do not use their values."""
     at_bounds: tuple[str, ...]
     """These parameters ended on one of their bounds."""
+    starts_overruled: bool
+    """This is true if the logs contradict the runs' given starts, which were then fitted too."""
     converged: bool
     """This is true if the search came to rest."""
     rms_error: Any
@@ -118,11 +124,17 @@ def fit(
     _set_motors(sim, driven, unknowns, commands[:, 0], mode, scaling, known)
 
     rig = Rig(sim, unknowns.written, commands, driven=driven, measured=seen, by_force=by_force)
-    comparison = _Comparison(rig, unknowns, logs, weight)
+    comparison = Comparison(rig, unknowns, logs, weight)
     found = search.run(comparison.local, first, unknowns.box, _LOSS_TOLERANCE)
-    errors, residuals, jacobian, _ = comparison.at(found.point[None])
-    scale = float(np.max(unknowns.travel * comparison.weight))
-    spread, unidentified = identify(unknowns, found.point, residuals[0], jacobian[0], scale)
+    each, uncertainty = comparison.judged(found.point)
+    if overruled := uncertainty.contradicts_starts():
+        freed, first = unknowns.freed(found.bests)
+        earlier = found._replace(points=unknowns.freed(found.points)[1])
+        unknowns, comparison = freed, Comparison(rig, freed, logs, weight)
+        found = search.run(comparison.local, first, unknowns.box, _LOSS_TOLERANCE).after(earlier)
+        each, uncertainty = comparison.judged(found.point)
+    errors = uncertainty.errors(unknowns.trust(comparison.weight))
+    spread, unidentified = identify(unknowns, found.point, *uncertainty.independent(), errors)
     for name, (_, quantity) in zip(unknowns.names, unknowns.parameters, strict=True):
         if name in unidentified and quantity in ("mass", "armature") and _hides_mass(sim, driven):
             unidentified[name] += _HIDDEN_MASS
@@ -134,13 +146,13 @@ def fit(
     if unidentified:
         listed = "; ".join(f"{name!r} ({reason})" for name, reason in unidentified.items())
         warnings.warn(f"fit: the logs do not identify {listed}", stacklevel=2)
-    each = [error[0] for error in errors]
     tried = np.moveaxis(unknowns.values(found.points), 2, 0)
     return Fit(
         values=dict(zip(unknowns.names, unknowns.values(found.point).tolist(), strict=True)),
         standard_errors=dict(zip(unknowns.names, spread.tolist(), strict=True)),
         unidentified=unidentified,
         at_bounds=tuple(name for name in pressed if name not in unidentified),
+        starts_overruled=overruled,
         converged=found.finished,
         rms_error=seen.shown(np.sqrt(np.nanmean(np.concatenate(each) ** 2, axis=0))),
         residuals=seen.shown(each[0]) if isinstance(runs, Run) else list(map(seen.shown, each)),
@@ -148,30 +160,6 @@ def fit(
         trials=Trials(found.losses, dict(zip(unknowns.names, tried, strict=True))),
         rollouts=rig.count,
     )
-
-
-class _Comparison:
-    """The simulation against the logs. Its loss is the mean square of the weighted errors."""
-
-    def __init__(self, rig: Rig, unknowns: Unknowns, logs: list[Log], weight: Array) -> None:
-        self._rig, self._unknowns, self._logs = rig, unknowns, logs
-        self.weight = weight / np.sqrt(sum(log.seen.sum() for log in logs))
-
-    def at(self, points: Array) -> tuple[list[Array], Array, Array, np.ndarray]:
-        """Return each run's errors, the residuals, their Jacobian, and which rollouts failed."""
-        unknowns = self._unknowns
-        motion, slopes, lost = self._rig.run(unknowns.per_run(points), by=unknowns.varied)
-        errors, residuals, jacobian, failed = [], [], [], np.zeros(len(points), bool)
-        for run, log in enumerate(self._logs):
-            errors.append(log.sampled(Motion(*(part[:, run] for part in motion))) - log.positions)
-            residuals.append((errors[-1] * self.weight)[:, log.seen])
-            slope = log.sampled(Motion(*(part[:, :, run] for part in slopes))) * self.weight
-            jacobian.append(unknowns.jacobian(points, run, slope[:, :, log.seen]))
-            failed |= lost[:, run, log.ticks]
-        return errors, np.concatenate(residuals, 1), np.concatenate(jacobian, 2), failed
-
-    def local(self, points: Array) -> Local:
-        return Local.of(*self.at(points)[1:])
 
 
 def _set_motors(

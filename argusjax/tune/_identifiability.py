@@ -1,47 +1,48 @@
-"""The identifiability of the parameters, judged from the Jacobian at the best fit."""
+"""Which parameters the logs do not pin down, and why."""
 
 import numpy as np
 
 from argusjax._scene.checks import Array
+from argusjax.tune._uncertainty import Errors
 from argusjax.tune._unknowns import Unknowns
 
-# No log counts as more exact than this share of its range, or rounding would pass for evidence.
-_FINEST = 1e-3
 # A parameter is unidentified if its standard error passes either share: of its value, of its range.
 _OF_VALUE, _OF_RANGE = 0.5, 0.25
+# These are the reasons for each of the `Errors`, in their order.
+_CAUSES = (
+    "the residuals are too few, or wander too slowly, to average out; log more or longer runs",
+    "it depends too much on the given starts; let the runs begin at rest",
+    "it depends too much on the length of a substep; give the scene more substeps",
+)
 
 
 def identify(
-    unknowns: Unknowns, point: Array, residuals: Array, jacobian: Array, scale: float
+    unknowns: Unknowns, point: Array, information: Array, covariance: Array, errors: Errors
 ) -> tuple[Array, dict[str, str]]:
     """Return standard errors, infinite for unidentified parameters, and a reason for each of those.
 
-    `jacobian` is `(unknowns, residuals)`, and `scale` the range of the weighted positions.
+    `information` and `covariance` are those that independent noise would give.
     """
-    count, rates = len(unknowns.names), unknowns.rates(point)
-    noise = np.sqrt(np.sum(residuals**2) / max(len(residuals) - len(point), 1))
-    doubt = max(noise, _FINEST * scale)
-    # The tiny prior makes a direction that the data leave free very uncertain, not singular.
-    information = jacobian @ jacobian.T / doubt**2
-    spectrum, axes = np.linalg.eigh(information)
-    covariance = (axes / (np.maximum(spectrum, 0) + 1e-8) @ axes.T)[:count, :count]
-    spread = np.sqrt(np.diag(covariance))
+    rates, spread = unknowns.rates(point), np.sqrt(np.diag(covariance))
     allowed = np.minimum(_OF_VALUE, _OF_RANGE * (unknowns.high - unknowns.low) / rates)
     # These would be vague even if all the others were known.
-    alone = np.diag(information)[:count] * allowed**2 < 1
-    vague = spread > allowed
+    alone = np.diag(information) * allowed**2 < 1
+    vague, total = spread > allowed, np.linalg.norm(errors, axis=0)
+    unidentified = vague | (total > allowed)
 
     reasons = {}
-    for k in np.flatnonzero(vague):
+    for k in np.flatnonzero(unidentified):
         tied = np.abs(covariance[k]) > 0.5 * spread[k] * spread
         partners = [
             repr(unknowns.names[j]) for j in np.flatnonzero(tied & vague & ~alone) if j != k
         ]
-        if alone[k]:
+        if not vague[k]:
+            reason = _CAUSES[np.argmax(errors, axis=0)[k]]
+        elif alone[k]:
             reason = "it has too little effect on the logged positions"
         elif partners:
             reason = f"the logs cannot tell it from {' and '.join(partners)}"
         else:
             reason = "the other unknowns can make up for it"
         reasons[unknowns.names[k]] = reason
-    return np.where(vague, np.inf, spread * rates * noise / doubt), reasons
+    return np.where(unidentified, np.inf, total * rates), reasons

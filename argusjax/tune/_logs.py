@@ -20,7 +20,8 @@ class Run:
 
     Positions are in radians or metres. A command holds until the next. NaN marks a command or a
     position that was not logged. `start_position` and `start_velocity` are those of the measured
-    joints at the first time, and are fitted where they are `None`.
+    joints at the first time. They are fitted where they are `None`, or if the logs contradict them.
+    So is a `start_position` that merely repeats the first of `positions`.
     """
 
     times: ArrayLike
@@ -91,6 +92,10 @@ class Log:
         )
         bend = self._dt * s * (1 - s) * ((1 - s) * leaving - s * arriving)
         return start + (end - start) * s * s * (3 - 2 * s) + bend
+
+    def intervals(self) -> Array:
+        """Return the mean time between each joint's logged positions."""
+        return self.times[-1] / np.maximum(self.seen.sum(axis=0) - 1, 1)
 
     def first_motion(self) -> Array:
         """Estimate the starting position and velocity: `(2, joints)`."""

@@ -7,6 +7,7 @@ worlds and of ticks, so that one compilation serves every call on a scene's stru
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from argusjax.tune._inputs import Axes, with_worlds
 from argusjax.tune._parameters import Parameter, write
 
 _TICKS = 16
+_REFINEMENT = 4  # A refined rollout has this many times the substeps.
 _CPU_WORLDS, _DEVICE_WORLDS = 64, 4096
 
 
@@ -69,6 +71,13 @@ class Rig:
 
         `by` lists the parameters to differentiate by.
         """
+        return self._run(values, by, refined=False)
+
+    def refined(self, values: Array) -> Motion:
+        """Roll out with shorter substeps, which shows the simulation's own error."""
+        return self._run(values, None, refined=True).motion
+
+    def _run(self, values: Array, by: np.ndarray | None, *, refined: bool) -> Rollouts:
         size = len(self._parameters)
         directions = np.zeros((1, size)) if by is None else np.eye(size)[by]
         shape = (len(values), len(directions), self._sim.worlds)
@@ -82,7 +91,7 @@ class Rig:
             worlds = np.minimum(first + np.arange(width), total - 1)
             candidate, direction, case = np.unravel_index(worlds, shape)
             tangent = directions[direction].astype(self._dtype)
-            batches.append(self._batch(case, values[candidate, case], tangent))
+            batches.append(self._batch(case, values[candidate, case], tangent, refined))
         self.count += total
         motion, slopes, failed = jax.tree.map(
             lambda *parts: np.concatenate(parts)[:total].reshape(*shape, *parts[0].shape[1:]),
@@ -92,14 +101,17 @@ class Rig:
             Motion(*(part[:, 0].astype(float) for part in motion)), slopes, failed[:, 0]
         )
 
-    def _batch(self, case: np.ndarray, values: Array, direction: Array) -> Any:
+    def _batch(self, case: np.ndarray, values: Array, direction: Array, refined: bool) -> Any:
         sim, driven = self._sim, self._driven.names
         state = with_worlds(sim, case).state
         state, tangent, start, _ = _prepared(sim.model, self._parameters, state, values, direction)
-        pieces, overwrites = [start], []
+        model, pieces, overwrites = sim.model, [start], []
+        if refined:
+            # This model needs a compilation of its own, which is quicker without derivatives.
+            model, tangent = replace(model, substeps=_REFINEMENT * model.substeps), None
         for commands in np.split(self._commands[:, case], len(self._commands) // _TICKS):
             state, tangent, piece, overwritten = _advanced(
-                sim.model, driven, self._by_force, state, tangent, commands
+                model, driven, self._by_force, state, tangent, commands
             )
             pieces.append(piece)
             overwrites.append(overwritten)
@@ -126,7 +138,13 @@ def _reading(sim: Simulation) -> tuple[Motion, jax.Array]:
 
 
 def _pushed(function: Callable[[Any], tuple[State, Any, Any]], at: Any, along: Any) -> Any:
-    """Take a JVP. Return the state, its tangent, the readings with theirs, and the rest."""
+    """Take a JVP. Return the state, its tangent, the readings with theirs, and the rest.
+
+    If `along` is `None`, there is no tangent and the readings' slopes are zero.
+    """
+    if along is None:
+        state, (motion, lost), rest = function(at)
+        return state, None, (motion, jax.tree.map(jnp.zeros_like, motion), lost), rest
 
     def split(at: Any) -> Any:
         state, (motion, lost), rest = function(at)
@@ -156,7 +174,7 @@ def _advanced(
     driven: tuple[str, ...],
     by_force: jax.Array,
     state: State,
-    tangent: Changes,
+    tangent: Changes | None,
     commands: jax.Array,
 ) -> Any:
     def control(sim: Simulation, tick: jax.Array) -> None:

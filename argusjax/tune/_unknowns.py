@@ -1,5 +1,6 @@
 """The unknowns of `fit`: the parameters, then the starting states that the runs do not give."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -51,16 +52,43 @@ class Unknowns:
             for kind, value in enumerate(log.start):
                 if value is not None:
                     self._start[run, kind], free[run, kind] = value, False
+            # A start that was copied from the first sample has that sample's noise.
+            free[run, 0] |= self._start[run, 0] == log.positions[0]
         positions = np.concatenate([log.positions for log in logs])
         self.travel = np.maximum(np.nanmax(positions, 0) - np.nanmin(positions, 0), 1e-6)
         self._unit = np.concatenate([self.travel, self.travel / _BRISK])
-        self._start, self._free = self._start.reshape(len(logs), -1), free.reshape(len(logs), -1)
+        self._intervals = np.array([log.intervals() for log in logs])
+        self._start = self._start.reshape(len(logs), -1)
+        self._vary(free.reshape(len(logs), -1))
+
+    def _vary(self, free: np.ndarray) -> None:
+        self._free = free
+        # This marks the unknowns among the parameters and all the starts.
+        self.fitted = np.r_[np.ones(len(self.names), bool), free.ravel()]
         self.size = len(self.names) + int(free.sum())
         # Runs are independent, so one world's derivative serves the same start in each.
         self.varied = np.flatnonzero(np.r_[np.ones(len(self.names)), self._free.any(axis=0)])
 
         self.box = np.tile([[-10.0], [10.0]], self.size)
         self.box[:, : len(self.names)] = np.log(np.array([self.low, self.high]) + self._shift)
+
+    def freed(self, points: Array) -> tuple["Unknowns", Array]:
+        """Return unknowns that include the given starts, and these points in terms of them."""
+        other = copy.copy(self)
+        other._vary(np.ones_like(self._free))
+        wider = np.zeros((*points.shape[:-1], other.size))
+        wider[..., self.fitted] = points
+        return other, wider
+
+    def trust(self, weight: Array) -> Array:
+        """Return the weight of each start, were it given, where samples have this `weight`.
+
+        A position counts as one sample, and a velocity as the slope from one to the next. Rest is
+        exact. The parameters come first, with no weight.
+        """
+        at_rest = np.split(self._start, 2, axis=1)[1] == 0
+        samples = np.hstack([np.ones(at_rest.shape), np.where(at_rest, np.inf, self._intervals)])
+        return np.r_[np.zeros(len(self.names)), (samples * np.tile(weight, 2) * self._unit).ravel()]
 
     def starts(self, search: Search, guess: Mapping[str, float] | None) -> Array:
         count = len(self.names)

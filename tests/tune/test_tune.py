@@ -1,5 +1,7 @@
 """One file, since its tests share one compiled derivative of the door's step."""
 
+from dataclasses import replace
+
 import jax
 import numpy as np
 import optax
@@ -9,6 +11,7 @@ from numpy.testing import assert_allclose
 import argusjax as aj
 from argusjax import tune
 from tests.support import DOOR_INERTIA, DT, same_bits
+from tests.tune.noisy_logs import KINDS, TRUTH, noisy_run
 from tests.tune.scenes import door, doors
 from tests.tune.servo_logs import logged_runs
 
@@ -259,6 +262,48 @@ def test_standard_errors_match_the_scatter_over_noise():
     scores = [(f.values["door.mass"] - 80) / f.standard_errors["door.mass"] for f in fits]
     assert 0.6 < np.sqrt(np.mean(np.square(scores))) < 1.5
     assert fits[0].residuals.shape == (151,)
+
+
+def fit_gains(run):
+    """Return the fit, its errors and its standard errors."""
+    bounds = {name: SERVO[name] for name in TRUTH}
+    result = fit(run, bounds, max_force=1e30, starts=1, guess=TRUTH)
+    errors = [result.values[name] - value for name, value in TRUTH.items()]
+    return result, np.array(errors), np.array(list(result.standard_errors.values()))
+
+
+def test_intervals_hold_the_truth_whatever_the_noise_and_the_start_and_are_not_too_wide():
+    trials = list(KINDS.values()) * 6
+    fits = [fit_gains(noisy_run(seed, **kind)) for seed, kind in enumerate(trials)]
+    scores = np.array([errors / claimed for _, errors, claimed in fits])
+    assert (np.mean(np.abs(scores) < 1.96, axis=0) >= 0.9).all()
+    assert np.sqrt(np.mean(scores**2)) > 0.6
+
+
+def test_intervals_allow_for_the_simulations_own_error_in_a_log_without_noise():
+    result, errors, claimed = fit_gains(noisy_run(0, noise=0))
+    assert (np.abs(errors) < 1.96 * claimed).all() and (claimed < 2 * np.abs(errors)).all()
+    assert not result.starts_overruled
+
+
+def test_a_given_start_is_kept_unless_it_is_the_first_sample_or_the_logs_contradict_it():
+    run = noisy_run(0, first=10)
+    kept = fit_gains(replace(run, start_position=0.1))[0]
+    assert_allclose(kept.residuals[0], 0.1 - run.positions[0], atol=1e-6)
+    copied = fit_gains(replace(run, start_position=run.positions[0]))[0]
+    assert copied.values == fit_gains(run)[0].values and not kept.starts_overruled
+
+    moving = noisy_run(0, velocity=1.0)
+    overruled, free = (fit_gains(replace(moving, start_velocity=v))[0] for v in (0.0, None))
+    assert overruled.starts_overruled and not free.starts_overruled
+    assert_allclose(list(overruled.values.values()), list(free.values.values()), rtol=1e-3)
+
+
+def test_a_log_with_no_sample_to_spare_identifies_nothing():
+    run = noisy_run(0)
+    few = np.where(np.isin(np.arange(len(run.times)), (0, 25, 90)), run.positions, np.nan)
+    with pytest.warns(UserWarning, match="residuals are too few"):
+        assert np.isinf(fit_gains(replace(run, positions=few))[2]).all()
 
 
 def test_a_value_beyond_its_bounds_stops_at_them():
