@@ -63,8 +63,7 @@ def test_a_save_keeps_the_owner_and_group_that_the_permissions_apply_to(saved):
     assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
 
 
-@pytest.mark.parametrize("stem", ["-y", "a:b %03d", "a\nb '\"$*?\\"])
-def test_a_name_may_have_odd_characters(saved, stem):
+def test_a_name_may_have_odd_characters(saved):
     save, path = saved
-    save(odd := path.with_stem(stem))
+    save(odd := path.with_stem("-y a:b %03d\n'$*?\\"))
     assert odd.stat().st_size > 0 and set(path.parent.iterdir()) == {path, odd}

@@ -138,8 +138,8 @@ def fit(
     for name, (_, quantity) in zip(unknowns.names, unknowns.parameters, strict=True):
         if name in unidentified and quantity in ("mass", "armature") and _hides_mass(sim, driven):
             unidentified[name] += _HIDDEN_MASS
-    ends = (np.abs(found.point - unknowns.box) < 1e-4).any(axis=0)
-    pressed = [name for name, end in zip(unknowns.names, ends, strict=False) if end]
+    ends = unknowns.at_bounds(found.point)
+    pressed = [name for name, end in zip(unknowns.names, ends, strict=True) if end]
 
     if not found.finished:
         warnings.warn(f"fit: stopped after {search.iterations} iterations; give more", stacklevel=2)

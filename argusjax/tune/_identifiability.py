@@ -28,7 +28,8 @@ def identify(
     # These would be vague even if all the others were known.
     alone = np.diag(information) * allowed**2 < 1
     vague, total = spread > allowed, np.linalg.norm(errors, axis=0)
-    unidentified = vague | (total > allowed)
+    # A bound that holds a value back leaves a misfit, and the cure for that is a wider bound.
+    unidentified = vague | np.isinf(total) | ((total > allowed) & ~unknowns.at_bounds(point))
 
     reasons = {}
     for k in np.flatnonzero(unidentified):

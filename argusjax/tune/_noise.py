@@ -19,7 +19,7 @@ _COVERED = 0.975  # This is the upper end of a 95% interval.
 _BANDS_PER_OCTAVE = 4
 # The low-pass noise has these orders, and these ratios of its plateau to the white noise.
 _ORDERS, _PLATEAUS = (1, 3), np.geomspace(1, 1e5, 11)
-_CORNERS = 12
+_CORNERS = 20
 # The noise stays correlated for at most this share of the longest run.
 _LONGEST_MEMORY = 1.0
 _PRIOR_OF_WHITE = 0.3
@@ -120,7 +120,7 @@ def _spectra(frequency: Array, longest: int) -> tuple[Array, Array]:
     """Return `(spectra, frequencies)` of power, the white one first, and their prior weights."""
     corners = np.geomspace(min(1 / (_LONGEST_MEMORY * longest), 2), 2, _CORNERS)
     ratio = (2 * np.sin(frequency / 2) / corners[:, None]) ** 2
-    shapes = np.concatenate([(1 + ratio) ** -order for order in _ORDERS])
+    shapes = np.concatenate([1 / (1 + ratio**order) for order in _ORDERS])
     red = np.concatenate([1 + plateau * shapes for plateau in _PLATEAUS])
     prior = np.r_[_PRIOR_OF_WHITE, np.full(len(red), (1 - _PRIOR_OF_WHITE) / len(red))]
     return np.vstack([np.ones_like(frequency), red]), prior

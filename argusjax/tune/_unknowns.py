@@ -113,6 +113,10 @@ class Unknowns:
         """Return the parameters' values at these points: `(..., parameters)`."""
         return np.clip(self.rates(points) - self._shift, self.low, self.high)
 
+    def at_bounds(self, point: Array) -> np.ndarray:
+        """Return which parameters are on one of their bounds."""
+        return (np.abs(point - self.box) < 1e-4).any(axis=0)[: len(self.names)]
+
     def rates(self, points: Array) -> Array:
         """Return the derivative of each parameter by its coordinate."""
         return np.exp(points[..., : len(self.names)])
