@@ -273,7 +273,7 @@ def fit_gains(run):
 
 
 def test_intervals_hold_the_truth_whatever_the_noise_and_the_start_and_are_not_too_wide():
-    trials = list(KINDS.values()) * 4
+    trials = list(KINDS.values()) * 6
     fits = [fit_gains(noisy_run(seed, **kind)) for seed, kind in enumerate(trials)]
     scores = np.array([errors / claimed for _, errors, claimed in fits])
     assert (np.mean(np.abs(scores) < 1.96, axis=0) >= 0.9).all()
