@@ -81,7 +81,7 @@ def _variance(influence: Array, basis: Array, residuals: Array, run: np.ndarray)
     by_frequency = influence**2 @ residuals**2
     frequency = np.concatenate([np.pi * np.arange(n) / n for n in lengths])
     modelled = _modelled(influence, basis, residuals, frequency, int(lengths.max()))
-    return np.max([modelled, by_sample, by_frequency], axis=0)
+    return np.maximum(modelled, np.maximum(by_sample, by_frequency))
 
 
 def _modelled(
