@@ -15,8 +15,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from argusjax import _rollout
+from argusjax._archive.behaviors import Behaviors
 from argusjax._archive.file import Archive, write_archive
-from argusjax._archive.scene import Behaviors
 from argusjax._backend.devices import memory_bytes, mesh_of, on_host, placed
 from argusjax._backend.update import chosen_target
 from argusjax._data.model import Model, checked_state
@@ -84,7 +84,8 @@ class Simulation(World):
     ) -> Simulation:
         """Resume what `save` wrote.
 
-        `behaviors` are the functions that the file names: a list, or a dict by name.
+        `behaviors` are the functions that the file names: a list, a dict by name, or a list of
+        `(entity, function)` pairs, which is needed where the names do not tell them apart.
         """
         with Archive(path) as archive:
             declared = archive.scene(behaviors)

@@ -14,7 +14,8 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from argusjax._archive.scene import Behaviors, decoded_scene, encoded_scene, with_behaviors
+from argusjax._archive.behaviors import Behaviors, with_behaviors
+from argusjax._archive.scene import decoded_scene, encoded_scene
 from argusjax._archive.state import restored_state, solver_layout, state_arrays
 from argusjax._backend.devices import memory_bytes
 from argusjax._data.model import Model
