@@ -8,6 +8,7 @@ kept whole. All loops end with the corners that the faces have.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -149,7 +150,11 @@ def four_points(overlap: Overlap, closest: Point, slack: Scalar, close: Scalar) 
     for i, j in (0, 1), (2, 3), (0, 2), (1, 3), (1, 2):
         swaps = keyed[j][0] < keyed[i][0]
         keyed[i], keyed[j] = select(swaps, (keyed[j], keyed[i]), (keyed[i], keyed[j]))
-    return stacked([point for _, point in keyed])
+    points = stacked([point for _, point in keyed])
+    # The bias may have passed over the deepest point, so its neighbour takes on that depth.
+    is_deepest = (points.gap == points.gap.min()) & (points.gap < FAR)
+    gap = jnp.where(is_deepest, jnp.minimum(points.gap, overlap.least_gap + slack), points.gap)
+    return replace(points, gap=gap)
 
 
 def edge_direction(hulls: Hulls, face: Face, edge: jax.Array) -> Vec3:
