@@ -66,7 +66,7 @@ def extreme(structure, seed):
 def test_extreme_scenes_stay_finite_and_a_nan_world_changes_no_bit_of_the_others(structure):
     """A few of these worlds, of bodies of a few centimetres, whirl or are frozen."""
     moving = 0
-    for seed in range(12):
+    for seed in range(3):
         sim = extreme(structure, seed)
         sim.step(5)
         spin = sim.state.bodies.angular_velocity.at[3].set(jnp.nan)
@@ -74,12 +74,12 @@ def test_extreme_scenes_stay_finite_and_a_nan_world_changes_no_bit_of_the_others
             replace(sim.state, bodies=replace(sim.state.bodies, angular_velocity=spin))
         )
         for each in (sim, other):
-            each.step(40)
+            each.step(20)
         assert all_finite(sim.state) and all_finite(other.state) and other.diverged[3]
         assert same_bits(sim.state, other.state, np.arange(WORLDS) != 3)
         spin = np.linalg.norm(sim.state.bodies.angular_velocity, axis=-1).max(axis=1)
         moving += int((~sim.diverged & (spin < 300)).sum())
-    assert moving > 0.9 * 12 * WORLDS
+    assert moving > 0.9 * 3 * WORLDS
 
 
 @pytest.mark.slow

@@ -26,7 +26,7 @@ _STIFF_TOLERANCE, _STIFF_SHARE, _STIFF_MOST = 3e-5, 1e-3, 3e-4
 _STALLED, _STALLED_SPEED = 0.8, 3e-3
 _NEWTON_STEPS = 40
 # A tick starts with this credit of Newton steps. A solve takes none once that is spent, and earns
-# one. So a world whose constraints contradict each other does not pay in full at every split.
+# one. A failure spends it all, so contradictory constraints are not paid for in every substep.
 CREDIT = 8 * _NEWTON_STEPS
 # Derivatives go through this many plain sweeps, which start at the solution.
 _DERIVATIVE_SWEEPS = 12
@@ -90,6 +90,7 @@ def _search(
             # Contradictory constraints have no solution, and their multipliers only grow.
             impulses = select(error < _FAILED, impulses, now.impulses)
             sweeps = jnp.where(error < _FAILED, _SWEEPS, _RESCUE_SWEEPS).astype(sweeps.dtype)
+            taken = jnp.where(again & ~(error < _FAILED), difficulty.credit + _NEWTON_STEPS, taken)
             return again, False, Iterate(impulses, now.velocity), sweeps, steps + taken
 
         start = True, True, Iterate(impulses, rest), sweeps, none
