@@ -21,7 +21,7 @@ from argusjax import envs
 HORIZON, EPOCHS, MINIBATCHES = 32, 4, 8
 DISCOUNT, TRACE, CLIP = 0.98, 0.95, 0.2
 ITERATIONS = {"door": 60, "cartpole": 60, "dock": 200, "ant": 200}  # 150 for the others
-ITERATIONS |= {"go1": 200, "go1_rough": 200, "lift": 100, "tool": 80}
+ITERATIONS |= {"go1": 200, "go1_rough": 200, "lift": 100, "tool": 250}
 WORLDS = {"lift": 256, "tool": 256}  # 1,024 for the others
 ROBOTS = "go1", "go1_rough", "lift", "tool"  # These learn with their randomisation.
 

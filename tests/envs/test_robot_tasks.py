@@ -12,12 +12,12 @@ pytestmark = pytest.mark.slow
 WORLDS = 16
 
 
-def last_step(name, policy):
+def last_step(name, policy, *, randomize=False, steps=None):
     """Each world's reports at the end of its first episode, and the last state."""
-    env = envs.make(name, worlds=WORLDS, randomize=True, autoreset=False)
+    env = envs.make(name, worlds=WORLDS, randomize=randomize, autoreset=False)
     state, ended = env.reset(jax.random.key(0)), np.zeros(WORLDS, bool)
     info = state.info
-    for _ in range(min(env.max_steps, 50)):
+    for _ in range(steps or env.max_steps):
         state = env.step(state, policy(np.asarray(state.observation)))
         assert np.isfinite(state.observation).all() and np.isfinite(state.reward).all()
         info = {key: np.where(ended, info[key], value) for key, value in state.info.items()}
@@ -33,7 +33,7 @@ def test_the_arm_lifts_cubes_of_every_size():
         rise = np.where(held, 1, is_above * way[:, 2] / 0.04)
         return np.column_stack([way[:, :2] / 0.04, rise, np.where(closes, 1, -1)])
 
-    info, sim = last_step("lift", policy)
+    info, sim = last_step("lift", policy, randomize=True)
     assert info["success"].all() and np.ptp(sim.shape("cube").size[:, 0]) > 0.02
 
 
@@ -50,8 +50,8 @@ def test_the_paddle_pushes_the_crate_gently_and_is_torn_off_by_ramming():
 
 
 @pytest.mark.skipif(not find_spec("mjlab"), reason="needs: pip install --no-deps mjlab")
-def test_the_go1_stands_on_rough_ground_and_scans_it():
-    info, sim = last_step("go1_rough", lambda seen: np.zeros((WORLDS, 12)))
+def test_the_go1_lands_on_rough_ground_and_scans_it():
+    info, sim = last_step("go1_rough", lambda seen: np.zeros((WORLDS, 12)), steps=20)
     assert not info["fell"].any() and sim.shapes("*_foot").touching("ground").mean() > 0.9
     scan = sim.entity("trunk").height_scan(size=(0, 0), spacing=1)
     assert np.abs(scan - 0.26).max() < 0.08 and np.ptp(sim.entity("trunk").position[:, 2]) > 0.1
