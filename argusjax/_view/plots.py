@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from argusjax._errors import UnknownName
 from argusjax._extras import need
+from argusjax._names import matching
 from argusjax._scene import checks
 from argusjax._view.traces import QUANTITIES
 
@@ -33,15 +33,12 @@ def joint_figure(
 ) -> Figure:
     """Plot a row for each joint, from `(frames, quantities, joints, quantiles)` values."""
     names = [joints] if isinstance(joints, str) else kinds if joints is None else joints
-    names = checks.names("joints", names)
+    names = matching("revolute or prismatic joint", checks.names("joints", names), kinds)
     if not 1 <= len(names) <= MAX_JOINTS:
         raise ValueError(
             f"there are {len(names)} joints to plot; name 1 to {MAX_JOINTS} that are revolute "
             "or prismatic"
         )
-    for name in names:
-        if name not in kinds:
-            raise UnknownName("revolute or prismatic joint", name, kinds)
     figure, rows = _figure(len(names), 3)
     for name, row in zip(names, rows, strict=True):
         series = bands[:, :, list(kinds).index(name)].swapaxes(0, 1)

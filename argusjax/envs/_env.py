@@ -173,8 +173,10 @@ class Env:
         episode = Episode(sim, key, index, {}, steps, action)
         if self._randomize is not None:
             self._randomize(episode)
-        if isinstance(self._randomize, Randomization):
-            self._randomize._begin(episode, self.dt)
+        # The user's own function may have called one. Every trace of a start finds the same.
+        self._lasting = episode._randomization
+        if self._lasting is not None:
+            self._lasting._begin(episode, self.dt)
         self.task.reset(episode)
         observation = self._observed(episode)
         memory = self._per_world("memory", episode.memory, sim.worlds)
@@ -193,8 +195,8 @@ class Env:
         action = jnp.clip(action.astype(dtype), -1, 1)
         episode = Episode(sim, own, jnp.arange(sim.worlds), state.memory, state.steps, action)
         advance = partial(sim.step, self._ticks) if moves else lambda: None
-        if isinstance(self._randomize, Randomization):
-            self._randomize._step(self.task, episode, self.dt, advance)
+        if self._lasting is not None:
+            self._lasting._step(self.task, episode, self.dt, advance)
         else:
             self.task.act(episode, action)
             advance()

@@ -66,7 +66,7 @@ class Randomization:
 
     def __call__(self, episode: Episode) -> None:
         sim, tree = episode.sim, episode.sim.model.topology
-        starts = sim.model.starts.parameters
+        starts, episode._randomization = sim.model.starts.parameters, self
         if self.size != (1, 1):
             self._resize(episode)
         # Bodies that a model file leaves massless stay massless.

@@ -40,6 +40,7 @@ class Episode:
         self.sim, self.memory, self.info = sim, dict(memory), {}
         self.steps, self.action = steps, action
         self._key, self._worlds, self._draws = key, worlds, 0
+        self._randomization: Any = None  # A `Randomization` that is called notes itself here.
 
     def keys(self) -> jax.Array:
         """Return a new random key for each world, to draw with under `jax.vmap`: `(worlds,)`."""

@@ -57,8 +57,12 @@ class Axes:
     """The joints that a call names. With a lone name, the user's arrays have no axis of joints."""
 
     def __init__(self, sim: Simulation, what: str, joints: str | Sequence[str]) -> None:
-        self.names = (joints,) if isinstance(joints, str) else checks.names(what, joints)
-        self.shape = () if isinstance(joints, str) else (len(self.names),)
+        self.names = sim.joints(
+            joints if isinstance(joints, str) else checks.names(what, joints)
+        ).names
+        self.shape = (
+            () if isinstance(joints, str) and self.names == (joints,) else (len(self.names),)
+        )
         if not self.names:
             raise ValueError(f"{what} is empty; give a joint's name, or a list of names")
         alive = np.asarray(sim.joints(self.names).alive)

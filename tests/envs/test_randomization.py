@@ -36,7 +36,7 @@ class Probe(envs.Task):
 def test_each_draw_covers_its_range_and_has_its_effect():
     ranges = {"size": (0.5, 2), "motor_gains": (0.5, 1.5), "latency": (0.05, 0.25)}
     randomize = envs.Randomization(mass=(1, 1), push_speed=(1, 2), push_interval=4 * DT, **ranges)
-    env = envs.make(Probe(), worlds=WORLDS, randomize=randomize)
+    env = envs.make(Probe(), worlds=WORLDS, randomize=lambda episode: randomize(episode))
     state, arrived, kicks = env.reset(jax.random.key(0)), [], []
     for _ in range(4):
         before, state = state.observation, env.step(state, jnp.ones((WORLDS, 1)))
