@@ -80,7 +80,7 @@ class Batch:
             np.ones(len(seeds), bool) if mask is None else mask,
             np.array(self._streams),
         )
-        for world in np.flatnonzero(where):
+        for world in np.flatnonzero(where).tolist():
             if (seed := seeds[world]) is not None:
                 if not isinstance(seed, int | np.integer) or seed < 0:
                     raise ValueError(

@@ -9,6 +9,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -68,6 +69,7 @@ class Array:
         return None if steps or remainder else step
 
 
+@cache
 def row_major(shape: Shape) -> Shape:
     return tuple(math.prod(shape[k + 1 :]) for k in range(len(shape)))
 
@@ -122,13 +124,22 @@ def element(b: Builder, array: Array, index: Index | None = None) -> Node:
 
 def for_each(b: Builder, shape: Shape, body: Callable[[Index], None]) -> None:
     """Run `body` at every index of a shape, in a parallel loop that other arrays may share."""
-    looped = _looped_axes(shape)
-    sizes = tuple(shape[k] for k in looped)
-    for fixed in itertools.product(*(range(1 if k in looped else n) for k, n in enumerate(shape))):
-        if looped:
+    looped, sizes, copies = _loops(shape)
+    for fixed in copies:
+        if len(looped) == len(shape) > 0:
+            b.in_parallel(sizes, body)
+        elif looped:
             b.in_parallel(sizes, lambda counters, at=fixed: body(placed(at, looped, counters)))  # type: ignore[misc]
         else:
             body(fixed)
+
+
+@cache
+def _loops(shape: Shape) -> tuple[list[int], Shape, list[Shape]]:
+    """Return the axes that are looped over, their sizes, and the indices along the others."""
+    looped = _looped_axes(shape)
+    ranges = (range(1 if k in looped else n) for k, n in enumerate(shape))
+    return looped, tuple(shape[k] for k in looped), list(itertools.product(*ranges))
 
 
 def in_order(b: Builder, shape: Shape, body: Callable[[Index], None]) -> None:
@@ -165,13 +176,16 @@ def generated(
 
 def mapped(b: Builder, dtype: np.dtype, function: Callable[..., Node], *arrays: Array) -> Array:
     """Map `function` over arrays of one shape. An axis that all broadcast is computed once."""
-    shape = arrays[0].shape
-    distinct = tuple(n if any(a.strides[k] for a in arrays) else 1 for k, n in enumerate(shape))
+    shape = distinct = arrays[0].shape
+    if not shape:
+        return repeated(function(*[element(b, array) for array in arrays]))
+    if 0 in arrays[0].strides:
+        distinct = tuple(n if any(a.strides[k] for a in arrays) else 1 for k, n in enumerate(shape))
 
     def at(index: Index) -> Node:
-        return function(*(element(b, array, index) for array in arrays))
+        return function(*[element(b, array, index) for array in arrays])
 
-    fold = all(array.is_constant for array in arrays)
+    fold = arrays[0].is_constant and all(array.is_constant for array in arrays)
     return generated(b, distinct, dtype, at, fold=fold).broadcast(shape)
 
 

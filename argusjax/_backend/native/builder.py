@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -68,16 +68,22 @@ class Builder:
 
     def op(self, name: str, *operands: Operand, dtype: np.dtype | None = None) -> Node:
         """A Python number among the operands takes the type of the last node."""
-        like = next(a.dtype for a in reversed(operands) if isinstance(a, Node))
-        args = tuple(a if isinstance(a, Node) else self.constant(a, like) for a in operands)
+        # This runs for every instruction, so it avoids generators.
+        like, constants, args = INDEX, 0, cast(tuple[Node, ...], operands)
+        for each in operands:
+            if isinstance(each, Node):
+                like, constants = each.dtype, constants + (each.op == "constant")
+            else:
+                constants += 1
         if dtype is None:
             dtype = BOOL if name in COMPARISONS else like
-        if name in COMMUTATIVE and args[0].op == "constant":
-            args = args[::-1]
-        if any(a.op == "constant" for a in args):
-            if all(a.op == "constant" for a in args):
+        if constants:
+            args = tuple([a if isinstance(a, Node) else self.constant(a, like) for a in operands])
+            if constants == len(args):
                 with np.errstate(all="ignore"):
                     return self.constant(OPERATIONS[name].fold(*(a.value for a in args)), dtype)
+            if name in COMMUTATIVE and args[0].op == "constant":
+                args = args[::-1]
             if simpler := _simplified(name, args):
                 return simpler
         values, key = self._scope.values, (name, args, dtype)
@@ -102,7 +108,7 @@ class Builder:
             return offset + int(steps.value) * stride, index
         if not stride:
             return address
-        steps = self.op("mul", steps, stride)
+        steps = steps if stride == 1 else self.op("mul", steps, stride)
         return offset, steps if index is None else self.op("add", index, steps)
 
     def load(self, buffer: Buffer, address: Address) -> Node:

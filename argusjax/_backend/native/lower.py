@@ -18,7 +18,9 @@ Equation: TypeAlias = Any
 Rule = TypeVar("Rule", bound=Callable[..., Array | Sequence[Array]])
 
 RULES: dict[str, Callable[..., Any]] = {}
-DTYPES = tuple(map(np.dtype, ("bool", "int32", "uint32", "int64", "uint64", "float32", "float64")))
+DTYPES = frozenset(
+    map(np.dtype, ("bool", "int32", "uint32", "int64", "uint64", "float32", "float64"))
+)
 
 
 class UnsupportedError(NotImplementedError):
@@ -57,7 +59,7 @@ def lower(b: Builder, program: Any, operands: Sequence[Array]) -> list[Array]:
         name, avals = equation.primitive.name, [each.aval for each in equation.outvars]
         if name not in RULES:
             raise UnsupportedError(f"the primitive {name!r}")
-        if any(aval.size and checked_dtype(aval) is not None for aval in avals):
+        if [checked_dtype(aval) for aval in avals if 0 not in aval.shape]:
             results = RULES[name](b, equation, *map(read, equation.invars))
         else:
             results = [_constant(b, aval, np.zeros(aval.shape)) for aval in avals]

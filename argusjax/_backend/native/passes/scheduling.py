@@ -6,7 +6,6 @@ have had to spill is then read from where it already is.
 """
 
 from collections import defaultdict
-from dataclasses import replace
 
 from argusjax._backend.native import ir
 from argusjax._backend.native.ir import Buffer, Node
@@ -48,7 +47,9 @@ def sink_loads(block: ir.Block, used_after: tuple[Node, ...] = ()) -> None:
     def at_hand(node: Node) -> Node:
         if node not in waiting:
             return node
-        result.append(again := replace(node, args=tuple(map(at_hand, node.args))))
+        args = tuple(map(at_hand, node.args))
+        again = Node("load", args, node.dtype, None, node.buffer, node.offset, node.varying)
+        result.append(again)
         return again
 
     def place(loads: list[Node]) -> None:
