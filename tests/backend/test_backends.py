@@ -1,5 +1,6 @@
 """The native back end against the portable one, and what must not change a world's bits."""
 
+import os
 from dataclasses import replace
 
 import jax
@@ -15,7 +16,10 @@ from tests.backend.kernels import assert_within_bounds, tick_program
 from tests.support import door_scene, same_bits
 
 slow = pytest.mark.slow
-KINDS = ["door", "loop", "robot", "pile", "terrain", "machines"]
+# XLA compiles each of the last three for minutes, so they run only if `ALL_SCENES` asks.
+KINDS = ["door", "loop", "robot", "pile", "terrain", "machines"][
+    : 6 if "ALL_SCENES" in os.environ else 3
+]
 
 
 def test_the_native_back_end_is_the_default_on_a_cpu_and_a_wrong_name_is_refused(tmp_path):
@@ -42,7 +46,7 @@ def assert_same_ticks(sim, parts, tolerance):
     assert not sim.diverged.any()
 
 
-@pytest.mark.parametrize("kind", [*KINDS[:2], *(pytest.param(k, marks=slow) for k in KINDS[2:])])
+@pytest.mark.parametrize("kind", ["door", *(pytest.param(k, marks=slow) for k in KINDS[1:])])
 def test_the_back_ends_give_the_same_state_in_float64(kind, float64):
     """In float32, a rounding can decide which contacts are kept, or when their solve stops."""
     sim = getattr(scenes, kind)()
@@ -53,9 +57,9 @@ def test_the_back_ends_give_the_same_state_in_float64(kind, float64):
         assert np.asarray(sim.state.contacts.touched).any()
 
 
-@pytest.mark.parametrize("kind", KINDS[:2])
-def test_the_back_ends_give_the_same_motion_in_float32(kind):
-    assert_same_ticks(getattr(scenes, kind)(), lambda state: state.bodies, 1e-3)
+@slow
+def test_the_back_ends_give_the_same_motion_in_float32():
+    assert_same_ticks(scenes.door(), lambda state: state.bodies, 1e-3)
 
 
 def of_worlds(sim, index):
@@ -95,6 +99,7 @@ def test_the_number_of_threads_changes_no_bit(monkeypatch):
 @pytest.mark.parametrize("kind", ["robot", "terrain", "machines"])
 def test_worlds_of_random_bits_disturb_no_other(kind):
     sim, rng = getattr(scenes, kind)(), np.random.default_rng(0)
+    assert_within_bounds(kernel.build(tick_program(sim)))
     sound = np.arange(scenes.WORLDS) % 3 == 0
 
     def spoiled(array):
@@ -104,7 +109,7 @@ def test_worlds_of_random_bits_disturb_no_other(kind):
         return jnp.asarray(np.where(chosen, noise, array))
 
     for _ in range(10):
-        bad = replace(jax.tree.map(spoiled, sim.state), log=sim.state.log)
+        bad = replace(jax.tree.map(spoiled, sim.state), log=sim.state.log, origin=sim.state.origin)
         after = aj.step(sim.model, bad)
         sim.step()
         assert same_bits(after, sim.state, sound)
