@@ -97,14 +97,14 @@ def assert_matches_central_differences(rig, mode):
     assert (errors < 1e-4).all(), report
 
 
-def assert_finite_at_singular_points(rig, rounds=4):
+def assert_finite_at_singular_points(rig, rounds=range(4)):
     """Each world draws its values, and loses some joints and bodies. The last one diverges."""
     worlds = 2 * len(rig.values)  # as above, so that both share a compiled gradient
     sim = aj.Simulation(rig.scene, worlds=worlds)
     gradient, start, index = gradients(rig, jax.config.x64_enabled), sim.state, np.arange(worlds)
     tree = sim.model.topology
     dynamic = [name for name, k in tree.body_indices.items() if tree.bodies[k].motion == "dynamic"]
-    for seed in range(rounds):
+    for seed in rounds:
         rng, p = np.random.default_rng(seed), {}
         # World 0 has only the first singular values, which leave all at rest.
         share = np.where(index == 0, 1, rng.random(worlds))

@@ -53,7 +53,7 @@ def test_gradients_are_finite_at_singular_points(float64):
 @slow
 @pytest.mark.parametrize("rig", [rigs.mechanisms, rigs.pulls])
 def test_nothing_overflows_float32_at_singular_points(rig):
-    rigs.assert_finite_at_singular_points(rig(), rounds=10)
+    rigs.assert_finite_at_singular_points(rig(), rounds=range(10))
 
 
 @slow
