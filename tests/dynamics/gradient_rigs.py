@@ -303,6 +303,7 @@ def pulls():
     return Rig(scene, values, prepare, control, lambda s: [0.01 * s.mover("lift").last_force])
 
 
+@cache
 def random_scene(seed):
     """Bodies of random shapes that touch the ground and each other, with random joints."""
     rng = np.random.default_rng(seed)
