@@ -109,9 +109,8 @@ def centers(tiles: Sequence[Heightfield] | Sequence[Sequence[Heightfield]]) -> A
     """Return the point on the ground in the middle of each tile of `grid(tiles)`: `(i, j, 3)`."""
     table = _table(tiles)
     counts = len(table), len(table[0])
-    places = (np.moveaxis(np.indices(counts), 0, -1) - np.subtract(counts, 1) / 2) * table[0][
-        0
-    ].size
+    from_middle = np.moveaxis(np.indices(counts), 0, -1) - np.subtract(counts, 1) / 2
+    places = from_middle * table[0][0].size
     heights = [[float(height_at(tile, (0, 0))) for tile in row] for row in table]
     return np.dstack([places, heights])
 

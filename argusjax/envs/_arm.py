@@ -11,6 +11,7 @@ from argusjax._io.mjcf import load_mjcf
 from argusjax._scene.builder import Scene
 from argusjax._scene.shapes import Box
 from argusjax.envs._assets import File, read_spec
+from argusjax.envs._norms import length
 from argusjax.envs._randomization import Randomization
 from argusjax.envs._task import Episode, Task
 
@@ -19,10 +20,6 @@ _HOME = np.pi / 2 * np.array([-1, -1, 1, -1, -1, 0])
 _TORQUES = np.array([150, 150, 150, 28, 28, 28])  # N·m
 _DOWN = (0.0, 1.0, 0.0, 0.0)  # The flange's z axis points down, and its x axis along the world's.
 _MIDDLE = np.array([0, 0.5, 0])  # The work lies around this point of the floor.
-
-
-def _length(vectors: jax.Array) -> jax.Array:
-    return jnp.sqrt(jnp.sum(vectors**2, axis=1) + 1e-12)
 
 
 @dataclass(frozen=True)
@@ -125,7 +122,7 @@ class Lift(_Arm):
         sim, is_held = episode.sim, self._is_held(episode)
         raised = sim.entity("cube").position[:, 2] - sim.shape("cube").size[:, 2] / 2
         episode.info["success"] = is_held & (raised > 0.1)
-        near = 1 - jnp.tanh(10 * _length(self._way(episode)))
+        near = 1 - jnp.tanh(10 * length(self._way(episode)))
         return 0.5 * (near + is_held * (0.5 + 2 * jnp.clip(raised / 0.15, 0, 1)))
 
     def _way(self, episode: Episode) -> jax.Array:
@@ -181,7 +178,7 @@ class Tool(_Arm):
         sim, dock = episode.sim, episode.sim.socket_pair("dock")
         assert dock.connection is not None
         lead = episode.memory["goal"] - sim.site(_FLANGE).position
-        load = _length(dock.connection.reaction_force)
+        load = length(dock.connection.reaction_force)
         return jnp.column_stack([*self._ways(episode), lead, dock.connected, load])
 
     def reward(self, episode: Episode) -> jax.Array:
@@ -190,7 +187,7 @@ class Tool(_Arm):
         docked = episode.sim.socket_pair("dock").connected
         episode.info["success"] = docked & (jnp.abs(to_mark) < 0.02)
         episode.info["broke"] = self.terminated(episode)
-        near_paddle, near_crate = (1 - jnp.tanh(8 * _length(a)) for a in (to_paddle, to_crate))
+        near_paddle, near_crate = (1 - jnp.tanh(8 * length(a)) for a in (to_paddle, to_crate))
         pushed = jnp.maximum(1 - jnp.abs(to_mark) / self._WAY, 0)
         return 0.3 * jnp.where(docked, 1.5 + near_crate + 3 * pushed, near_paddle)
 

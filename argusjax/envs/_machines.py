@@ -8,11 +8,8 @@ from argusjax import quat
 from argusjax._demos.dock import add_mount
 from argusjax._scene.builder import Scene
 from argusjax._scene.shapes import Box
+from argusjax.envs._norms import length
 from argusjax.envs._task import Episode, Task
-
-
-def _length(vectors: jax.Array) -> jax.Array:
-    return jnp.sqrt(jnp.sum(vectors**2, axis=1) + 1e-12)
 
 
 class Door(Task):
@@ -72,7 +69,7 @@ class Dock(Task):
 
     def reward(self, episode: Episode) -> jax.Array:
         seen, episode.info["success"] = self.observe(episode), self.terminated(episode)
-        off = _length(seen[:, :3]) + 0.5 * _length(seen[:, 3:6])
+        off = length(seen[:, :3]) + 0.5 * length(seen[:, 3:6])
         return 10 * episode.info["success"] - 0.1 * off
 
     def terminated(self, episode: Episode) -> jax.Array:
@@ -111,5 +108,5 @@ class Push(Task):
 
     def reward(self, episode: Episode) -> jax.Array:
         seen = self.observe(episode)
-        episode.info["success"] = _length(seen[:, :2]) < 0.05
-        return -_length(seen[:, :2]) - 0.1 * jnp.maximum(_length(seen[:, 2:4]) - 0.3, 0)
+        episode.info["success"] = length(seen[:, :2]) < 0.05
+        return -length(seen[:, :2]) - 0.1 * jnp.maximum(length(seen[:, 2:4]) - 0.3, 0)

@@ -14,6 +14,7 @@ from argusjax._io.mjcf import load_mjcf
 from argusjax._scene.builder import Scene
 from argusjax._scene.shapes import Heightfield
 from argusjax.envs._assets import File, read_spec
+from argusjax.envs._norms import length, square
 from argusjax.envs._randomization import Randomization
 from argusjax.envs._task import Episode, Task
 
@@ -131,7 +132,7 @@ class Go1(Task):
         trunk, joints, feet = sim.entity("trunk"), sim.joints(self.joints), sim.sites(_FEET)
         velocity, spin = trunk.local_velocity, trunk.gyro
         miss = self._command(episode, episode.steps - 1) - velocity.at[:, 2].set(spin[:, 2])
-        errors = jnp.column_stack([jnp.sqrt(_square(miss[:, :2]) + 1e-12), jnp.abs(miss[:, 2])])
+        errors = jnp.column_stack([length(miss[:, :2]), jnp.abs(miss[:, 2])])
         memory["errors"] = total = memory["errors"] + errors
         episode.info["error"], episode.info["turn_error"] = total.T / episode.steps
         episode.info["fell"] = self.terminated(episode)
@@ -143,16 +144,16 @@ class Go1(Task):
             jnp.exp(-4 * errors[:, 0] ** 2)
             + 0.5 * jnp.exp(-16 * errors[:, 0] ** 2)
             + 0.6 * jnp.exp(-4 * errors[:, 1] ** 2)
-            + 0.5 * jnp.exp(-_square(clearance - wanted) / 0.004)
+            + 0.5 * jnp.exp(-square(clearance - wanted) / 0.004)
         )
         costs = (
             0.5 * velocity[:, 2] ** 2
-            + 0.02 * _square(spin[:, :2])
-            + 2 * _square(trunk.projected_gravity[:, :2])
+            + 0.02 * square(spin[:, :2])
+            + 2 * square(trunk.projected_gravity[:, :2])
             + 20 * (self._height(episode) - _HEIGHT) ** 2
-            + 0.02 * _square(change)
-            + 1e-4 * _square(joints.motor_force)
-            + 0.3 * _square(joints.position[:, ::3])
+            + 0.02 * square(change)
+            + 1e-4 * square(joints.motor_force)
+            + 0.3 * square(joints.position[:, ::3])
         )
         return 0.5 * jnp.maximum(gains - costs + 0.3, 0)
 
@@ -187,7 +188,3 @@ class Go1(Task):
             )
             rows.append([level, bumps, slope, stairs, level])
         return replace(terrain.grid([[level] * 5, *rows, [level] * 5]), friction=1)
-
-
-def _square(vectors: jax.Array) -> jax.Array:
-    return jnp.sum(vectors**2, axis=1)

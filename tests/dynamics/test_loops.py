@@ -116,15 +116,19 @@ def test_a_limit_that_the_linkage_cannot_reach_does_not_launch_it(name):
         assert np.abs(sim.joint(name).position - middle).max() < 0.101
 
 
-@pytest.mark.parametrize("driven", ["upper", "lower"])
-def test_a_door_on_two_hinges_has_the_response_of_one(driven):
+def door_on_two_hinges():
     scene = GhostScene()
     scene.add_body("door", aj.Box(size=(1, 0.1, 2)), mass=50, position=(0.5, 0, 1))
     scene.add_body("weight", aj.Sphere(0.1), mass=200, position=(1, 0, 1))
     scene.add_joint("lower", "revolute", body="door", anchor=(0, 0, 0.2))
     scene.add_joint("upper", "revolute", body="door", anchor=(0, 0, 1.8))
     scene.add_joint("weld", "fixed", body="weight", connected_to="door")
-    sim = aj.Simulation(scene)
+    return scene
+
+
+@pytest.mark.parametrize("driven", ["upper", "lower"])
+def test_a_door_on_two_hinges_has_the_response_of_one(driven):
+    sim = aj.Simulation(door_on_two_hinges())
     sim.joint(driven).set_motor(1.0, mode="position", max_force=1e6)
     time = DT * np.arange(1, 61)[:, None]
     angles = trace(sim, 60, lambda s: s.joints(["lower", "upper"]).position)[:, 0]
@@ -132,13 +136,7 @@ def test_a_door_on_two_hinges_has_the_response_of_one(driven):
 
 
 def test_a_door_on_two_hinges_hangs_evenly_on_both():
-    scene = GhostScene()
-    scene.add_body("door", aj.Box(size=(1, 0.1, 2)), mass=50, position=(0.5, 0, 1))
-    scene.add_body("weight", aj.Sphere(0.1), mass=200, position=(1, 0, 1))
-    scene.add_joint("lower", "revolute", body="door", anchor=(0, 0, 0.2))
-    scene.add_joint("upper", "revolute", body="door", anchor=(0, 0, 1.8))
-    scene.add_joint("weld", "fixed", body="weight", connected_to="door")
-    sim = aj.Simulation(scene)
+    sim = aj.Simulation(door_on_two_hinges())
     sim.step(3)
     hinges, pull = sim.joints(["lower", "upper"]), (50 * 0.5 + 200) * G / 1.6
     expected = [(pull, 0, 125 * G), (-pull, 0, 125 * G)]
