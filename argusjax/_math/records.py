@@ -21,8 +21,32 @@ Changes: TypeAlias = list[jax.Array | None]
 
 @dataclass_transform(frozen_default=True, field_specifiers=(dataclasses.field,))
 def record(cls: type[T]) -> type[T]:
-    """Make a class a frozen dataclass and a pytree."""
-    return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True, eq=False)(cls))
+    """Make a class a frozen dataclass and a pytree. A field's metadata may mark it as `static`.
+
+    JAX takes the structures of any two classes from `register_dataclass` as equal if they have as
+    many fields, so its caches of traces can hand back a record of the wrong class.
+    """
+    made: Any = dataclasses.dataclass(frozen=True, eq=False)(cls)
+    fields = dataclasses.fields(made)
+    static = [each.name for each in fields if each.metadata.get("static")]
+    arrays = [each.name for each in fields if each.name not in static]
+    keys, names = list(map(jax.tree_util.GetAttrKey, arrays)), arrays + static
+
+    def flatten(value: Any) -> tuple[list[Any], tuple[Any, ...]]:
+        get = value.__dict__.__getitem__
+        return list(map(get, arrays)), tuple(map(get, static))
+
+    def flatten_with_keys(value: Any) -> tuple[list[Any], tuple[Any, ...]]:
+        children, constants = flatten(value)
+        return list(zip(keys, children, strict=True)), constants
+
+    def unflatten(constants: tuple[Any, ...], children: Any) -> Any:
+        value = object.__new__(cls)
+        value.__dict__.update(zip(names, (*children, *constants), strict=True))
+        return value
+
+    jax.tree_util.register_pytree_with_keys(cls, flatten_with_keys, unflatten, flatten)
+    return cls
 
 
 @traced_once

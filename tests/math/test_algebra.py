@@ -102,3 +102,10 @@ def test_the_dense_solve_leaves_out_redundant_rows_even_if_they_cannot_be_met():
         assert ((impulses != 0).sum(axis=1) == 5).all()
         miss = np.einsum("wij,wj->wi", matrices, impulses) - wanted
         assert np.abs(miss / np.sqrt(diagonals)).max() < 1e-4 + 10 * noise
+
+
+def test_records_of_two_classes_with_as_many_fields_have_different_structures():
+    """JAX finds a cached trace by the structure of its arguments."""
+    vector, matrix = Vec3(1.0, 2.0, 3.0), Mat3(1.0, 2.0, 3.0)
+    assert jax.tree.structure(vector) != jax.tree.structure(matrix)
+    assert type(jax.tree.map(abs, matrix)) is Mat3
