@@ -59,6 +59,29 @@ def differentiated_as(
     return call(*arguments)
 
 
+def fixed_point(update: Callable[..., R], solve: Callable[..., R], found: R, *arguments: Any) -> R:
+    """Return `found`, with the derivative of the point that `update(point, *arguments)` keeps.
+
+    `solve(change, point, *arguments)` applies the inverse of one less the update's slope.
+    """
+
+    def rule(primals: Any, tangents: Any) -> tuple[R, R]:
+        point, arguments = call(*primals), primals[1:]
+        still = jax.tree.map(partial(zero_from_primal, symbolic_zeros=True), point)
+        change = _pushed(update, True, (point, *arguments), (still, *tangents[1:]))[1]
+        change = jax.tree.map(lambda a, b: a if is_given(a) else jnp.zeros_like(b), change, point)
+        return point, solve(change, point, *arguments)
+
+    call = jax.custom_jvp(lambda found, *_: found)
+    call.defjvp(rule, symbolic_zeros=True)
+    return call(found, *arguments)
+
+
+def guarded_function(function: Callable[[jax.Array], jax.Array]) -> Callable[[jax.Array], Any]:
+    """Return a function of one array, with the guarded operations in place of JAX's own."""
+    return lambda x: core.jaxpr_as_fun(guarded(jax.make_jaxpr(function)(x)))(x)[0]
+
+
 def _pushed(function: Callable[..., R], guards: bool, primals: Any, tangents: Any) -> tuple[R, R]:
     """Compute `jax.jvp`, but keep the input and output tangents that are zero symbolic."""
     closed, shapes = jax.make_jaxpr(function, return_shape=True)(*primals)
@@ -98,7 +121,7 @@ def with_tangent_of(other: Any, value: R) -> R:
     return value
 
 
-with_tangent_of.defjvp(lambda primals, tangents: (primals[1], tangents[0]))
+with_tangent_of.defjvp(lambda primals, tangents: (with_tangent_of(*primals), tangents[0]))
 
 
 def guarded(closed: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Solving small symmetric systems by the `L D Lᵀ` form of Cholesky's factorisation."""
+"""Solving small linear systems: symmetric ones by `L D Lᵀ`, and others by Gauss-Jordan."""
 
 from __future__ import annotations
 
@@ -171,6 +171,45 @@ def _dot_before(first: jax.Array, second: jax.Array, count: jax.Array) -> jax.Ar
         return total + row_at(first, place) * row_at(second, place)
 
     return lax.fori_loop(np.int32(0), count, add, jnp.zeros((), first.dtype))
+
+
+def _inverse_unless_tiny(pivot: jax.Array) -> jax.Array:
+    return masked(jnp.abs(pivot) > TINY, 1 / pivot)
+
+
+@traced_once
+def small_inverse(matrix: jax.Array) -> jax.Array:
+    """Invert a matrix of a few rows, without exchanging any. It has no derivative."""
+    count = len(matrix)
+    both = jnp.concatenate([matrix, np.eye(count, dtype=matrix.dtype)], axis=1)
+    for k in range(count):
+        row = both[k] * _inverse_unless_tiny(both[k, k])
+        both = jnp.where((np.arange(count) == k)[:, None], row, both - both[:, k, None] * row)
+    return both[:, count:]
+
+
+def solve_general(matrix: jax.Array, right: jax.Array) -> jax.Array:
+    """Solve an `(n, n)` system with partial pivoting. It has no derivative."""
+    rows = jnp.arange(len(right), dtype=jnp.int32)
+
+    def eliminate(now: tuple[jax.Array, jax.Array], place: jax.Array) -> tuple[Any, jax.Array]:
+        columns, is_spent = now
+        column = row_at(columns, place)
+        best = jnp.argmax(jnp.where(is_spent, -1, jnp.abs(column))).astype(jnp.int32)
+        inverse = _inverse_unless_tiny(take(column, best))
+
+        # The columns before this one are never read again.
+        def reduce(later: jax.Array, columns: jax.Array) -> jax.Array:
+            own = row_at(columns, later)
+            share = take(own, best) * inverse
+            return with_row(columns, later, jnp.where(rows == best, share, own - column * share))
+
+        columns = lax.fori_loop(place + 1, np.int32(len(columns)), reduce, columns)
+        return (columns, is_spent | (rows == best)), best
+
+    start = jnp.concatenate([matrix.T, right[None]]), jnp.zeros(len(right), bool)
+    (columns, _), order = lax.scan(eliminate, start, rows)
+    return take(columns[-1], order)
 
 
 def horner(coefficients: Any, x: jax.Array) -> tuple[jax.Array, jax.Array]:

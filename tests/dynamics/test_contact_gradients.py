@@ -46,12 +46,4 @@ def test_gradients_of_a_slide_and_a_bounce_match_the_closed_forms(mode):
 @pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_SCENES", 1))))
 def test_gradients_of_random_scenes_in_touching_contact_are_finite(seed):
     """Each scene compiles for minutes, so more than one run only if `RANDOM_SCENES` asks."""
-    rigs.assert_finite_at_singular_points(rigs.random_scene(seed), rounds=range(7))
-
-
-@pytest.mark.xfail(
-    raises=AssertionError,
-    reason="A 30 m/s ball on the edge of a stack has a derivative that overflows float32.",
-)
-def test_the_gradient_of_a_violent_impact_on_a_stack_is_finite():
-    rigs.assert_finite_at_singular_points(rigs.random_scene(0), rounds=[7])
+    rigs.assert_finite_at_singular_points(rigs.random_scene(seed), rounds=range(8))

@@ -72,8 +72,6 @@ class ContactModel:
         by, bz = slip_y - yy * y - yz * z, slip_z - yz * y - zz * z
         # At the solution the slip is `-γ t`, so this start makes the solution an exact fixed point.
         gamma = jnp.maximum(-(slip_y * y + slip_z * z) / (y * y + z * z + TINY), 0)
-        # The result does not depend on that start, whose derivative is huge at a tiny impulse.
-        gamma = jax.lax.stop_gradient(gamma)
         y, z = self._project_friction(by, bz, gamma, self.friction * jnp.maximum(frictionless, 0))
         return masked(frictionless > 0, (frictionless - cy * y - cz * z, y, z))
 

@@ -89,23 +89,11 @@ def _advance(momentum: jax.Array, carry: Any, block: tuple[jax.Array, Jacobian, 
     last, before = row_at(history, place)
     gained = masked(momentum > 0, tuple(map(jnp.subtract, last, before)))
     ahead = tuple(own + gain * momentum for own, gain in zip(last, gained, strict=True))
-    now, better = _solve_block(None, now, (jacobian, model, ahead, last))
+    now, better = _solve_block(now, (jacobian, model, ahead, last))
     return (now, with_row(history, place, (better, last))), None
 
 
-def swept(system: list[Blocks], start: Iterate) -> Iterate:
-    """Take one plain sweep."""
-    zero = jnp.zeros((), start.velocity.dense.dtype)
-    now, better = (start.velocity, _Progress(zero, zero)), []
-    for blocks, impulses in zip(system, start.impulses, strict=True):
-        inputs = blocks.jacobian, blocks.model, impulses, impulses
-        now, projected = scan_used(_solve_block, None, now, inputs, blocks.used)
-        better.append(projected)
-    return Iterate(better, now[0])
-
-
 def _solve_block(
-    _: None,
     now: tuple[ScaledVelocity, _Progress],
     block: tuple[Jacobian, ConstraintModel, PerRow, PerRow],
 ) -> tuple[tuple[ScaledVelocity, _Progress], PerRow]:

@@ -1,6 +1,6 @@
 """Solving the blocks of a substep: a few sweeps, and Newton's method where those are not enough."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,28 +8,36 @@ from jax import lax
 
 from argusjax._dynamics.constraints import newton
 from argusjax._dynamics.constraints.base import Blocks, Solved, any_indexed
-from argusjax._dynamics.constraints.gauss_seidel import Errors, Iterate, relaxed, started, swept
+from argusjax._dynamics.constraints.gauss_seidel import Errors, Iterate, relaxed, started
+from argusjax._dynamics.constraints.sensitivity import with_derivative
 from argusjax._dynamics.tree.jacobians import PerRow, ScaledVelocity
-from argusjax._math.derivatives import differentiated_as, kept, recomputed, with_tangent_of
+from argusjax._math.derivatives import differentiated_as, kept
 from argusjax._math.records import masked, record, select
 
-# The solve begins with this many sweeps at most. It ends with as many after Newton's method. If
-# that has left this error (m/s, rad/s), more sweeps take its place.
-_SWEEPS, _RESCUE_SWEEPS, _FAILED = 6, 32, 0.02
-# The sweeps are enough once no block changes its velocity by more than this, plus this share of
-# the largest change in the first sweep.
-_TOLERANCE, _SHARE = 1e-5, 0.05
+
+class _Effort(NamedTuple):
+    """How far the sweeps go. An error is the largest change of a block's velocity (m/s, rad/s)."""
+
+    sweeps: int  # The solve begins with this many at most, and takes as many after Newton's method.
+    # They are enough once the error is within this tolerance, plus this share of the first one's.
+    tolerance: float
+    share: float
+    stalled: float  # They have stalled if the error is still this share of the first one's.
+
+
+# Float64 is chosen for accuracy, and its solve goes on until finite differences see the solution.
+_EFFORTS = {"float32": _Effort(6, 1e-5, 0.05, 0.8), "float64": _Effort(48, 1e-9, 1e-5, 0.05)}
+# If Newton's method has left this error, this many more sweeps take its place.
+_FAILED, _RESCUE_SWEEPS = 0.02, 26
 # A stiff system must also meet this tolerance and share, up to this much: one violent body must
 # not excuse the errors of all others.
 _STIFF_TOLERANCE, _STIFF_SHARE, _STIFF_MOST = 3e-5, 1e-3, 3e-4
-# Any other has stalled if its last sweep changes it by this share of the first, and this much.
-_STALLED, _STALLED_SPEED = 0.8, 3e-3
+# Any other has not stalled while its error is below this.
+_STALLED_SPEED = 3e-3
 _NEWTON_STEPS = 40
 # A tick starts with this credit of Newton steps. A solve takes none once that is spent, and earns
 # one. A failure spends it all, so contradictory constraints are not paid for in every substep.
 CREDIT = 8 * _NEWTON_STEPS
-# Derivatives go through this many plain sweeps, which start at the solution.
-_DERIVATIVE_SWEEPS = 12
 
 
 @record
@@ -50,7 +58,7 @@ def solve_blocks(
     A scene in `one_piece` seldom needs the table of roots, so it also gets sweeps without it.
     """
     found, steps = kept(_search(*lax.stop_gradient((system, rest, difficulty)), one_piece))
-    solved = differentiated_as(_swept_again, lambda found, *_: found, found, system, rest)
+    solved = differentiated_as(with_derivative, lambda found, *_: found, found, system, rest)
     return solved, difficulty.credit + 1 - steps
 
 
@@ -58,16 +66,17 @@ def _search(
     system: list[Blocks], rest: ScaledVelocity, difficulty: Difficulty, one_piece: bool
 ) -> tuple[list[Solved], jax.Array]:
     acts, is_stiff, none = difficulty.acts, difficulty.is_stiff, jnp.int32(0)
+    effort = _EFFORTS[rest.dense.dtype.name]
 
     def strict_tolerance(errors: Errors) -> jax.Array:
         return jnp.minimum(_STIFF_TOLERANCE + _STIFF_SHARE * errors.first, _STIFF_MOST)
 
     def is_enough(errors: Errors) -> jax.Array:
         is_exact = ~is_stiff | (errors.last <= strict_tolerance(errors))
-        return is_exact & (errors.last <= _TOLERANCE + _SHARE * errors.first)
+        return is_exact & (errors.last <= effort.tolerance + effort.share * errors.first)
 
     def needs_newton(errors: Errors) -> jax.Array:
-        stalled = errors.last > jnp.maximum(_STALLED * errors.first, _STALLED_SPEED)
+        stalled = errors.last > jnp.maximum(effort.stalled * errors.first, _STALLED_SPEED)
         return jnp.where(
             is_stiff, errors.last > strict_tolerance(errors), stalled & difficulty.may_stall
         )
@@ -89,7 +98,7 @@ def _search(
             )
             # Contradictory constraints have no solution, and their multipliers only grow.
             impulses = select(error < _FAILED, impulses, now.impulses)
-            sweeps = jnp.where(error < _FAILED, _SWEEPS, _RESCUE_SWEEPS).astype(sweeps.dtype)
+            sweeps = effort.sweeps + masked(~(error < _FAILED), jnp.int32(_RESCUE_SWEEPS))
             taken = jnp.where(again & ~(error < _FAILED), difficulty.credit + _NEWTON_STEPS, taken)
             return again, False, Iterate(impulses, now.velocity), sweeps, steps + taken
 
@@ -97,7 +106,7 @@ def _search(
         _, _, end, _, steps = lax.while_loop(lambda search: search[0], once, start)
         return _solved(system, end), steps
 
-    warm, sweeps = [blocks.warm_start for blocks in system], masked(acts, jnp.int32(_SWEEPS))
+    warm, sweeps = [blocks.warm_start for blocks in system], masked(acts, jnp.int32(effort.sweeps))
     if not one_piece:
         zero = jnp.zeros((), rest.dense.dtype)
         return in_full(warm, sweeps, Errors(zero, zero))
@@ -114,16 +123,3 @@ def _search(
 def _solved(system: list[Blocks], last: Iterate) -> list[Solved]:
     pairs = zip(system, last.impulses, strict=True)
     return [Solved(impulses, blocks.velocities(last.velocity)) for blocks, impulses in pairs]
-
-
-def _swept_again(found: list[Solved], system: list[Blocks], rest: ScaledVelocity) -> list[Solved]:
-    """Return what was found, with the derivative of some plain sweeps from there."""
-
-    def sweep(now: Iterate, _: None) -> tuple[Iterate, None]:
-        return swept(system, now), None
-
-    # The warm start's tangent warms this solve up, as the warm start itself does the other.
-    warm, solution = [blocks.warm_start for blocks in system], [own.impulses for own in found]
-    start = started(system, with_tangent_of(warm, solution), rest)
-    last = lax.scan(recomputed(sweep), start, length=_DERIVATIVE_SWEEPS)[0]
-    return with_tangent_of(_solved(system, last), found)

@@ -18,6 +18,15 @@ def _call(b: Builder, equation: Equation, *operands: Array) -> list[Array]:
     return lower(b, params["jaxpr" if "jaxpr" in params else "call_jaxpr"], operands)
 
 
+@rule("custom_linear_solve")
+def _linear_solve(b: Builder, equation: Equation, *operands: Array) -> list[Array]:
+    """The operands are the constants of each of its four functions, and the right side."""
+    counts = equation.params["const_lengths"]
+    first = counts.matvec + counts.vecmat
+    own = [*operands[first : first + counts.solve], *operands[sum(counts) :]]
+    return lower(b, equation.params["jaxprs"].solve, own)
+
+
 class Carried:
     """Values that leave a branch or go round a loop. Each has a buffer that is written again."""
 
