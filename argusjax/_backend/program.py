@@ -7,7 +7,7 @@ can find its kernel, before anything has been traced. It is traced only if it mu
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
@@ -17,7 +17,7 @@ import numpy as np
 from jax.extend import core
 
 from argusjax._backend import store
-from argusjax._backend.reversible import reversible
+from argusjax._backend.reverse.sweeps import pulled_back
 from argusjax._math.derivatives import filled, guarded
 
 Flags: TypeAlias = tuple[bool, ...]
@@ -73,10 +73,14 @@ def tangents_of(program: Program, active: Flags) -> Program:
     def forward(*operands: Any) -> list[Any]:
         values, tangents = operands[: len(active)], operands[len(active) :]
         run = core.jaxpr_as_fun(guarded(program.jaxpr()))
-        function = partial(_restricted, program, run, values, active, _floats(program))
-        _, results, void = jax.jvp(
-            function, tuple(compress(values, active)), tangents, has_aux=True
-        )
+
+        def function(*varied: Any) -> Any:
+            results = run(*filled(varied, active, values))
+            void = False if program.void is None else results[program.void]
+            return list(compress(results, _floats(program))), void
+
+        varied = tuple(compress(values, active))
+        _, results, void = jax.jvp(function, varied, tangents, has_aux=True)
         return _unless(void, results)
 
     return Program(
@@ -95,10 +99,20 @@ def cotangents_of(program: Program, active: Flags, given: Flags) -> Program:
 
     def backward(*operands: Any) -> list[Any]:
         values, cotangents = operands[: len(active)], operands[len(active) :]
-        run = reversible(guarded(program.jaxpr()))
-        function = partial(_restricted, program, run, values, active, chosen)
-        _, pull, void = jax.vjp(function, *compress(values, active), has_aux=True)
-        return _unless(void, pull(list(cotangents)))
+        places = compress(range(len(chosen)), chosen)
+        closed, seeds = program.jaxpr(), dict(zip(places, cotangents, strict=True))
+        if program.void is None:
+            return pulled_back(closed, values, active, seeds)
+
+        # The way back gives only cotangents, so the flag is made the slope by one more input.
+        def flagged(probe: Any, *values: Any) -> list[Any]:
+            results = core.jaxpr_as_fun(closed)(*values)
+            return [*results, jnp.where(results[program.void], probe, 0)]
+
+        one = np.float32(1)
+        closed = traced(flagged, (Aval((), one.dtype), *program.inputs))
+        void, *found = pulled_back(closed, (one, *values), (True, *active), seeds | {-1: one})
+        return _unless(void > 0, found)
 
     return Program(
         store.key_of("cotangents", program.key, active, given),
@@ -111,14 +125,6 @@ def cotangents_of(program: Program, active: Flags, given: Flags) -> Program:
 
 def _floats(program: Program) -> Flags:
     return tuple(aval.is_float for aval in program.outputs)
-
-
-def _restricted(
-    program: Program, run: Any, values: Any, active: Flags, chosen: Flags, *varied: Any
-) -> Any:
-    """Compute the chosen outputs and the `void` flag as a function of the active inputs."""
-    results = run(*filled(varied, active, values))
-    return list(compress(results, chosen)), False if program.void is None else results[program.void]
 
 
 def _unless(void: Any, derivatives: Sequence[Any]) -> list[Any]:

@@ -15,7 +15,6 @@ import jax.numpy as jnp
 from jax import lax
 
 from argusjax._dynamics.context import StepContext, SubstepState, rescaled
-from argusjax._math.derivatives import recomputed
 from argusjax._math.records import record
 
 # A substep is split into this many at most.
@@ -56,7 +55,7 @@ def take_substeps(
         def warmed(now: SubstepState, ratio: jax.Array) -> SubstepState:
             return lax.cond(share < 1, lambda: rescaled(context, now, ratio), lambda: now)
 
-        after, excess = lax.scan(recomputed(advance), warmed(before.now, share), middles)
+        after, excess = lax.scan(advance, warmed(before.now, share), middles)
         # A NaN asks for nothing: shorter substeps cannot mend one that no earlier excess foretold.
         excess = lax.stop_gradient(jnp.where(excess > 0, excess, 0)).max()
         needed = jnp.where(excess < _GROWTH, excess, _GROWTH) / share

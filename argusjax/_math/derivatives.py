@@ -6,12 +6,14 @@ into NaN. So before a program is differentiated, those operations are swapped fo
 """
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import partial
 from itertools import compress
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jax.ad_checkpoint import checkpoint_name
 from jax.custom_derivatives import SymbolicZero, zero_from_primal
@@ -19,6 +21,8 @@ from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
 R = TypeVar("R")
+
+KEPT = "kept"
 
 
 def filled(values: Iterable[Any], places: Iterable[bool], others: Iterable[Any]) -> list[Any]:
@@ -32,18 +36,52 @@ def is_given(tangent: Any) -> bool:
     return not zero and tangent.dtype != jax.dtypes.float0
 
 
-def recomputed(function: Callable[..., R]) -> Callable[..., R]:
-    """Make the backward pass rerun a function, and store only its inputs and `kept` values.
-
-    Arithmetic costs less than the memory that its intermediate values would fill.
-    """
-    policy = jax.checkpoint_policies.save_only_these_names("kept")
-    return jax.checkpoint(function, prevent_cse=False, policy=policy)
-
-
 def kept(value: R) -> R:
     """Mark the result of a search, which the backward pass should not repeat."""
-    return jax.tree.map(partial(checkpoint_name, name="kept"), value)
+    return jax.tree.map(partial(checkpoint_name, name=KEPT), value)
+
+
+@dataclass(frozen=True, eq=False)
+class Reversal:
+    """What the back end's reverse mode differentiates in place of a call with a custom JVP.
+
+    `function(held, varied)` takes the call's arguments twice, and is differentiated by the second.
+    For a list it is a scan, which stops after as many rows as the last argument says.
+    """
+
+    function: Callable[[Any, Any], Any]
+    structure: Any
+    arguments: list[Any]
+    is_list: bool
+
+    @staticmethod
+    def of(equation: Any) -> "Reversal | None":
+        """Find the mark that `with_rules` left. It no longer fits a call that `vmap` changed."""
+        marks = [each.params.get("name") for each in equation.params["call_jaxpr"].eqns[:1]]
+        if not marks or not isinstance(mark := marks[0], Reversal):
+            return None
+        pairs = zip(equation.invars[::-1], mark.arguments[::-1], strict=False)
+        return mark if all(atom.aval.shape == own.shape for atom, own in pairs) else None
+
+    def traced(self) -> Any:
+        return jax.make_jaxpr(self.function)(*[self.structure.unflatten(self.arguments)] * 2)
+
+
+def with_rules(
+    function: Callable[..., R], jvp: Any, reversal: Any, arguments: Any, *, is_list: bool = False
+) -> R:
+    """Return `function(*arguments)`, with a JVP rule and the function of a `Reversal`."""
+
+    def marked(*arguments: Any) -> R:
+        leaves, structure = jax.tree.flatten(arguments)
+        avals = (jax.typeof(leaf) for leaf in leaves)
+        shapes = [jax.ShapeDtypeStruct(a.shape, a.dtype, weak_type=a.weak_type) for a in avals]
+        checkpoint_name(np.int32(0), Reversal(reversal, structure, shapes, is_list))
+        return function(*arguments)
+
+    call = jax.custom_jvp(marked)
+    call.defjvp(jvp, symbolic_zeros=True)
+    return call(*arguments)
 
 
 def differentiated_as(
@@ -54,27 +92,29 @@ def differentiated_as(
     Neither function may close over traced values. The substitute appears in no jaxpr until it is
     differentiated, so `guards` swaps in the guarded operations here.
     """
-    call = jax.custom_jvp(function)
-    call.defjvp(partial(_pushed, substitute, guards), symbolic_zeros=True)
-    return call(*arguments)
+    jvp = partial(pushed, substitute, guards)
+    return with_rules(function, jvp, lambda _, varied: substitute(*varied), arguments)
 
 
 def fixed_point(update: Callable[..., R], solve: Callable[..., R], found: R, *arguments: Any) -> R:
     """Return `found`, with the derivative of the point that `update(point, *arguments)` keeps.
 
-    `solve(change, point, *arguments)` applies the inverse of one less the update's slope.
+    `solve(change, point, *arguments)` applies the inverse of one less the update's slope. Both
+    rules find the point by this same function, so derivatives of any order are right.
     """
 
-    def rule(primals: Any, tangents: Any) -> tuple[R, R]:
-        point, arguments = call(*primals), primals[1:]
+    def jvp(primals: Any, tangents: Any) -> tuple[R, R]:
+        point, arguments = fixed_point(update, solve, *primals), primals[1:]
         still = jax.tree.map(partial(zero_from_primal, symbolic_zeros=True), point)
-        change = _pushed(update, True, (point, *arguments), (still, *tangents[1:]))[1]
+        change = pushed(update, True, (point, *arguments), (still, *tangents[1:]))[1]
         change = jax.tree.map(lambda a, b: a if is_given(a) else jnp.zeros_like(b), change, point)
         return point, solve(change, point, *arguments)
 
-    call = jax.custom_jvp(lambda found, *_: found)
-    call.defjvp(rule, symbolic_zeros=True)
-    return call(found, *arguments)
+    def reversal(held: Any, varied: Any) -> R:
+        point = fixed_point(update, solve, *held)
+        return solve(update(point, *varied[1:]), point, *held[1:])
+
+    return with_rules(lambda found, *_: found, jvp, reversal, (found, *arguments))
 
 
 def guarded_function(function: Callable[[jax.Array], jax.Array]) -> Callable[[jax.Array], Any]:
@@ -82,7 +122,7 @@ def guarded_function(function: Callable[[jax.Array], jax.Array]) -> Callable[[ja
     return lambda x: core.jaxpr_as_fun(guarded(jax.make_jaxpr(function)(x)))(x)[0]
 
 
-def _pushed(function: Callable[..., R], guards: bool, primals: Any, tangents: Any) -> tuple[R, R]:
+def pushed(function: Callable[..., R], guards: bool, primals: Any, tangents: Any) -> tuple[R, R]:
     """Compute `jax.jvp`, but keep the input and output tangents that are zero symbolic."""
     closed, shapes = jax.make_jaxpr(function, return_shape=True)(*primals)
     run = core.jaxpr_as_fun(guarded(closed) if guards else closed)
@@ -115,13 +155,23 @@ def _is_float(atom: Any) -> bool:
     return bool(jnp.issubdtype(atom.aval.dtype, jnp.floating))
 
 
-@jax.custom_jvp
 def with_tangent_of(other: Any, value: R) -> R:
     """Return `value`, with the derivative of `other`."""
+    return jax.tree.map(_with_tangent_of, other, value)
+
+
+@jax.custom_jvp
+def _with_tangent_of(other: Any, value: Any) -> Any:
     return value
 
 
-with_tangent_of.defjvp(lambda primals, tangents: (with_tangent_of(*primals), tangents[0]))
+_with_tangent_of.defjvp(lambda primals, tangents: (_with_tangent_of(*primals), tangents[0]))
+
+
+def guarded_primitive(equation: Any) -> Any:
+    """Return the guarded operation that replaces an equation's primitive, or else the primitive."""
+    is_guarded = equation.primitive.name in _GUARDED and _is_float(equation.outvars[0])
+    return _GUARDED[equation.primitive.name] if is_guarded else equation.primitive
 
 
 def guarded(closed: Any) -> Any:
@@ -143,11 +193,12 @@ def guarded(closed: Any) -> Any:
 
     def swapped(equation: Any) -> Any:
         name, params = equation.primitive.name, equation.params
-        if name in _GUARDED and _is_float(equation.outvars[0]):
-            return equation.replace(primitive=_GUARDED[name])
         if name in ("jit", "closed_call", "remat2", "scan", "cond", "while"):
             return equation.replace(params={key: with_guards(params[key]) for key in params})
-        return equation
+        primitive = guarded_primitive(equation)
+        return (
+            equation if primitive is equation.primitive else equation.replace(primitive=primitive)
+        )
 
     return with_guards(closed)
 

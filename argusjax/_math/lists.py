@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from argusjax._math.derivatives import differentiated_as
+from argusjax._math.derivatives import pushed, with_rules
 from argusjax._math.indexing import take
 from argusjax._math.records import if_needed, zeros_like
 from argusjax._math.tracing import traced_once
@@ -74,7 +74,7 @@ def first_reaching(ascending: jax.Array, value: jax.Array) -> jax.Array:
 
 
 def if_any(needed: jax.Array, change: Callable[[T], T], value: T) -> T:
-    """Return `change(value)` if it is needed, and else `value`. There is no reverse derivative.
+    """Return `change(value)` if it is needed, and else `value`.
 
     Under `vmap`, a `cond` always runs both branches. This loop is skipped if no world needs it.
     """
@@ -100,10 +100,12 @@ def scan_used(
     carry: Carry,
     inputs: Any,
     used: jax.Array | int,
+    *,
+    zeroed: bool = False,
 ) -> tuple[Carry, T]:
     """Scan `visit(shared, carry, input)` over the first `used` rows, as `lax.scan` would.
 
-    The results' other rows stay as `_unwritten` made them. `visit` may not close over tracers.
+    The results' other rows are `_unwritten`, or else `zeroed`. `visit` may not close over tracers.
     """
     visit = jax.jit(visit, inline=True)
     length = len(jax.tree.leaves(inputs)[0])
@@ -118,9 +120,9 @@ def scan_used(
             return carry, with_row(now[1], index, result)
 
         results = _unwritten(one_result(shared, carry, inputs), length)
-        return lax.fori_loop(0, used, step, (carry, results))
+        return lax.fori_loop(0, used, step, (carry, zeros_like(results) if zeroed else results))
 
-    def reversible(shared: Any, carry: Carry, inputs: Any, used: jax.Array) -> tuple[Carry, T]:
+    def branching(shared: Any, carry: Carry, inputs: Any, used: jax.Array) -> tuple[Carry, T]:
         nothing = zeros_like(one_result(shared, carry, inputs))
 
         def step(carry: Carry, row: Any) -> tuple[Carry, T]:
@@ -128,4 +130,8 @@ def scan_used(
 
         return lax.scan(step, carry, (jnp.arange(length), inputs))
 
-    return differentiated_as(reversible, run, shared, carry, inputs, used)
+    def whole(_: Any, arguments: Any) -> tuple[Carry, T]:
+        return lax.scan(partial(visit, arguments[0]), *arguments[1:3])
+
+    jvp = partial(pushed, branching, True)
+    return with_rules(run, jvp, whole, (shared, carry, inputs, used), is_list=True)

@@ -8,7 +8,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from argusjax._math.derivatives import recomputed
 from argusjax._math.tracing import traced_once
 
 T = TypeVar("T")
@@ -73,9 +72,7 @@ def zeros_like(value: T) -> T:
 
 def if_needed(needed: jax.Array, compute: Callable[[], T], otherwise: T | None = None) -> T:
     """Return `compute()` if it is needed, and else `otherwise`, which defaults to zeros."""
-    # Without `recomputed`, the backward pass would store zeros for a skipped branch's
-    # intermediates.
-    traced = jax.jit(recomputed(compute), inline=True)
+    traced = jax.jit(compute, inline=True)
     if otherwise is None:
         return jax.lax.cond(needed, traced, lambda: zeros_like(traced.eval_shape()))
     return jax.lax.cond(needed, traced, lambda: otherwise)

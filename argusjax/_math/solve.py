@@ -188,28 +188,40 @@ def small_inverse(matrix: jax.Array) -> jax.Array:
     return both[:, count:]
 
 
-def solve_general(matrix: jax.Array, right: jax.Array) -> jax.Array:
-    """Solve an `(n, n)` system with partial pivoting. It has no derivative."""
-    rows = jnp.arange(len(right), dtype=jnp.int32)
+@record
+class GaussJordan:
+    """The elimination of any `(n, n)` matrix, with partial pivoting. It has no derivative."""
 
-    def eliminate(now: tuple[jax.Array, jax.Array], place: jax.Array) -> tuple[Any, jax.Array]:
-        columns, is_spent = now
-        column = row_at(columns, place)
-        best = jnp.argmax(jnp.where(is_spent, -1, jnp.abs(column))).astype(jnp.int32)
-        inverse = _inverse_unless_tiny(take(column, best))
+    columns: jax.Array  # Step k takes this multiple of its pivot's row off each row.
+    order: jax.Array  # That pivot is in row `order[k]`.
+    inverse_pivots: jax.Array
 
-        # The columns before this one are never read again.
-        def reduce(later: jax.Array, columns: jax.Array) -> jax.Array:
-            own = row_at(columns, later)
-            share = take(own, best) * inverse
-            return with_row(columns, later, jnp.where(rows == best, share, own - column * share))
+    @staticmethod
+    def of(columns: jax.Array) -> GaussJordan:
+        """Take the matrix by its columns."""
+        rows = jnp.arange(len(columns), dtype=jnp.int32)
 
-        columns = lax.fori_loop(place + 1, np.int32(len(columns)), reduce, columns)
-        return (columns, is_spent | (rows == best)), best
+        def eliminate(now: tuple[jax.Array, jax.Array], place: jax.Array) -> tuple[Any, Any]:
+            columns, is_spent = now
+            column = row_at(columns, place)
+            best = jnp.argmax(jnp.where(is_spent, -1, jnp.abs(column))).astype(jnp.int32)
+            step = GaussJordan(column, best, _inverse_unless_tiny(take(column, best)))
 
-    start = jnp.concatenate([matrix.T, right[None]]), jnp.zeros(len(right), bool)
-    (columns, _), order = lax.scan(eliminate, start, rows)
-    return take(columns[-1], order)
+            def reduce(later: jax.Array, columns: jax.Array) -> jax.Array:
+                return with_row(columns, later, step._applied(row_at(columns, later)))
+
+            columns = lax.fori_loop(place + 1, np.int32(len(rows)), reduce, columns)
+            return (columns, is_spent | (rows == best)), step
+
+        return lax.scan(eliminate, (columns, jnp.zeros(len(rows), bool)), rows)[1]
+
+    def _applied(self, values: jax.Array) -> jax.Array:
+        """Apply a single step."""
+        share, rows = take(values, self.order) * self.inverse_pivots, jnp.arange(len(values))
+        return jnp.where(rows.astype(jnp.int32) == self.order, share, values - self.columns * share)
+
+    def solve(self, right: jax.Array) -> jax.Array:
+        return take(lax.scan(lambda a, step: (step._applied(a), None), right, self)[0], self.order)
 
 
 def horner(coefficients: Any, x: jax.Array) -> tuple[jax.Array, jax.Array]:

@@ -22,6 +22,7 @@ from argusjax._collision.heightfield.grid import Grid, patch_at
 from argusjax._collision.heightfield.search import search_cells
 from argusjax._collision.shapes import FAR, Manifold, Solid, Terrain
 from argusjax._data.geometry import ShapeKind
+from argusjax._math.derivatives import differentiated_as, kept
 from argusjax._math.records import select
 from argusjax._math.vector import Vec3
 
@@ -45,24 +46,19 @@ def _collide(
     return Manifold(gap, to_world @ normal, solid.center + to_world @ (core - normal * depth))
 
 
-@partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _points(shape: ShapeTests, body: LocalShape, grid: Grid, reach: jax.Array) -> _Points:
-    kept = search_cells(shape, body, grid, reach)
-    return kept.gap, kept.normal, kept.core
-
-
-@_points.defjvp
-def _(shape: ShapeTests, primals: Any, tangents: Any) -> tuple[_Points, _Points]:
     """The search has no derivative, so the contacts that it chose are computed again for one."""
-    kept = search_cells(shape, *lax.stop_gradient(primals))
+    found = kept(search_cells(shape, *lax.stop_gradient((body, grid, reach))))
 
-    def chosen(body: LocalShape, grid: Grid, reach: jax.Array) -> _Points:
-        patch = patch_at(grid, *jnp.divmod(kept.source >> 5, grid.terrain.ny))
-        contact = candidate(shape, body, patch, reach, kept.source & 31)
-        again = contact.gap, contact.normal, contact.core
-        return select(kept.score < FAR, again, (kept.gap, kept.normal, kept.core))
+    def as_found(found: Any, *_: Any) -> _Points:
+        return found.gap, found.normal, found.core
 
-    return jax.jvp(chosen, primals, tangents)
+    def chosen(found: Any, body: LocalShape, grid: Grid, reach: jax.Array) -> _Points:
+        patch = patch_at(grid, *jnp.divmod(found.source >> 5, grid.terrain.ny))
+        contact = candidate(shape, body, patch, reach, found.source & 31)
+        return select(found.score < FAR, as_found(contact), as_found(found))
+
+    return differentiated_as(chosen, as_found, found, body, grid, reach)
 
 
 # The last argument is the reach: contacts with a wider gap are left out.

@@ -6,8 +6,8 @@ and `B` are the block's slopes by its impulses and by its velocities. They say w
 open, sticks or slides, and whether a motor is at its cap. This linear system is solved once, and
 its transpose in reverse mode, however many steps the search took.
 
-Redundant rows would make it singular. `A` is therefore scaled to just under itself, which gives a
-rigid row the compliance of the square root of the precision.
+Redundant rows make it singular. So whatever is inverted has `A` scaled to just under itself, which
+gives a rigid row a slight compliance, and iterative refinement takes that out again.
 """
 
 from collections.abc import Callable
@@ -25,11 +25,13 @@ from argusjax._dynamics.tree.jacobians import Jacobian, PerRow, ScaledVelocity
 from argusjax._math.derivatives import fixed_point, guarded_function, with_tangent_of
 from argusjax._math.lists import dot, row_at, scan_used, with_row
 from argusjax._math.records import masked, record, select, zeros_like
-from argusjax._math.solve import small_inverse, solve_general
+from argusjax._math.solve import GaussJordan, small_inverse
 
 # Sweeps end when their change falls to this share of the first one's, or after so many. They are
 # also cut short, and the last one is dropped, if it has grown by this factor.
 _SHARE, _MOST_SWEEPS, _DIVERGING = 1e-4, 100, 2.0
+# Each direct solve leaves an error of the square root of the precision.
+_DIRECT_SOLVES = {"float32": 2, "float64": 1}
 
 
 @record
@@ -42,6 +44,13 @@ class _Slopes:
 
     def transposed(self) -> "_Slopes":
         return jax.tree.map(lambda a: a.mT, _Slopes(self.own, self.after, self.before))
+
+    def softened(self) -> jax.Array:
+        slight = float(jnp.finfo(self.own.dtype).eps) ** 0.5
+        return self.own * (1 - slight) + slight * np.eye(len(self.own), dtype=self.own.dtype)
+
+    def residual(self, right: jax.Array, z: jax.Array, speeds: PerRow) -> jax.Array:
+        return right - _times(self.own, z) + _times(self.before, jnp.stack(speeds))
 
 
 def with_derivative(found: list[Solved], system: list[Blocks], rest: ScaledVelocity) -> Any:
@@ -81,9 +90,7 @@ def _slopes(model: ConstraintModel, impulses: PerRow, velocities: PerRow) -> _Sl
         return jnp.stack(_proximal(model, tuple(both[:count]), tuple(both[count:])))
 
     slopes = jax.jacfwd(guarded_function(update))(jnp.stack([*impulses, *velocities]))
-    nearly_one = 1 - float(jnp.finfo(dtype).eps) ** 0.5
-    own = np.eye(count, dtype=dtype) - nearly_one * slopes[:, :count]
-    return _Slopes(own, slopes[:, count:], None)
+    return _Slopes(np.eye(count, dtype=dtype) - slopes[:, :count], slopes[:, count:], None)
 
 
 def _moved(
@@ -143,32 +150,47 @@ def _directly(
 ) -> list[jax.Array]:
     """Eliminate the blocks' unknowns, and solve for the velocity `u = yᵀ after z`."""
 
-    def gather(_: None, matrix: jax.Array, block: tuple[Jacobian, _Slopes, jax.Array]) -> Any:
-        jacobian, slopes, right = block
-        y = jnp.stack(jacobian.dense)
-        # These give `z` from `u`, and from a one at its end.
-        terms = jnp.concatenate([_times(slopes.before, y), right[:, None]], axis=1)
-        terms = _times(small_inverse(slopes.own), terms)
-        pushes = _times(slopes.after, terms)
+    def gather(_: None, matrix: jax.Array, block: tuple[Jacobian, _Slopes]) -> Any:
+        y, slopes = jnp.stack(block[0].dense), block[1]
+        inverse = small_inverse(slopes.softened())
+        gain = inverse if slopes.before is None else _times(inverse, slopes.before)
+        stiffness = _times(slopes.after, gain)
 
         def added() -> jax.Array:
-            return matrix - sum(row[:, None] * push for row, push in zip(y, pushes, strict=True))
+            pairs = zip(y, _times(stiffness, y), strict=True)
+            return matrix - sum(push[:, None] * row for row, push in pairs)
 
-        return lax.cond((pushes != 0).any(), added, lambda: matrix), terms
+        # An open contact or a saturated motor has no stiffness.
+        return lax.cond((stiffness != 0).any(), added, lambda: matrix), (inverse, gain)
 
-    def read(u: jax.Array, _: None, terms: jax.Array) -> tuple[None, jax.Array]:
-        return None, dot(terms[:, :-1].T, u[:, None]) + terms[:, -1]
+    def guess(u: ScaledVelocity, push: ScaledVelocity, block: Any) -> Any:
+        jacobian, slopes, (inverse, _), right, z = block
+        step = _times(inverse, slopes.residual(right, z, jacobian.velocities(u)))
+        return jacobian.applied(push, tuple(_times(slopes.after, step))), z + step
 
-    size, terms = len(rest.dense), []
-    matrix = jnp.eye(size, size + 1, dtype=rest.dense.dtype)
-    for blocks, *own in zip(system, slopes, right, strict=True):
-        matrix, found = scan_used(gather, None, matrix, (blocks.jacobian, *own), blocks.used)
-        terms.append(found)
-    u = solve_general(matrix[:, :-1], -matrix[:, -1])
-    return [
-        _used_rows(blocks, scan_used(read, u, None, own, blocks.used)[1])
-        for blocks, own in zip(system, terms, strict=True)
-    ]
+    def correct(change: ScaledVelocity, u: ScaledVelocity, block: Any) -> Any:
+        jacobian, slopes, (_, gain), _, z = block
+        z += _times(gain, jnp.stack(jacobian.velocities(change)))
+        return jacobian.applied(u, tuple(_times(slopes.after, z))), z
+
+    def each(visit: Any, shared: ScaledVelocity, unknowns: list[jax.Array]) -> Any:
+        u, better = still, []
+        for blocks, *own in zip(system, slopes, inverses, right, unknowns, strict=True):
+            u, z = scan_used(visit, shared, u, (blocks.jacobian, *own), blocks.used, zeroed=True)
+            better.append(z)
+        return u, better
+
+    def refine(now: Any, _: None) -> Any:
+        push, unknowns = each(guess, *now)
+        return each(correct, ScaledVelocity(factor.solve(push.dense), None), unknowns), None
+
+    still, inverses = ScaledVelocity(rest.dense, None), []
+    columns = jnp.eye(len(still.dense), dtype=still.dense.dtype)
+    for blocks, own in zip(system, slopes, strict=True):
+        columns, found = scan_used(gather, None, columns, (blocks.jacobian, own), blocks.used)
+        inverses.append(found)
+    factor, rounds = GaussJordan.of(columns), _DIRECT_SOLVES[columns.dtype.name]
+    return lax.scan(refine, (still, zeros_like(right)), length=rounds)[0][1]
 
 
 def _by_sweeps(
@@ -182,12 +204,12 @@ def _by_sweeps(
         mobility = dot(y[:, :, None], y[:, None])
         if slopes.after is not None:
             mobility = _times(mobility, slopes.after)
-        return None, small_inverse(slopes.own - _times(slopes.before, mobility))
+        return None, small_inverse(slopes.softened() - _times(slopes.before, mobility))
 
     def relax(_: None, carry: Any, block: Any) -> Any:
         (u, most, unknowns), (place, jacobian, slopes, inverse, right) = carry, block
-        z, speeds = row_at(unknowns, place), jnp.stack(jacobian.velocities(u))
-        step = _times(inverse, right - _times(slopes.own, z) + _times(slopes.before, speeds))
+        z = row_at(unknowns, place)
+        step = _times(inverse, slopes.residual(right, z, jacobian.velocities(u)))
         push = tuple(_times(slopes.after, step))
         energy = sum(jacobian.mobility(k, k) * each**2 for k, each in enumerate(push))
         return (jacobian.applied(u, push), most + energy, with_row(unknowns, place, z + step)), None

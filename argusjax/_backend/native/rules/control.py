@@ -8,6 +8,7 @@ from argusjax._backend.native.arrays import Array
 from argusjax._backend.native.builder import Builder
 from argusjax._backend.native.ir import Buffer
 from argusjax._backend.native.lower import Equation, checked_dtype, lower, rule
+from argusjax._backend.reverse.flow import scan_counts
 
 _FREE = ("broadcast_in_dim", "empty", "empty2")
 
@@ -118,12 +119,9 @@ def _while(b: Builder, equation: Equation, *operands: Array) -> list[Array]:
 @rule("scan")
 def _scan(b: Builder, equation: Equation, *operands: Array) -> list[Array]:
     body, length = equation.params["jaxpr"], equation.params["length"]
-    # JAX versions name these counts differently, so they are found by comparing ranks.
-    inner = getattr(body, "jaxpr", body)
-    fixed = sum(x.aval.ndim == len(y.shape) for x, y in zip(inner.invars, operands, strict=True))
-    ends = zip(inner.outvars, equation.outvars, strict=True)
-    carried = sum(x.aval.ndim == y.aval.ndim for x, y in ends)
-    shared, start = operands[: fixed - carried], list(operands[fixed - carried : fixed])
+    constants, carried = scan_counts(equation)
+    fixed = constants + carried
+    shared, start = operands[:constants], list(operands[constants:fixed])
     stacked = [arrays.allocated(v.aval.shape, v.aval.dtype) for v in equation.outvars[carried:]]
 
     def step(carry: list[Array], place: ir.Node | int) -> list[Array]:
