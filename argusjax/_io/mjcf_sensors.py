@@ -173,7 +173,7 @@ def _of_load(model: Any, names: Names, sensor: Sensor, body: int) -> Sensor | No
 
 def _unseen(model: Any, own: int) -> list[int]:
     """Return the bodies with geoms that a ray passes: its own, and those that are transparent."""
-    opacity = np.append(model.mat_rgba[:, 3], 0)[model.geom_matid]
+    opacity = np.append(model.mat_rgba[:, 3], [0])[model.geom_matid]
     opaque = np.where(model.geom_matid < 0, model.geom_rgba[:, 3], opacity) > 0
     seen = set(model.geom_bodyid[opaque].tolist()) - {own}
     return sorted(set(model.geom_bodyid.tolist()) - seen)

@@ -87,7 +87,7 @@ def summed(value: T, index: Index, length: int) -> T:
 def looked_up(table: NDArray[Any], index: Index, fill: Any = NONE) -> Any:
     """Return the `rows` of a constant table. A NumPy index gives a NumPy result."""
     if isinstance(index, np.ndarray):
-        return np.append(table, fill)[index]
+        return np.append(table, [fill])[index]
     return rows(jnp.asarray(table, bool if table.dtype == bool else jnp.int32), index, fill)
 
 

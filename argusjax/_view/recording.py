@@ -188,7 +188,7 @@ def record_run(
 
     recording = Recording.__new__(Recording)
     recording._take(sim._declared, sim.model, states(), worlds, len(marks) + 1)
-    recording.times = np.append(marks, ticks) * sim.model.dt
+    recording.times = np.append(marks, [ticks]) * sim.model.dt
     return state, carry, recording
 
 

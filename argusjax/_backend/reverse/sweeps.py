@@ -143,7 +143,9 @@ def _undo_round(loop: Step, values: Values, sums: Values, carry: list[Any], rows
     """Undo one round, from the cotangents of the carry and the rows that it gave."""
     (body,), flags, carried = loop.bodies, _active_carry(loop), iter(carry)
     _undo_body(body, values, sums, [next(carried) if flag else None for flag in flags] + rows)
-    return _strong(cotangents_at(sums, compress(body.inputs, flags)))
+    carry = _strong(cotangents_at(sums, compress(body.inputs, flags)))
+    # The loops that hold searches are those over time, in which a derivative may explode.
+    return list(map(_bounded, carry)) if loop.is_kept or loop.kind == "while" else carry
 
 
 def _undo_scan(step: Step, values: Values, cotangents: Values) -> None:
@@ -220,7 +222,7 @@ def _undo_while(step: Step, later: list[Step], values: Values, cotangents: Value
     def undo_round(tape: list[Any], carry: list[Any], sums: list[Any]) -> Any:
         inner = _named(fed, sums)
         carry = _undo_round(step, values | _named(body.tape, tape), inner, carry, [])
-        return list(map(_bounded, carry)), _strong(cotangents_at(inner, fed))
+        return carry, _strong(cotangents_at(inner, fed))
 
     def backward(now: Any) -> Any:
         rounds, carry, sums = now

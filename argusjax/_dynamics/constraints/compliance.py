@@ -67,7 +67,7 @@ def give_of(
 
 def shape_trees(tree: Topology) -> np.ndarray:
     """Return, for each shape, the number of its tree as declared, or NONE."""
-    return np.append(_link_trees(tree), NONE).astype(np.int32)[shape_links(tree)]
+    return np.append(_link_trees(tree), [NONE]).astype(np.int32)[shape_links(tree)]
 
 
 def tree_masses(tree: Topology, mass: jax.Array) -> jax.Array:

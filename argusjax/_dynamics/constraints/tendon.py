@@ -154,7 +154,7 @@ class TendonConstraint(Constraint):
             table[: len(own), row] = own
         # A spare attachment to nothing keeps the list from being empty.
         listed = np.arange(len(paths.link)) if paths.link.size else np.array([NONE])
-        links = np.append(paths.link, NONE)[listed].astype(np.int32)
+        links = np.append(paths.link, [NONE])[listed].astype(np.int32)
         sides = Side(jnp.asarray(links), [rows(wrenches, listed)])
         return rows(lax.map(lambda a: wrench_jacobian(self.tree, free.factor, [a]), sides), table)
 

@@ -219,7 +219,7 @@ def _jointed_links(tree: Topology) -> np.ndarray:
 def _lineages(tree: Topology) -> np.ndarray:
     """Return a column for each moving link, of the links with a joint that lead down to it."""
     jointed = np.append(tree.of_links("joint") != NONE, False)
-    parents, levels = np.append(tree.of_links("parent"), NONE), [moving_links(tree)]
+    parents, levels = np.append(tree.of_links("parent"), [NONE]), [moving_links(tree)]
     while jointed[above := parents[levels[-1]]].any():
         levels.append(np.where(jointed[above], above, NONE))
     return np.array(levels[::-1])
