@@ -30,8 +30,9 @@ from argusjax._math.solve import GaussJordan, small_inverse
 # Sweeps end when their change falls to this share of the first one's, or after so many. They are
 # also cut short, and the last one is dropped, if it has grown by this factor.
 _SHARE, _MOST_SWEEPS, _DIVERGING = 1e-4, 100, 2.0
-# Each direct solve leaves an error of the square root of the precision.
-_DIRECT_SOLVES = {"float32": 2, "float64": 1}
+# The compliance is this share of a row's own mobility. Much less would magnify what the search has
+# left unsolved among redundant rows. Each of the direct solves cuts its effect by that share.
+_SLIGHT, _DIRECT_SOLVES = 1e-3, 2
 
 
 @record
@@ -46,8 +47,7 @@ class _Slopes:
         return jax.tree.map(lambda a: a.mT, _Slopes(self.own, self.after, self.before))
 
     def softened(self) -> jax.Array:
-        slight = float(jnp.finfo(self.own.dtype).eps) ** 0.5
-        return self.own * (1 - slight) + slight * np.eye(len(self.own), dtype=self.own.dtype)
+        return self.own * (1 - _SLIGHT) + _SLIGHT * np.eye(len(self.own), dtype=self.own.dtype)
 
     def residual(self, right: jax.Array, z: jax.Array, speeds: PerRow) -> jax.Array:
         return right - _times(self.own, z) + _times(self.before, jnp.stack(speeds))
@@ -189,8 +189,8 @@ def _directly(
     for blocks, own in zip(system, slopes, strict=True):
         columns, found = scan_used(gather, None, columns, (blocks.jacobian, own), blocks.used)
         inverses.append(found)
-    factor, rounds = GaussJordan.of(columns), _DIRECT_SOLVES[columns.dtype.name]
-    return lax.scan(refine, (still, zeros_like(right)), length=rounds)[0][1]
+    factor = GaussJordan.of(columns)
+    return lax.scan(refine, (still, zeros_like(right)), length=_DIRECT_SOLVES)[0][1]
 
 
 def _by_sweeps(
