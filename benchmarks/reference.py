@@ -1,6 +1,5 @@
 """The motion that errors are measured from: MuJoCo at a fine step, with hard constraints."""
 
-import math
 from typing import Any
 
 import mujoco
@@ -10,6 +9,9 @@ from benchmarks.engines import _mjmodel
 from benchmarks.models import MODELS, controls
 from benchmarks.settings import PROBE_WORLDS
 
+# The correction is repeated until it changes by less than this speed (m/s), or this many times.
+_SETTLED, _MOST_ROUNDS = 1e-4, 200
+
 
 def coulomb_step(m: mujoco.MjModel, data: mujoco.MjData) -> bool:
     """Step with Coulomb's friction law, and say whether anything touched the floor.
@@ -17,17 +19,35 @@ def coulomb_step(m: mujoco.MjModel, data: mujoco.MjData) -> bool:
     MuJoCo's convex contacts push a sliding body off the surface at its slip speed times the
     friction coefficient, however fine the step: a box that lands at 3 m/s hops by 8 cm. Taking that
     term out of the normal's target (De Saxcé's correction) leaves an inelastic Coulomb contact.
+    It must be the slip after the step, which an impact changes by as much at any step size. So
+    the solve is repeated until that slip is the one that it was given.
     """
     mujoco.mj_step1(m, data)
-    touched = False
-    if data.ncon:
-        contact, target = data.contact, data.efc_aref
-        for i, row in enumerate(contact.efc_address.tolist()):
-            if row >= 0 and contact.dim[i] == 3:
-                target[row] -= contact.friction[i, 0] * math.hypot(target[row + 1], target[row + 2])
-        touched = bool((m.geom_bodyid[contact.geom1] == 0).any())
-    mujoco.mj_step2(m, data)
+    contact = data.contact
+    rough = (contact.efc_address >= 0) & (contact.dim == 3)
+    touched = bool((m.geom_bodyid[contact.geom1] == 0).any())
+    mujoco.mj_fwdActuation(m, data)
+    mujoco.mj_fwdAcceleration(m, data)
+    if not rough.any():
+        mujoco.mj_fwdConstraint(m, data)
+    else:
+        _solve_without_lift(m, data, contact.efc_address[rough], contact.friction[rough, 0])
+    mujoco.mj_Euler(m, data)
     return touched
+
+
+def _solve_without_lift(m: mujoco.MjModel, data: mujoco.MjData, rows: Any, friction: Any) -> None:
+    """`rows` are the contacts' normal rows. MuJoCo's rows are accelerations."""
+    tangents, target = rows[:, None] + (1, 2), data.efc_aref
+    normal, along = target[rows], target[tangents]
+    jacobian, slip = data.efc_J.reshape(-1, m.nv)[tangents], along
+    for _ in range(_MOST_ROUNDS):
+        given = np.hypot(*slip.T)
+        target[rows] = normal - friction * given
+        mujoco.mj_fwdConstraint(m, data)
+        slip = jacobian @ data.qacc - along + data.efc_R[tangents] * data.efc_force[tangents]
+        if np.abs(np.hypot(*slip.T) - given).max() * m.opt.timestep < _SETTLED:
+            return
 
 
 def reference(model: str, substeps: int) -> dict[str, Any]:
