@@ -15,6 +15,8 @@ Array = NDArray[np.floating]
 
 TICK = 1 / 60
 TICKS = 60
+# These seeds give the worlds on which settings are searched, and those that are then compared.
+SEARCHED, COMPARED = 0, 1
 
 
 @dataclass(frozen=True)
@@ -195,12 +197,12 @@ MODELS: dict[str, Callable[[], Model]] = {
 }
 
 
-def controls(model: Model, worlds: int) -> Array:
+def controls(model: Model, worlds: int, seed: int = COMPARED) -> Array:
     """Seeded sinusoids within the model's amplitude, shaped (ticks, worlds, actuators).
 
     A world's controls do not depend on how many worlds there are.
     """
-    draws = np.random.default_rng(0).random((worlds, model.actuators, 3), dtype=np.float32)
+    draws = np.random.default_rng(seed).random((worlds, model.actuators, 3), dtype=np.float32)
     amplitude, hertz, phase = 0.5 + 0.5 * draws[..., 0], 0.5 + draws[..., 1], draws[..., 2]
     time = np.arange(TICKS, dtype=np.float32)[:, None, None] * TICK
     signal: Array = model.amplitude * amplitude * np.sin(2 * np.pi * (hertz * time + phase))

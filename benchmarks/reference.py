@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 
 from benchmarks.engines import _mjmodel
-from benchmarks.models import MODELS, controls
+from benchmarks.models import COMPARED, MODELS, controls
 from benchmarks.settings import PROBE_WORLDS
 
 # The correction is repeated until it changes by less than this speed (m/s), or this many times.
@@ -50,7 +50,7 @@ def _solve_without_lift(m: mujoco.MjModel, data: mujoco.MjData, rows: Any, frict
             return
 
 
-def reference(model: str, substeps: int) -> dict[str, Any]:
+def reference(model: str, substeps: int, seed: int = COMPARED) -> dict[str, Any]:
     """The first worlds' positions up to the horizon, and the share of ticks with floor contact."""
     description = MODELS[model]()
     m = _mjmodel.load(description, substeps, damping_ratio=20.0)
@@ -60,7 +60,7 @@ def reference(model: str, substeps: int) -> dict[str, Any]:
     m.geom_solimp[:, :2] = m.jnt_solimp[:, :2] = 0.999
 
     data, columns = mujoco.MjData(m), _mjmodel.addresses(m, description)
-    inputs = controls(description, PROBE_WORLDS)
+    inputs = controls(description, PROBE_WORLDS, seed)
     positions = np.empty((description.horizon, PROBE_WORLDS, len(columns)), np.float32)
     on_floor = np.zeros(positions.shape[:2], bool)
     for world in range(PROBE_WORLDS):

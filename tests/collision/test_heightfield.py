@@ -63,7 +63,7 @@ def searched(kind, *given):
             found.append(search_cells(*given))
             return found[0]
 
-        with patch.multiple(heightfield, search_cells=spy, _points=heightfield._points.fun):
+        with patch.multiple(heightfield, search_cells=spy):
             return manifold(kind, *given), found[0]
 
     return jax.vmap(one_world, AXES)(*given)

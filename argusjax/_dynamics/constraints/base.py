@@ -88,12 +88,18 @@ class Blocks:
     model: ConstraintModel
     warm_start: PerRow
     used: jax.Array | int  # Only this many of the blocks are in use.
+    # A stiff system's tolerance applies to each block's error times this. None stands for ones.
+    strictness: jax.Array | None = None
 
     def velocities(self, u: ScaledVelocity) -> PerRow:
         def read(u: ScaledVelocity, _: None, jacobian: Jacobian) -> tuple[None, PerRow]:
             return None, jacobian.velocities(u)
 
         return scan_used(read, u, None, self.jacobian, self.used)[1]
+
+
+def weighed(error: jax.Array, strictness: jax.Array | None) -> jax.Array:
+    return error if strictness is None else error * strictness
 
 
 def any_indexed(system: list[Blocks]) -> jax.Array:
@@ -107,6 +113,7 @@ class Built:
     is_stiff: jax.Array | bool = True  # They may pass a load through something light.
     details: Any = None  # This is kept for `Constraint.apply`.
     may_stall: jax.Array | bool = False  # They are stiff if the sweeps make no headway.
+    is_heap: jax.Array | bool = False  # They are so many that more sweeps beat Newton's method.
 
 
 @record

@@ -100,7 +100,7 @@ class ShapeSprings:
 
         thin = jnp.minimum(jnp.minimum(size.x, size.y), size.z)
         long = jnp.maximum(jnp.maximum(size.x, size.y), size.z)
-        stands = (group != NONE) & ~_is_jointed(tree) & (tree.of_shapes("kind") != "capsule")
+        stands = (group != NONE) & ~is_jointed(tree) & (tree.of_shapes("kind") != "capsule")
         share = thin * thin / jnp.where(stands, long * _DEPTH, 1)
         return ShapeSprings(softness, jnp.where(stands, jnp.minimum(share, 1), 1))
 
@@ -113,8 +113,8 @@ def next_springs(
     tree: Topology, h: jax.Array, pairs: jax.Array, impulses: jax.Array, softness: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     """Return `Slots.sinking` and `Slots.softness`, from each contact's pair and normal impulse."""
-    is_jointed = _is_jointed(tree)
-    loose = ~(is_jointed[tree.pairs.first] | is_jointed[tree.pairs.second])
+    jointed = is_jointed(tree)
+    loose = ~(jointed[tree.pairs.first] | jointed[tree.pairs.second])
     if not loose.any():
         return jnp.zeros_like(softness), softness * _POINTS
     load, points = _pair_loads(pairs, impulses)
@@ -142,7 +142,7 @@ def _pair_loads(pairs: jax.Array, impulses: jax.Array) -> tuple[jax.Array, jax.A
     return lax.scan(spread, start, (pairs, so_far), reverse=True)[1]
 
 
-def _is_jointed(tree: Topology) -> np.ndarray:
+def is_jointed(tree: Topology) -> np.ndarray:
     return (tree.jointable & tree.bodies_are("dynamic"))[tree.of_shapes("body")]
 
 

@@ -34,6 +34,7 @@ from argusjax._dynamics.constraints.contact_excess import (
     struck_reach,
 )
 from argusjax._dynamics.constraints.friction_axes import row_directions
+from argusjax._dynamics.constraints.heaps import strictness_of
 from argusjax._dynamics.forces.contact_points import ContactPoints, adhesive_reach, no_points
 from argusjax._dynamics.joints.holding import driven_wheels
 from argusjax._dynamics.tree.colliders import place_shapes, read_colliders, shape_links
@@ -117,11 +118,14 @@ class ContactConstraint(Constraint):
         used = jnp.minimum(found.count, tree.contact_budget)
         build = partial(contact_block, tree)
         jacobian, model, start, frames = scan_used(build, inputs, None, slots, used)[1]
-        blocks = Blocks(jacobian, model, start, used)
+        is_heap, strictness = strictness_of(frames.loose, h.dtype)
+        blocks = Blocks(jacobian, model, start, used, strictness)
         overflowed = found.crowded | (found.count > used)
         excess = jnp.maximum(found.excess, crowding_excess(overflowed, h, self.unsplit_h))
         details = frames, overflowed, excess
-        return Built(blocks, used > 0, frames.is_stiff.any(), details, frames.is_light.any())
+        return Built(
+            blocks, used > 0, frames.is_stiff.any(), details, frames.is_light.any(), is_heap
+        )
 
     def apply(
         self, now: MidstepState, built: Built, solved: Solved, memory: ContactMemory

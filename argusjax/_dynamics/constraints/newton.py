@@ -15,7 +15,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from argusjax._dynamics.constraints.base import Blocks, ConstraintModel
+from argusjax._dynamics.constraints.base import Blocks, ConstraintModel, weighed
 from argusjax._dynamics.constraints.gauss_seidel import Iterate
 from argusjax._dynamics.constraints.hessian import Stiffness, inner, solve_hessian, stepped
 from argusjax._dynamics.tree.jacobians import Jacobian, PerRow, ScaledVelocity
@@ -83,7 +83,7 @@ def converged(
         for blocks, center in zip(system, now.centers, strict=True):
             shared, inputs = (
                 (now.before, now.since, tolerance, give),
-                (blocks.jacobian, blocks.model, center),
+                (blocks.jacobian, blocks.model, center, blocks.strictness),
             )
             sums, (motion, anew) = scan_used(_evaluate, shared, sums, inputs, blocks.used)
             springs.append(_Spring(blocks.model, center.impulses, *motion))
@@ -91,7 +91,8 @@ def converged(
         imbalance, error, load = sums
         unbalanced = zero
         for blocks in system:
-            unbalanced = scan_used(_fastest, imbalance, unbalanced, blocks.jacobian, blocks.used)[0]
+            rows = blocks.jacobian, blocks.strictness
+            unbalanced = scan_used(_fastest, imbalance, unbalanced, rows, blocks.used)[0]
         allowed = jnp.maximum(error, tolerance) + _ROUNDINGS * jnp.finfo(zero.dtype).eps * load
 
         def step() -> _Search:
@@ -127,10 +128,12 @@ def _size(rows: PerRow) -> jax.Array:
     return reduce(jnp.add, map(jnp.abs, rows))
 
 
-def _evaluate(shared: Any, sums: Any, block: tuple[Jacobian, ConstraintModel, _Center]) -> Any:
+def _evaluate(shared: Any, sums: Any, block: tuple[Jacobian, ConstraintModel, _Center, Any]) -> Any:
     """Add a spring's impulses to the imbalance, and keep the largest error and the largest load."""
     (*velocities, tolerance, give), (imbalance, error, most_load) = shared, sums
-    jacobian, model, center = block
+    jacobian, model, center, strictness = block
+    if strictness is not None:
+        tolerance, give = tolerance / strictness, give / strictness
     before, since = map(jacobian.velocities, velocities)
     load = _size(model.response(center.impulses))
     softness = jnp.minimum(give / (load + _LEAST_LOAD), center.softness)
@@ -140,15 +143,16 @@ def _evaluate(shared: Any, sums: Any, block: tuple[Jacobian, ConstraintModel, _C
     # The error is the spring's stretch, and how far the model has moved from where it was taken.
     stretch = softness * _size(model.response(tuple(map(jnp.subtract, impulses, center.impulses))))
     moved = 0 if model.is_convex else masked(_size(impulses) > 0, _size(since))
-    error = jnp.maximum(error, stretch + moved)
+    error = jnp.maximum(error, weighed(stretch + moved, strictness))
     is_slow = stretch > jnp.maximum(tolerance, center.stretch / 4)
     anew = _Center(impulses, jnp.where(is_slow, softness / _STIFFENING, softness), stretch)
     sums = jacobian.applied(imbalance, impulses), error, jnp.maximum(most_load, load)
     return sums, ((before, since, softness), anew)
 
 
-def _fastest(u: ScaledVelocity, most: jax.Array, jacobian: Jacobian) -> tuple[jax.Array, None]:
-    return jnp.maximum(most, _size(jacobian.velocities(u))), None
+def _fastest(u: ScaledVelocity, most: jax.Array, block: Any) -> tuple[jax.Array, None]:
+    jacobian, strictness = block
+    return jnp.maximum(most, weighed(_size(jacobian.velocities(u)), strictness)), None
 
 
 def _newton_step(

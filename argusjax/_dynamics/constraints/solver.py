@@ -34,6 +34,7 @@ _FAILED, _RESCUE_SWEEPS = 0.02, 26
 _STIFF_TOLERANCE, _STIFF_SHARE, _STIFF_MOST = 3e-5, 1e-3, 3e-4
 # Any other has not stalled while its error is below this.
 _STALLED_SPEED = 3e-3
+_HEAP_SWEEPS = 48  # A heap may take this many sweeps.
 _NEWTON_STEPS = 40
 # A tick starts with this credit of Newton steps. A solve takes none once that is spent, and earns
 # one. A failure spends it all, so contradictory constraints are not paid for in every substep.
@@ -47,6 +48,7 @@ class Difficulty:
     acts: jax.Array
     is_stiff: jax.Array
     may_stall: jax.Array
+    is_heap: jax.Array
     credit: jax.Array
 
 
@@ -67,18 +69,19 @@ def _search(
 ) -> tuple[list[Solved], jax.Array]:
     acts, is_stiff, none = difficulty.acts, difficulty.is_stiff, jnp.int32(0)
     effort = _EFFORTS[rest.dense.dtype.name]
+    usual = jnp.where(difficulty.is_heap, jnp.int32(_HEAP_SWEEPS), effort.sweeps)
 
     def strict_tolerance(errors: Errors) -> jax.Array:
         return jnp.minimum(_STIFF_TOLERANCE + _STIFF_SHARE * errors.first, _STIFF_MOST)
 
     def is_enough(errors: Errors) -> jax.Array:
-        is_exact = ~is_stiff | (errors.last <= strict_tolerance(errors))
+        is_exact = ~is_stiff | (errors.strict <= strict_tolerance(errors))
         return is_exact & (errors.last <= effort.tolerance + effort.share * errors.first)
 
     def needs_newton(errors: Errors) -> jax.Array:
         stalled = errors.last > jnp.maximum(effort.stalled * errors.first, _STALLED_SPEED)
         return jnp.where(
-            is_stiff, errors.last > strict_tolerance(errors), stalled & difficulty.may_stall
+            is_stiff, errors.strict > strict_tolerance(errors), stalled & difficulty.may_stall
         )
 
     def in_full(impulses: list[PerRow], sweeps: jax.Array, errors: Errors) -> Any:
@@ -92,13 +95,13 @@ def _search(
             impulses, error, taken = lax.cond(
                 again,
                 lambda: newton.converged(
-                    system, now, own.last, strict_tolerance(own), _NEWTON_STEPS
+                    system, now, own.strict, strict_tolerance(own), _NEWTON_STEPS
                 ),
-                lambda: (now.impulses, own.last, none),
+                lambda: (now.impulses, own.strict, none),
             )
             # Contradictory constraints have no solution, and their multipliers only grow.
             impulses = select(error < _FAILED, impulses, now.impulses)
-            sweeps = effort.sweeps + masked(~(error < _FAILED), jnp.int32(_RESCUE_SWEEPS))
+            sweeps = usual + masked(~(error < _FAILED), jnp.int32(_RESCUE_SWEEPS))
             taken = jnp.where(again & ~(error < _FAILED), difficulty.credit + _NEWTON_STEPS, taken)
             return again, False, Iterate(impulses, now.velocity), sweeps, steps + taken
 
@@ -106,10 +109,10 @@ def _search(
         _, _, end, _, steps = lax.while_loop(lambda search: search[0], once, start)
         return _solved(system, end), steps
 
-    warm, sweeps = [blocks.warm_start for blocks in system], masked(acts, jnp.int32(effort.sweeps))
+    warm, sweeps = [blocks.warm_start for blocks in system], masked(acts, usual)
     if not one_piece:
         zero = jnp.zeros((), rest.dense.dtype)
-        return in_full(warm, sweeps, Errors(zero, zero))
+        return in_full(warm, sweeps, Errors(zero, zero, zero))
     indexed = any_indexed(system)
     start = started(system, warm, ScaledVelocity(rest.dense, None))
     now, errors = relaxed(system, start, masked(~indexed, sweeps), is_enough)

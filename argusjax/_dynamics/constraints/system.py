@@ -97,10 +97,9 @@ def solve_constraints(
             each.build(now, free, memory, found)
             for (each, memory), found in zip(pairs, detected, strict=True)
         ]
-        acts = jnp.asarray(reduce(or_, (own.acts for own in built)))
-        is_stiff = jnp.asarray(reduce(or_, (own.is_stiff for own in built)))
-        may_stall = jnp.asarray(reduce(or_, (own.may_stall for own in built)))
-        difficulty = Difficulty(acts, is_stiff, may_stall, last.credit)
+        flags = zip(*((a.acts, a.is_stiff, a.may_stall, a.is_heap) for a in built), strict=True)
+        acts, is_stiff, may_stall, is_heap = (jnp.asarray(reduce(or_, each)) for each in flags)
+        difficulty = Difficulty(acts, is_stiff, may_stall, is_heap, last.credit)
         rest = at_rest(tree, now.time.dtype)
         system = [own.blocks for own in built]
         solved, credit = solve_blocks(system, rest, difficulty, is_one_piece(tree))
