@@ -47,7 +47,8 @@ def load_handler(code: bytes) -> Any:
 def module_text(program: Program, lanes: int, processor: Processor) -> tuple[str, int]:
     """Return the kernel and its handler as LLVM IR, and the bytes of scratch for one thread."""
     block = kernel.build(program)
-    layout = Layout(lanes, lanes, staggers=True, masks_stores="+avx512f" in processor.features)
+    is_wide = "+avx512f" in processor.features
+    layout = Layout(lanes, lanes, staggers=True, masks_stores=is_wide, gathers=is_wide)
     masked = mark_varying(block) if lanes > 1 else set()
     hoist_stores(block)
     sink_loads(block)

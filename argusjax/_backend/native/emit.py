@@ -27,6 +27,7 @@ class Layout:
     space: str = ""  # All arrays are in this LLVM address space.
     staggers: bool = False  # Buffers are padded so as not to compete for the same cache sets.
     masks_stores: bool = False  # The processor has a masked store that is faster than blending.
+    gathers: bool = False  # It has instructions that gather and scatter.
 
     @property
     def pointer(self) -> str:
@@ -53,6 +54,24 @@ def _literal(value: np.generic) -> str:
     return str(-int(value) if value.dtype == BOOL else int(value))
 
 
+def _parts(index: Node) -> tuple[Node, list[Node]]:
+    """Split an index that varies into the term that does, and terms that all lanes share."""
+    if index.op != "add" or all(arg.varying for arg in index.args):
+        return index, []
+    shared, own = sorted(index.args, key=lambda arg: arg.varying)
+    own, others = _parts(own)
+    return own, [*others, shared]
+
+
+def _scattered_indices(program: ir.Block) -> dict[Node, dict[bool, list[str]]]:
+    """Find the varying terms of indices, and whether the buffers that they index vary."""
+    found: dict[Node, dict[bool, list[str]]] = {}
+    for each in ir.walk(program):
+        if isinstance(each, Node) and each.buffer and each.index and each.index.varying:
+            found.setdefault(_parts(each.index)[0], {})[each.buffer.varying] = []
+    return found
+
+
 class Emitter:
     """A writer of the LLVM instructions that step one group of worlds.
 
@@ -77,6 +96,8 @@ class Emitter:
         self._progress: dict[Node, str] = {}
         self._stride = 4 * layout.side_by_side
         self._count = 0
+        # Without such instructions, each lane's index is moved to a scalar once, for all accesses.
+        self._lanes_of = {} if layout.gathers else _scattered_indices(program)
         self.scratch = plan_scratch(program, self._bytes)
         if self.scratch >= 2**31:  # Offsets are 32 bits wide.
             raise UnsupportedError(f"a step that needs {self.scratch / 2**30:.0f} GiB of scratch")
@@ -172,6 +193,8 @@ class Emitter:
                     self._store(each)
                 else:
                     self._names[each] = self._load(each) if each.op == "load" else self._op(each)
+                    for interleaved, places in self._lanes_of.get(each, {}).items():
+                        places[:] = self._scalars(self._in_elements(each, interleaved))
             elif isinstance(each, ir.Loop):
                 self._loop(each, 0)
             elif isinstance(each, ir.While):
@@ -238,26 +261,47 @@ class Emitter:
                 self.globals[name] = f"{name} = private {self._layout.space} constant {table}"
         return self._names[buffer]
 
-    def _address(self, access: Node) -> tuple[str, bool]:
-        """Return the typed pointer of a load or store, and whether each lane has its own."""
+    def _address(self, access: Node) -> list[str]:
+        """Return the typed pointer of an access. A gather has a vector of them, or one a lane."""
         buffer, index, pointer = access.buffer, access.index, self._layout.pointer
         base, spacing = self._base(buffer), self._spacing(buffer)
         if buffer.in_register:
-            return f"ptr {base}", False
-        if index is not None and not index.varying:
-            size, steps = self._scaled(index, spacing)
+            return [f"ptr {base}"]
+        own, shared = _parts(index) if index and index.varying else (None, [index] * bool(index))
+        if own and self._layout.gathers:
+            own, shared = index, []
+        for term in filter(None, shared):
+            size, steps = self._scaled(term, spacing)
             base = self._reused(f"getelementptr [{size} x i8], {pointer} {base}, {steps}")
-        if offset := buffer.start + access.offset * spacing:
-            base = self._reused(f"getelementptr i8, {pointer} {base}, i32 {offset}")
-        if index is None or not index.varying:
-            return f"{pointer} {base}", False
-        steps, indices = self._use(index, True), self._type(INDEX, True)
-        if buffer.varying:
-            own = ", ".join(f"i32 {lane}" for lane in range(self._layout.lanes))
-            steps = self._reused(f"mul {indices} {steps}, splat (i32 {self._layout.lanes})")
-            steps = self._reused(f"add {indices} {steps}, <{own}>")
-        each = f"getelementptr {scalar_type(buffer.dtype)}, ptr {base}, {indices} {steps}"
-        return f"{self._vector('ptr')} {self._reused(each)}", True
+        offset, element = buffer.start + access.offset * spacing, scalar_type(buffer.dtype)
+
+        def moved(base: str) -> str:
+            step = f"getelementptr i8, {pointer} {base}, i32 {offset}"
+            return self._reused(step) if offset else base
+
+        if own is None:
+            return [f"{pointer} {moved(base)}"]
+        if self._layout.gathers:
+            steps = f"{self._type(INDEX, True)} {self._in_elements(own, buffer.varying)}"
+            each = self._reused(f"getelementptr {element}, ptr {moved(base)}, {steps}")
+            return [f"{self._vector('ptr')} {each}"]
+        places = self._lanes_of[own][buffer.varying]
+        starts = (self._reused(f"getelementptr {element}, ptr {base}, i64 {a}") for a in places)
+        return [f"ptr {moved(start)}" for start in starts]
+
+    def _in_elements(self, index: Node, interleaved: bool) -> str:
+        """Return each lane's place in a buffer, which may interleave the lanes."""
+        steps, indices, lanes = self._use(index, True), self._type(INDEX, True), self._layout.lanes
+        if not interleaved:
+            return steps
+        own = ", ".join(f"i32 {lane}" for lane in range(lanes))
+        steps = self._reused(f"mul {indices} {steps}, splat (i32 {lanes})")
+        return self._reused(f"add {indices} {steps}, <{own}>")
+
+    def _scalars(self, places: str) -> list[str]:
+        indices, lanes = self._type(INDEX, True), range(self._layout.lanes)
+        words = (self._value(f"extractelement {indices} {places}, i32 {lane}") for lane in lanes)
+        return [self._value(f"zext i32 {word} to i64") for word in words]
 
     def _scaled(self, index: Node, spacing: int) -> tuple[int, str]:
         """Return a size and a typed count whose product is the index's offset in bytes."""
@@ -268,8 +312,15 @@ class Emitter:
         return spacing, f"i32 {self._use(index, False)}"
 
     def _load(self, access: Node) -> str:
-        buffer, (address, scattered) = access.buffer, self._address(access)
+        buffer, (address, *others) = access.buffer, self._address(access)
+        scattered = access.index is not None and access.index.varying
         type_ = self._type(buffer.dtype, buffer.varying or scattered)
+        if others:
+            value, element = "poison", scalar_type(buffer.dtype)
+            for lane, own in enumerate([address, *others]):
+                loaded = f"{element} {self._value(f'load {element}, {own}')}"
+                value = self._value(f"insertelement {type_} {value}, {loaded}, i32 {lane}")
+            return value
         if scattered:
             name = f"@llvm.masked.gather.{self._suffix(buffer.dtype, True)}.v{self._layout.lanes}p0"
             rest = self._for_all_lanes(address)
@@ -280,14 +331,19 @@ class Emitter:
         return self._value(f"load {type_}, {address}{fixed}")
 
     def _store(self, access: Node) -> None:
-        buffer, (address, scattered) = access.buffer, self._address(access)
+        buffer, (address, *others) = access.buffer, self._address(access)
         type_ = self._type(buffer.dtype, buffer.varying)
         value = self._use(access.args[0], buffer.varying)
         if access in self._masked:
             assert self._mask is not None
             flags, old = self._flags(self._mask, True), self._load(access)
             value = self._value(f"select {flags}, {type_} {value}, {type_} {old}")
-        if scattered:
+        if others:
+            for lane, own in enumerate([address, *others]):
+                part = self._value(f"extractelement {type_} {value}, i32 {lane}")
+                self.lines.append(f"store {scalar_type(buffer.dtype)} {part}, {own}")
+            return
+        if access.index is not None and access.index.varying:
             name = (
                 f"@llvm.masked.scatter.{self._suffix(buffer.dtype, True)}.v{self._layout.lanes}p0"
             )
