@@ -6,6 +6,8 @@ say how much of each there is. This takes the amounts that leave the least sum o
 which is what joints of equal, great stiffness would do.
 """
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 
@@ -43,7 +45,7 @@ def shared_evenly(
         on_roots = masked(links.free, (loads.angular * per_length, loads.linear))
         matrix = gram((jacobian.along, on_roots))
         states = identity - jax.vmap(FactoredDense.of(matrix, least).solve)(matrix)
-        states = masked((dot(states, identity) > 0.5)[:, None], states)
+        is_state = dot(states, identity) > 0.5
 
         def on_joints(state: jax.Array) -> Spatial:
             stress = jax.tree.map(lambda unit: dot(unit, state[:, None]), loads)
@@ -52,10 +54,15 @@ def shared_evenly(
         def weighted(load: Spatial) -> Spatial:
             return Spatial(load.angular * (rows(per_length, index) * (1 / _WIDTH)), load.linear)
 
-        stresses = jax.vmap(on_joints)(states)
-        matrix = gram(weighted(stresses))
-        factored = FactoredDense.of(matrix, least + dot(matrix, identity) * _REDUNDANT)
-        amounts = factored.solve(weighted(stresses).dot(weighted(reactions)).sum(axis=1))
-        return reactions - jax.tree.map(lambda each: dot(each, amounts[:, None]), stresses)
+        def relieved() -> Spatial:
+            stresses = jax.lax.map(
+                lambda row: if_needed(row[0], partial(on_joints, row[1])), (is_state, states)
+            )
+            matrix = gram(weighted(stresses))
+            factored = FactoredDense.of(matrix, least + dot(matrix, identity) * _REDUNDANT)
+            amounts = factored.solve(weighted(stresses).dot(weighted(reactions)).sum(axis=1))
+            return reactions - jax.tree.map(lambda each: dot(each, amounts[:, None]), stresses)
+
+        return if_needed(is_state.any(), relieved, reactions)
 
     return if_needed(rows(links.jointed, weld_ends(tree, links)[0]).any(), shared, reactions)

@@ -19,7 +19,7 @@ from argusjax._dynamics.tree.loops import unflattened, weld_loads
 from argusjax._dynamics.tree.traversal import inward_pass
 from argusjax._math.indexing import rows
 from argusjax._math.lists import dot
-from argusjax._math.records import masked, record
+from argusjax._math.records import if_needed, masked, record
 from argusjax._math.solve import TINY, square_root
 from argusjax._math.spatial import Spatial
 
@@ -59,6 +59,14 @@ class LoopJacobian:
 
 
 def gram(parts: Any) -> jax.Array:
-    """Return the inner products of the rows, summed over the `(rows, columns)` arrays given."""
-    columns = jnp.concatenate([part.T for part in jax.tree.leaves(parts)])
-    return dot(columns[:, :, None], columns[:, None, :])
+    """Return the inner products of the rows, summed over `(rows, columns)` arrays of one shape."""
+    blocks = jnp.stack([part.T for part in jax.tree.leaves(parts)], axis=1)
+
+    # In a large scene most links are in no loop, and their columns are zero.
+    def add(total: jax.Array, block: jax.Array) -> tuple[jax.Array, None]:
+        def added() -> jax.Array:
+            return total + dot(block[:, :, None], block[:, None, :])
+
+        return if_needed((block != 0).any(), added, total), None
+
+    return jax.lax.scan(add, jnp.zeros(blocks.shape[2:] * 2, blocks.dtype), blocks)[0]
