@@ -205,7 +205,9 @@ class GaussJordan:
             columns, is_spent = now
             column = row_at(columns, place)
             best = jnp.argmax(jnp.where(is_spent, -1, jnp.abs(column))).astype(jnp.int32)
-            step = GaussJordan(column, best, _inverse_unless_tiny(take(column, best)))
+            # A view of the matrix would keep the loop below from updating that in place.
+            others = masked(rows != best, column)
+            step = GaussJordan(others, best, _inverse_unless_tiny(take(column, best)))
 
             def reduce(later: jax.Array, columns: jax.Array) -> jax.Array:
                 return with_row(columns, later, step._applied(row_at(columns, later)))

@@ -38,6 +38,7 @@ from argusjax._dynamics.constraints.heaps import strictness_of
 from argusjax._dynamics.forces.contact_points import ContactPoints, adhesive_reach, no_points
 from argusjax._dynamics.joints.holding import driven_wheels
 from argusjax._dynamics.tree.colliders import place_shapes, read_colliders, shape_links
+from argusjax._math.derivatives import kept
 from argusjax._math.indexing import NONE, rows, summed, take
 from argusjax._math.lists import add_at, scan_used
 from argusjax._math.records import if_needed, masked, record, scaled, zeros_like
@@ -86,7 +87,7 @@ class ContactConstraint(Constraint):
         reach += if_needed(is_split, lambda: struck_reach(shapes, now.h))
         if adhesive_reach(tree):
             reach = jnp.maximum(reach, adhesive_reach(tree))
-        near = near_pairs(tree, now.h, shapes, colliders.enabled, reach)
+        near = kept(near_pairs(tree, now.h, shapes, colliders.enabled, reach))
         return jnp.stack([counts[-1] for counts in near]).any(), (shapes, arms, near, reach)
 
     def build(
@@ -214,10 +215,10 @@ def _warm_start(shared: Any, _: None, contact: tuple[ContactFrame, Any, jax.Arra
     """Return a contact's impulses in the world's axes, its softness, and whether it creeps."""
     (h, shaken, springs), (frame, (normal, y, z, *turning), slides) = shared, contact
     loosened = take(shaken, frame.shapes).any() & ~slides
-    kept = jnp.where(loosened, 1 / (1 + _SHAKING_RATE * h), jnp.ones_like(y))
+    share = jnp.where(loosened, 1 / (1 + _SHAKING_RATE * h), jnp.ones_like(y))
     to_world = frame.axes.transposed()
     torque = to_world @ Vec3(*turning) if turning else None
-    impulse = to_world @ Vec3(normal, y * kept, z * kept)
+    impulse = to_world @ Vec3(normal, y * share, z * share)
     return None, (impulse, torque, springs.between(frame.shapes), loosened)
 
 
