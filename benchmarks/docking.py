@@ -13,7 +13,7 @@ import numpy as np
 import argusjax as aj
 from benchmarks import process
 
-TARGET = 1.5
+TARGET = 1.3
 TICKS = 120
 SCENES = ("bare", "arm", "carried")
 _BLOCK = aj.Box(size=(0.2, 0.3, 0.1))

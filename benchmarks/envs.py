@@ -10,7 +10,7 @@ import numpy as np
 from argusjax import envs
 from benchmarks import process
 
-TARGET = 1.25
+TARGET = 1.15
 # The windows are short, so that the bare physics stays near the states that the environment has.
 WINDOW, WINDOWS = 6, 40
 

@@ -1,4 +1,4 @@
-"""Measure gradients of the chain: their cost in forward passes, against MJX, and their memory."""
+"""Measure gradients: their cost in forward passes, their accuracy through contacts, their memory."""
 
 import argparse
 from collections.abc import Callable
@@ -14,9 +14,12 @@ from benchmarks.report import table
 from benchmarks.settings import COMMON_SUBSTEPS, DEFAULT_MODEL, PROBE_WORLDS, Setting
 
 WORLDS, LONG_TICKS = 1024, 2000
-MOST_PASSES, LEAST_RATIO, MOST_BYTES = 4.5, 5.0, 2 * 2**30
+MOST_PASSES, LEAST_RATIO, MOST_BYTES = 3.5, 5.0, 2 * 2**30
 FIRST_SECONDS = 10.0  # from reading the MJCF to the first gradient, with no compiled code on disk
-PARTS = ("speed", "mjx", "rollout", "step")
+PARTS = ("speed", "mjx", "rollout", "step", "ant", "go1")
+# The robots' gradients are taken in float64, over this many ticks, and have targets of their own.
+ROBOT_TICKS, ROBOT_PASSES, ROBOT_SECONDS, ROBOT_SHARE = 10, 5.0, 30.0, 0.9
+_ROBOT_WORLDS, _NUDGE, _DIRECTIONS = 256, 1e-6, 8
 
 # With more than one iteration, MJX's solver is a loop that reverse mode cannot differentiate.
 SETTINGS = {
@@ -76,6 +79,42 @@ def gradient_speed(engine: str, worlds: int, **options: Any) -> dict[str, Any]:
         "passes": median(both / one for one, both in rounds),
         "compile_seconds": compile_seconds,
         "first_seconds": first_seconds,
+    }
+
+
+def through_contacts(model: str) -> dict[str, Any]:
+    """Differentiate a standing robot's last positions by its controls, and check each world."""
+    import jax
+
+    from benchmarks.engines.argusjax import program
+
+    jax.config.update("jax_enable_x64", True)
+    description, start = MODELS[model](), perf_counter()
+    run, state = program(description, SETTINGS["argusjax"], _ROBOT_WORLDS)
+    inputs = controls(description, _ROBOT_WORLDS)[:ROBOT_TICKS].astype(float)
+
+    @jax.jit
+    def losses(inputs: jax.Array, state: Any) -> jax.Array:
+        return (run(state, inputs)[-1] ** 2).sum(axis=1)
+
+    gradient, compile_seconds = _compiled(jax.grad(lambda *a: losses(*a).sum()), inputs, state)
+    _checked(slopes := np.asarray(gradient()))
+    first_seconds = perf_counter() - start
+    forward, _ = _compiled(losses, inputs, state)
+    rounds = [(_timed(forward), _timed(gradient)) for _ in range(15)]
+
+    directions = np.random.default_rng(0).normal(size=(_DIRECTIONS, *inputs.shape))
+    ends = [[losses(inputs + sign * _NUDGE * a, state) for a in directions] for sign in (1, -1)]
+    differences = np.subtract(*np.array(ends)) / (2 * _NUDGE)
+    misses = np.linalg.norm((directions * slopes).sum(axis=(1, 3)) - differences, axis=0)
+    errors = misses / np.linalg.norm(differences, axis=0)
+    return {
+        "speed": _ROBOT_WORLDS * ROBOT_TICKS * TICK / min(seconds for _, seconds in rounds),
+        "passes": median(both / one for one, both in rounds),
+        "compile_seconds": compile_seconds,
+        "first_seconds": first_seconds,
+        "share": float(np.mean(errors < 0.01)),
+        "median_error": float(np.median(errors)),
     }
 
 
@@ -160,6 +199,13 @@ def main() -> None:
         long = measured(f"argusjax, {name}", "gradients.gradient_memory", through=through)
         if long and (peak := long["peak_bytes"]):
             judge(f"GiB for a {name}", peak / 2**30, f"< {MOST_BYTES / 2**30:g}", peak < MOST_BYTES)
+    for name in (part for part in ("ant", "go1") if part in args.parts):
+        if own := measured(f"argusjax, {name}", "gradients.through_contacts", model=name):
+            passes, first, share = own["passes"], own["first_seconds"], own["share"]
+            judge(f"{name}: passes", passes, f"<= {ROBOT_PASSES:g}", passes <= ROBOT_PASSES)
+            judge(f"{name}: seconds to it", first, f"<= {ROBOT_SECONDS:g}", first <= ROBOT_SECONDS)
+            what = f"{name}: worlds within 1% (median {own['median_error']:.0e})"
+            judge(what, share, f">= {ROBOT_SHARE:g}", share >= ROBOT_SHARE)
     print(f"\n{table(['Gradient', 'Speed', 'Passes', 'Compile, s', 'Peak, MiB', ''], rows)}")
     print(f"\n{table(['Target', 'Measured', 'Bound', ''], verdicts)}")
 

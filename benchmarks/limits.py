@@ -1,31 +1,39 @@
 """How far the step is from what the hardware can do."""
 
 import argparse
-import math
 from collections.abc import Callable
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
+from unittest.mock import patch
 
 import jax
 import jax.numpy as jnp
-from jax.extend import core
+import numpy as np
 
 import argusjax as aj
+from argusjax import _step
+from argusjax._backend import update
+from argusjax._backend.native import ir, kernel
+from argusjax._backend.primitive import in_each_world
+from argusjax._backend.program import Aval, Program
 from benchmarks import process
 from benchmarks.engines.argusjax import load
 from benchmarks.models import MODELS, controls
-from benchmarks.settings import COMMON_SUBSTEPS, PLANS
+from benchmarks.report import table
+from benchmarks.settings import COMMON_SUBSTEPS
 
-_ARITHMETIC = {"add", "sub", "mul", "div", "sqrt", "max", "min", "square", "integer_pow"}
-# A count of operations would be far off for contacts, whose work depends on the state.
-_CHAINS = ("chain8", "chain100")
-_TICKS = 20
+_OPERATIONS = {"add": 1, "sub": 1, "mul": 1, "div": 1, "sqrt": 1, "multiply_add": 2}
+_FLOAT = np.dtype(np.float32)
+_WORLDS, _TICKS = 512, 20
 
 
 def _simulation(model: str) -> aj.Simulation:
-    description, worlds = MODELS[model](), PLANS[model].worlds
-    sim = aj.Simulation(load(description, COMMON_SUBSTEPS), worlds=worlds)
-    sim.set_controls(controls(description, worlds)[0])
+    description = MODELS[model]()
+    sim = aj.Simulation(load(description, COMMON_SUBSTEPS), worlds=_WORLDS)
+    if description.keyframe:
+        sim.reset(keyframe=description.keyframe)
+    sim.set_controls(controls(description, _WORLDS)[0])
     return sim
 
 
@@ -38,47 +46,85 @@ def _best(call: Callable[[], Any]) -> float:
     return min(times)
 
 
-def _operations(jaxpr: Any) -> int:
-    """A world has at least so many: a search counts as one pass, and a branch as its cheapest."""
-    count = 0
-    for equation in jaxpr.eqns:
-        inner = [_operations(each) for each in core.jaxprs_in_params(equation.params)]
-        if equation.primitive.name == "in_each_world":
-            inner = [_operations(equation.params["program"].jaxpr().jaxpr)]
-        if equation.primitive.name in _ARITHMETIC:
-            aval = equation.outvars[0].aval
-            count += math.prod(aval.shape) * jnp.issubdtype(aval.dtype, jnp.floating)
-        count += (min if equation.primitive.name == "cond" else sum)(inner) * equation.params.get(
-            "length", 1
+def _counting(block: ir.Block) -> ir.Block:
+    """Make a kernel's last result the number of float operations that the world has needed."""
+    total = ir.Buffer(1, _FLOAT, in_register=True)
+
+    def access(op: str, buffer: ir.Buffer, *args: ir.Node) -> ir.Node:
+        return ir.Node(op, args, _FLOAT, buffer=buffer)
+
+    def constant(value: int) -> ir.Node:
+        return ir.Node("constant", (), _FLOAT, np.float32(value))
+
+    for own in [block, *(inner for each in ir.walk(block) for inner in ir.blocks_of(each))]:
+        floats = [each for each in own if isinstance(each, ir.Node) and each.dtype == _FLOAT]
+        if count := sum(_OPERATIONS.get(each.op, 0) for each in floats):
+            more = ir.Node("add", (before := access("load", total), constant(count)), _FLOAT)
+            own[:0] = before, more, access("store", total, more)
+    *body, delivery = block
+    assert isinstance(delivery, ir.Transfer)
+    start, end = access("store", total, constant(0)), access("load", total)
+    return [start, *body, end, access("store", delivery.buffer, end), delivery]
+
+
+def _operations(sim: aj.Simulation) -> float:
+    """Count the operations of a world's tick, on average, by running a kernel that counts."""
+    counts, build = [], kernel.build
+
+    def counted(program: Program, operands: Any, *, native: bool) -> list[Any]:
+        twin = replace(
+            program,
+            key=f"{program.key}counted",
+            function=lambda *arrays: [*program.function(*arrays), jnp.float32(0)],
+            outputs=(*program.outputs, Aval((), _FLOAT)),
+            updated=(),
         )
-    return count
+        *results, count = in_each_world(twin, operands, native=native)
+        counts.append(count.mean())
+        return results
+
+    @jax.jit
+    def tick(state: aj.State) -> tuple[aj.State, jax.Array]:
+        return _step._physics(sim.model, state, 1), counts.pop()
+
+    state, total = sim.state, 0.0
+    with (
+        patch.object(update, "in_each_world", counted),
+        patch.object(kernel, "build", lambda program: _counting(build(program))),
+    ):
+        for _ in range(_TICKS):
+            state, count = tick(state)
+            total += float(count)
+    return total / _TICKS
 
 
 def roofline(model: str) -> dict[str, float]:
-    sim = _simulation(model)
-    square, long = jnp.ones((1024, 1024)), jnp.ones(2**25)
-    operations = sim.worlds * _operations(jax.make_jaxpr(aj.step)(sim.model, sim.state).jaxpr)
-    seconds = _best(lambda: (sim.step(_TICKS), sim.state)) / _TICKS
-    return {
-        "operations a world-tick": operations / sim.worlds,
-        "GFLOP/s of the step": operations / seconds / 1e9,
-        "GFLOP/s of a matrix product": 2 * 1024**3 / _best(lambda: square @ square) / 1e9,
-        "GB/s to read and write the state each tick": 2e-9
-        * sum(a.nbytes for a in jax.tree.leaves(sim.state))
-        / seconds,
-        "GB/s of a large copy": 2e-9 * long.nbytes / _best(lambda: long + 1),
-    }
+    sim, square = _simulation(model), jnp.ones((1024, 1024))
+    start = sim.state
+
+    def stepped() -> aj.State:
+        sim.state = start
+        sim.step(_TICKS)
+        return sim.state
+
+    seconds, sim.state = _best(stepped) / (_TICKS * _WORLDS), start
+    peak = 2 * 1024**3 / _best(lambda: square @ square)
+    return {"operations": _operations(sim), "seconds": seconds, "peak": peak}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.limits", description=__doc__)
-    parser.add_argument("--model", choices=_CHAINS, default="chain8", help="default: %(default)s")
+    usual = ["chain8", "ant", "humanoid", "go1", "g1"]
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=usual)
     parser.add_argument("--core", type=int, help="default: the last one available")
-    args = parser.parse_args()
+    args, rows = parser.parse_args(), []
     process.pin_or_refuse(parser, args.core)
-    result = process.run("limits.roofline", 900, model=args.model)
-    del result["peak_bytes"]
-    print(*(f"{name}: {value:,.1f}" for name, value in result.items()), sep="\n")
+    for model in args.models:
+        found = process.run("limits.roofline", 900, model=model)
+        rate, peak = found["operations"] / found["seconds"], found["peak"]
+        cells = f"{rate / 1e9:.1f}", f"{peak / 1e9:.0f}", f"{rate / peak:.0%}"
+        rows.append([model, f"{found['operations']:,.0f}", *cells])
+    print(table(["", "operations a world-tick", "GFLOP/s", "a matrix product's", "share"], rows))
 
 
 if __name__ == "__main__":

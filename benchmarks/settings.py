@@ -54,7 +54,7 @@ _WARP = {"newton1": (1,), "newton2": (4,), "converged": (1, 4)}
 _CHAIN = Plan(
     target_model="chain8",
     worlds=4096,
-    speed_targets={"mujoco": 9.0, "mjx": 10.0, "brax": 3.0},
+    speed_targets={"mujoco": 15.0, "mjx": 10.0, "brax": 3.0},
     first_step_targets={"chain8": 15.0},
     eager_target=0.2e-3,
     substeps={
@@ -87,7 +87,7 @@ def _robot(name: str, over_mujoco: float, mujoco: dict[str, tuple[int, ...]]) ->
             "warp": _WARP,
         },
         exhaustive_only={
-            *(Setting("argusjax", "default", n) for n in (8, 16)),
+            Setting("argusjax", "default", 16),
             *(Setting("mjx", "newton1", n) for n in (2, 4)),
             *(Setting("mjx", "newton2", n) for n in (1, 2, 8)),
             *(Setting("brax", "generalized", n) for n in (2, 4)),
@@ -100,10 +100,10 @@ def _robot(name: str, over_mujoco: float, mujoco: dict[str, tuple[int, ...]]) ->
 PLANS = {
     "chain8": _CHAIN,
     "chain100": _CHAIN,
-    "ant": _robot("ant", 4.0, {"explicit": (1, 2, 4, 8)}),
-    "humanoid": _robot("humanoid", 2.8, {"discrete": (1,)}),
+    "ant": _robot("ant", 8.0, {"explicit": (1, 2, 4, 8)}),
+    "humanoid": _robot("humanoid", 6.0, {"discrete": (1,)}),
 }
-_ONE_ANT = replace(PLANS["ant"], worlds=1, speed_targets={"mujoco": 0.8})
+_ONE_ANT = replace(PLANS["ant"], worlds=1, speed_targets={"mujoco": 1.0})
 
 
 def plan(model: str, worlds: int) -> Plan:

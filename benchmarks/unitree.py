@@ -18,7 +18,7 @@ from benchmarks.settings import COMMON_SUBSTEPS, PROBE_WORLDS, Setting
 from benchmarks.suite import progress, rms
 
 WORLDS = 1024
-TARGETS = {"go1": 3.5, "g1": 2.5}
+TARGETS = {"go1": 6.0, "g1": 5.0}
 SETTINGS = (
     Setting("argusjax", "default", COMMON_SUBSTEPS),
     *(Setting("mujoco", variant, COMMON_SUBSTEPS) for variant in ("pgs", "newton", "discrete")),

@@ -5,7 +5,6 @@ import itertools
 import jax
 import numpy as np
 
-import argusjax as aj
 from argusjax._backend import store
 from argusjax._backend.native import ir
 from argusjax._backend.primitive import in_each_world
@@ -75,16 +74,3 @@ def assert_within_bounds(block):
             found, (least, most) = derived(each), anything(each)
             fits = found is not None and least <= found[0] and found[1] <= most
             ranges[each] = found if fits else (least, most)
-
-
-def tick_program(sim):
-    """The program of a simulation's physics."""
-
-    def programs(jaxpr):
-        for equation in jaxpr.eqns:
-            if equation.primitive.name == "in_each_world":
-                yield equation.params["program"]
-            for inner in jax.extend.core.jaxprs_in_params(equation.params):
-                yield from programs(inner)
-
-    return next(programs(jax.make_jaxpr(aj.step)(sim.model, sim.state).jaxpr))

@@ -11,8 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import argusjax as aj
 from argusjax._backend.native import cpu, kernel
+from benchmarks.gpu_resources import tick_program
 from tests.backend import scenes
-from tests.backend.kernels import assert_within_bounds, tick_program
+from tests.backend.kernels import assert_within_bounds
 from tests.support import door_scene, same_bits
 
 slow = pytest.mark.slow

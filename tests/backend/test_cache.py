@@ -16,8 +16,8 @@ import pytest
 
 import argusjax as aj
 from argusjax._backend import progress, store
+from benchmarks.gpu_resources import tick_program
 from tests.backend import scenes
-from tests.backend.kernels import tick_program
 from tests.support import door_scene
 
 # It prints the door's angle, and how many functions were traced or compiled for a kernel.

@@ -2,8 +2,6 @@
 
 import ctypes
 import re
-import shutil
-import subprocess
 from importlib import util
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,8 +13,8 @@ from jax.experimental import topologies
 
 import argusjax as aj
 from argusjax._backend.native import call, cuda, ffi, llvm
+from benchmarks.gpu_resources import assembled, find_ptxas, tick_program
 from tests.backend import scenes
-from tests.backend.kernels import tick_program
 from tests.support import same_bits
 
 # The H100 as XLA describes a card, with figures from NVIDIA's data sheet.
@@ -39,23 +37,12 @@ def humanoid():
     return scenes.robot("humanoid", worlds=256, backend="native")
 
 
-def ptxas():
-    package = util.find_spec("nvidia")
-    folders = package.submodule_search_locations if package else []
-    found = [path for folder in folders for path in Path(folder).glob("*/bin/ptxas")]
-    return (
-        next(iter(found), None)
-        or shutil.which("ptxas")
-        or pytest.skip("needs the cuda-tests extra")
-    )
-
-
 @pytest.mark.slow
-def test_ptxas_assembles_the_humanoid_with_its_scratch_off_the_stack(humanoid, tmp_path):
-    (path := tmp_path / "tick.ptx").write_bytes(cuda.compile_kernel(tick_program(humanoid)).code)
+def test_ptxas_assembles_the_humanoid_with_its_scratch_off_the_stack(humanoid):
+    ptxas = find_ptxas() or pytest.skip("needs the cuda-tests extra")
+    code = cuda.compile_kernel(tick_program(humanoid)).code
     for card in ("sm_80", "sm_90"):
-        command = [ptxas(), "-v", f"-arch={card}", path, "-o", tmp_path / "tick.cubin"]
-        report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        report = assembled(ptxas, code, card)
         assert f"'argusjax' for '{card}'" in report
         assert max(map(int, re.findall(r"(\d+) bytes stack frame", report))) < 2048
 

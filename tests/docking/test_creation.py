@@ -8,7 +8,7 @@ import jax
 import pytest
 
 import argusjax as aj
-from tests.backend.kernels import tick_program
+from benchmarks.gpu_resources import tick_program
 
 
 @pytest.fixture
