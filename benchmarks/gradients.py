@@ -1,4 +1,4 @@
-"""Measure gradients: their cost in forward passes, their accuracy through contacts, their memory."""
+"""Measure gradients: their cost in forward passes, accuracy through contacts, and memory."""
 
 import argparse
 from collections.abc import Callable
@@ -82,6 +82,15 @@ def gradient_speed(engine: str, worlds: int, **options: Any) -> dict[str, Any]:
     }
 
 
+def errors_by_world(losses: Callable[[Array], Any], inputs: Array, slopes: Array) -> Array:
+    """Return each world's relative error against central differences, along random directions."""
+    directions = np.random.default_rng(0).normal(size=(_DIRECTIONS, *inputs.shape))
+    ends = np.array([[losses(inputs + sign * _NUDGE * a) for a in directions] for sign in (1, -1)])
+    differences = (ends[0] - ends[1]) / (2 * _NUDGE)
+    misses = np.linalg.norm((directions * slopes).sum(axis=(1, 3)) - differences, axis=0)
+    return misses / np.linalg.norm(differences, axis=0)
+
+
 def through_contacts(model: str) -> dict[str, Any]:
     """Differentiate a standing robot's last positions by its controls, and check each world."""
     import jax
@@ -102,12 +111,7 @@ def through_contacts(model: str) -> dict[str, Any]:
     first_seconds = perf_counter() - start
     forward, _ = _compiled(losses, inputs, state)
     rounds = [(_timed(forward), _timed(gradient)) for _ in range(15)]
-
-    directions = np.random.default_rng(0).normal(size=(_DIRECTIONS, *inputs.shape))
-    ends = [[losses(inputs + sign * _NUDGE * a, state) for a in directions] for sign in (1, -1)]
-    differences = np.subtract(*np.array(ends)) / (2 * _NUDGE)
-    misses = np.linalg.norm((directions * slopes).sum(axis=(1, 3)) - differences, axis=0)
-    errors = misses / np.linalg.norm(differences, axis=0)
+    errors = errors_by_world(lambda inputs: losses(inputs, state), inputs, slopes)
     return {
         "speed": _ROBOT_WORLDS * ROBOT_TICKS * TICK / min(seconds for _, seconds in rounds),
         "passes": median(both / one for one, both in rounds),

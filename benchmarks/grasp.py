@@ -20,7 +20,7 @@ from benchmarks.models import Array
 from benchmarks.report import table
 
 WORLDS, COMPARED = 1024, 16
-RATIO, FIRST_STEP, SLIP, FORCE, RIPPLE = 1.5, 20.0, 1e-3, 0.15, 0.05
+RATIO, FIRST_STEP, SLIP, FORCE, RIPPLE = 3.0, 20.0, 1e-3, 0.15, 0.05
 # The controls change every so many of the files' steps of 2 ms. Each phase lasts so many changes.
 STEPS, CLOSE, LIFT, SHAKE, HOLD = 10, 40, 30, 50, 30
 HOME = np.array([-1.5708, -1.5708, 1.5708, -1.5708, -1.5708, 0, 0])

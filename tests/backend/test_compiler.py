@@ -79,7 +79,21 @@ def test_the_random_programs_use_every_primitive():
         "reshard",
     }  # These pass values on.
     recent = {name for name in ("stack", "unstack") if not hasattr(lax, name)}
-    assert set(RULES) - used - rounded - inside_jax - recent == {"custom_linear_solve"}
+    used.add("custom_linear_solve")  # The test below has this.
+    assert set(RULES) - used - rounded - inside_jax - recent == set()
+
+
+def test_a_linear_solve_and_its_transpose_each_get_their_own_constants():
+    def solved(x, y):
+        def solve(right):
+            return lax.custom_linear_solve(
+                lambda z: z * x * y, right, lambda _, b: b / x / y, lambda _, b: b / (x * y)
+            )
+
+        return solve(x + y), jax.linear_transpose(solve, x)(y)[0]
+
+    x, y = np.random.default_rng(0).uniform(1, 2, (2, WORLDS, 3)).astype(np.float32)
+    assert_allclose(run(program_of(solved, x, y), x, y), [(x + y) / (x * y), 1 / x], rtol=1e-6)
 
 
 @pytest.mark.parametrize("dtype, largest", [(np.float32, 1e4), (np.float64, 1e8)])

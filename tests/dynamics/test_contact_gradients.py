@@ -7,6 +7,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import argusjax as aj
+from benchmarks.engines.argusjax import program
+from benchmarks.gradients import errors_by_world
+from benchmarks.models import MODELS, controls
+from benchmarks.settings import Setting
 from tests.dynamics import gradient_rigs as rigs
 from tests.support import G
 
@@ -45,5 +49,57 @@ def test_gradients_of_a_slide_and_a_bounce_match_the_closed_forms(mode):
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_SCENES", 1))))
 def test_gradients_of_random_scenes_in_touching_contact_are_finite(seed):
-    """Each scene compiles for minutes, so more than one run only if `RANDOM_SCENES` asks."""
-    rigs.assert_finite_at_singular_points(rigs.random_scene(seed), rounds=range(8))
+    """Each scene compiles for a minute, so more than one run only if `RANDOM_SCENES` asks."""
+    rigs.assert_finite_at_singular_points(rigs.random_scene(seed), rounds=[*range(24), 103, 172])
+
+
+@pytest.mark.parametrize("others", [0, 3])
+def test_the_gradient_of_a_load_that_passes_through_a_light_body_is_the_closed_form(others):
+    """A sled carries a heavy box. More than three loose bodies are solved by sweeps."""
+    scene = aj.Scene()
+    scene.add_ground(friction=MU)
+    scene.add_body("sled", aj.Box((0.6, 0.6, 0.1)), mass=1, position=(0, 0, 0.05))
+    scene.add_body("load", aj.Box((0.4, 0.4, 0.1), friction=4), position=(0, 0, 0.15))
+    for k in range(others):
+        scene.add_body(f"other{k}", aj.Box((0.2, 0.2, 0.2)), position=(0, 2 + k, 0.1))
+    sim, heavy, push = aj.Simulation(scene), 10.0 if others else 300.0, 3.0
+
+    def speed(values):
+        s = sim.with_state(sim.state)
+        s.entity("load").set_mass(values[0])
+        s.entities(["ground", "sled"]).set_friction(MU)
+        s.rollout(30, control=lambda s, _: s.entity("sled").apply_force(values[1] * rigs.X))
+        return s.entity("load").velocity[0, 0]
+
+    # Both move as one, at the acceleration F / m - μ g.
+    total = heavy + 1
+    force = total * (MU * G + push)
+    gradient = jax.jit(jax.grad(speed))(jnp.array([heavy, force]))
+    assert_allclose(gradient, (-0.5 * force / total**2, 0.5 / total), rtol=0.02)
+
+
+def test_a_slide_has_the_closed_forms_second_derivative():
+    scene = aj.Scene()
+    scene.add_ground(friction=MU)
+    scene.add_body("box", aj.Box((0.4, 0.4, 0.2), friction=MU), position=(0, 0, 0.1))
+    sim = aj.Simulation(scene)
+
+    def speed(mass):
+        s = sim.with_state(sim.state)
+        s.entity("box").set_mass(mass)
+        s.rollout(12, control=lambda s, _: s.entity("box").apply_force(jnp.array([20.0, 0, -10])))
+        return s.entity("box").velocity[0, 0]
+
+    # The speed is ((20 - 10 μ) / m - μ g) t.
+    assert_allclose(jax.jit(jax.hessian(speed))(2.0), 2 * (20 - 10 * MU) / 2**3 * 0.2, rtol=0.01)
+
+
+def test_the_ants_gradient_is_within_a_hundredth_of_central_differences_in_nine_worlds_of_ten():
+    with jax.enable_x64():
+        model, worlds = MODELS["ant"](), 32
+        run, state = program(model, Setting("argusjax", "default", 4), worlds)
+        inputs = controls(model, worlds)[:10].astype(float)
+        losses = jax.jit(lambda inputs: (run(state, inputs)[-1] ** 2).sum(axis=1))
+        slopes = jax.jit(jax.grad(lambda inputs: losses(inputs).sum()))(inputs)
+        errors = errors_by_world(losses, inputs, np.asarray(slopes))
+    assert np.mean(errors < 0.01) >= 0.9 and np.median(errors) < 1e-4

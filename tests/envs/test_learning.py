@@ -1,3 +1,5 @@
+import sys
+
 import gymnasium
 import jax
 import numpy as np
@@ -51,3 +53,14 @@ def test_the_reachers_costs_are_within_a_tenth_of_those_in_mujoco():
     theirs = in_mujoco("Reacher-v5", policy, lambda peer, k: peer.reset(seed=k)[0], 1000, 50)
     idle = ppo.evaluate(env, lambda seen: 0 * seen[:, :2], 5)["episode_return"]
     assert theirs > 1.1 * score and score > idle / 2
+
+
+@pytest.mark.slow
+def test_the_simulators_gradients_teach_the_reacher(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ppo", ppo)  # The example imports its neighbour.
+    from examples import short_horizon
+
+    *_, (agent, _) = short_horizon.train(envs.make("reacher", worlds=32, autoreset=False), 2000)
+    env = envs.make("reacher", worlds=256)
+    idle = ppo.evaluate(env, lambda seen: 0 * seen[:, :2], 5)["episode_return"]
+    assert ppo.evaluate(env, agent.act, 5)["episode_return"] > idle / 2

@@ -3,12 +3,13 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from argusjax._math.quaternion import Quat
-from argusjax._math.solve import FactoredDense
+from argusjax._math.solve import FactoredDense, GaussJordan, small_inverse
 from argusjax._math.spatial import Inertia, Spatial
 from argusjax._math.vector import Mat3, Vec3
 from tests.support import rotations
@@ -109,3 +110,15 @@ def test_records_of_two_classes_with_as_many_fields_have_different_structures():
     vector, matrix = Vec3(1.0, 2.0, 3.0), Mat3(1.0, 2.0, 3.0)
     assert jax.tree.structure(vector) != jax.tree.structure(matrix)
     assert type(jax.tree.map(abs, matrix)) is Mat3
+
+
+@pytest.mark.parametrize("size", [1, 3, 14])
+def test_elimination_solves_matrices_that_are_not_symmetric(size):
+    rng = np.random.default_rng(size)
+    matrix, right = rng.normal(size=(size, size)).astype(np.float32), rng.normal(size=size)
+    # The first pivot cannot be on the diagonal, unless there is no other.
+    matrix[0, 0] *= size == 1
+    found = GaussJordan.of(jnp.asarray(matrix.T)).solve(jnp.asarray(right, np.float32))
+    assert_allclose(found, np.linalg.solve(matrix, right), rtol=1e-3, atol=1e-4)
+    matrix += 2 * size * np.eye(size, dtype=np.float32)
+    assert_allclose(small_inverse(jnp.asarray(matrix)), np.linalg.inv(matrix), atol=1e-6)

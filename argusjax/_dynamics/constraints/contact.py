@@ -119,7 +119,7 @@ class ContactConstraint(Constraint):
         used = jnp.minimum(found.count, tree.contact_budget)
         build = partial(contact_block, tree)
         jacobian, model, start, frames = scan_used(build, inputs, None, slots, used)[1]
-        is_heap, strictness = strictness_of(frames.loose, h.dtype)
+        is_heap, strictness = strictness_of(frames.heap, h.dtype)
         blocks = Blocks(jacobian, model, start, used, strictness)
         overflowed = found.crowded | (found.count > used)
         excess = jnp.maximum(found.excess, crowding_excess(overflowed, h, self.unsplit_h))

@@ -21,7 +21,7 @@ from argusjax._data.topology import Topology
 from argusjax._dynamics.constraints.compliance import give_of, push_rate, shape_trees
 from argusjax._dynamics.constraints.friction import ContactModel
 from argusjax._dynamics.constraints.friction_axes import Ellipses, friction_axes, row_directions
-from argusjax._dynamics.constraints.heaps import loose_sides
+from argusjax._dynamics.constraints.heaps import HeapFlags, heap_flags
 from argusjax._dynamics.constraints.turning_friction import TurningContactModel
 from argusjax._dynamics.forces.contact_points import reads_points
 from argusjax._dynamics.tree.colliders import Colliders, shape_links
@@ -79,7 +79,7 @@ class ContactFrame:
     rebound: jax.Array
     ellipses: Ellipses | None
     free_gap: jax.Array | None  # A trigger's gap ends the substep at this, without constraints.
-    loose: jax.Array | None  # These are the flags of `heaps.loose_sides`.
+    heap: HeapFlags | None
     place: Any = None  # This is the point in the world and its gap, if the scene `reads_points`.
 
 
@@ -134,10 +134,9 @@ def contact_block(tree: Topology, inputs: ContactInputs, _: None, slot: jax.Arra
     is_close, free_gap = point.gap < jnp.where(solid, TOUCH_GAP, 0), None
     if tree.of_shapes("trigger").any():
         free_gap = jnp.where(solid, FAR, point.gap + h / 2 * along)
-    flags, loose = (is_close, is_stiff, is_light), loose_sides(tree, inputs.tree_masses, shapes)
-    frame = ContactFrame(
-        point.key, shapes, levers, axes, *flags, rebound, ellipses, free_gap, loose
-    )
+    flags = is_close, is_stiff, is_light
+    heap = heap_flags(tree, inputs.tree_masses, shapes, start[0] * mobility.xx / h)
+    frame = ContactFrame(point.key, shapes, levers, axes, *flags, rebound, ellipses, free_gap, heap)
     if reads_points(tree):
         frame = replace(frame, place=(take(inputs.centers, shapes[1]) + point.lever, point.gap))
     return None, (jacobian, model, start, frame)

@@ -2,8 +2,9 @@
 
 In a heap that moves, hundreds of redundant contacts stick and slip, and Newton's method takes
 twenty times as long as the sweeps to gain a few mm/s. Loads there pass between bodies of similar
-mass, which the sweeps manage. So its contacts may keep a larger error before Newton's method is
-called. Those of a mechanism, or between very different masses, keep their tolerance beside it.
+mass, which the sweeps manage. So a heap gets more sweeps, and its contacts may keep a larger error
+before Newton's method is called. A mechanism's contacts keep their tolerance beside it. While a
+heavy load passes through something light anywhere in the world, nothing counts as a heap.
 """
 
 import jax
@@ -13,31 +14,48 @@ import numpy as np
 from argusjax._data.topology import Topology
 from argusjax._dynamics.constraints.compliance import is_jointed, shape_trees
 from argusjax._math.indexing import NONE, take
+from argusjax._math.records import record
 
 # A heap has more than this many points between loose bodies, which takes more than so many bodies.
 _POINTS, _BODIES = 64, 12
-_SIMILAR = 30.0  # Its bodies' masses are within this ratio of those that they touch.
+# A load is heavy if the masses at its point differ by this ratio, or if it would give that point
+# this acceleration (m/s²), which is more than ordinary impacts do.
+_HEAVY_RATIO, _HEAVY_LOAD = 30.0, 1e4
 _STRICTNESS = 0.02
 
 
-def loose_sides(tree: Topology, masses: jax.Array, shapes: jax.Array) -> jax.Array | None:
-    """Return two flags for a contact: it may be part of a heap, and it is between two bodies.
+@record
+class HeapFlags:
+    """What a contact says about a heap."""
 
-    `masses` are those of the shapes' trees. A scene that is too small for a heap gives None.
+    is_loose: jax.Array  # It is on no jointed body.
+    bridges: jax.Array  # It is between two loose bodies.
+    is_heavy: jax.Array
+
+
+def heap_flags(
+    tree: Topology, masses: jax.Array, shapes: jax.Array, load: jax.Array
+) -> HeapFlags | None:
+    """Return a contact's flags, or None in a scene that is too small for a heap.
+
+    `masses` are those of the shapes' trees, and `load` is the last substep's, as an acceleration.
     """
     trees, jointed = shape_trees(tree), is_jointed(tree)
     if len(np.unique(trees[(trees != NONE) & ~jointed])) <= _BODIES:
         return None
     own, both = take(masses, shapes), take(trees != NONE, shapes).all()
-    fits = ~take(jointed, shapes).any() & (~both | (own.max() <= _SIMILAR * own.min()))
-    return jnp.stack([fits, fits & both])
+    is_loose, is_uneven = (
+        ~take(jointed, shapes).any(),
+        both & (own.max() > _HEAVY_RATIO * own.min()),
+    )
+    return HeapFlags(is_loose, is_loose & both, is_uneven | (load > _HEAVY_LOAD))
 
 
 def strictness_of(
-    loose: jax.Array | None, dtype: np.dtype
+    flags: HeapFlags | None, dtype: np.dtype
 ) -> tuple[jax.Array | bool, jax.Array | None]:
-    """Return whether the world has a heap, and `Blocks.strictness`, from all `loose_sides`."""
-    if loose is None:
+    """Return whether the world has a heap, and `Blocks.strictness`, from all contacts' flags."""
+    if flags is None:
         return False, None
-    is_heap = loose[:, 1].sum(dtype=jnp.int32) > _POINTS
-    return is_heap, jnp.where(is_heap & loose[:, 0], _STRICTNESS, jnp.ones((), dtype))
+    is_heap = (flags.bridges.sum(dtype=jnp.int32) > _POINTS) & ~flags.is_heavy.any()
+    return is_heap, jnp.where(is_heap & flags.is_loose, _STRICTNESS, jnp.ones((), dtype))
