@@ -2,11 +2,9 @@
 
 import argparse
 import math
-from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
-import jax
 import numpy as np
 
 import argusjax as aj
@@ -14,6 +12,7 @@ from benchmarks import process
 from benchmarks.models import TICK, Array
 from benchmarks.report import table
 from benchmarks.settings import COMMON_SUBSTEPS
+from benchmarks.timing import step_seconds
 
 PARTS = ("boxes", "sockets", "pile")
 FEW, MANY, MOST_GROWTH = 50, 500, 2.0
@@ -60,30 +59,9 @@ def sockets(count: int) -> aj.Simulation:
     return aj.Simulation(scene, worlds=WORLDS)
 
 
-def _best(run: Callable[[], Any], repeats: int = 3) -> float:
-    times = []
-    for _ in range(repeats):
-        start = perf_counter()
-        jax.block_until_ready(run())
-        times.append(perf_counter() - start)
-    return min(times)
-
-
-def _stepped(sim: aj.Simulation, ticks: int) -> Callable[[], aj.State]:
-    start = sim.state
-    sim.step(2)
-
-    def run() -> aj.State:
-        sim.state = start
-        sim.step(ticks)
-        return sim.state
-
-    return run
-
-
 def per_item(part: str, count: int) -> dict[str, float]:
     sim, ticks = {"boxes": boxes, "sockets": sockets}[part](count), 30
-    return {"seconds": _best(_stepped(sim, ticks)) / (WORLDS * ticks * count)}
+    return {"seconds": step_seconds(sim, ticks, 3) / (WORLDS * ticks * count)}
 
 
 def pile_file() -> str:
@@ -121,7 +99,7 @@ def pile(engine: str) -> dict[str, float]:
     """Time the fall and the first rest. `engine` is "argusjax", or one of MuJoCo's solvers."""
     if engine == "argusjax":
         sim = our_pile()
-        seconds = _best(_stepped(sim, PILE_TICKS), 1) / WORLDS
+        seconds = step_seconds(sim, PILE_TICKS, 1) / WORLDS
         return {"seconds": seconds, "height": float(sim.entities("box*").position[..., 2].mean())}
     import mujoco
 

@@ -1,9 +1,7 @@
 """How far the step is from what the hardware can do."""
 
 import argparse
-from collections.abc import Callable
 from dataclasses import replace
-from time import perf_counter
 from typing import Any
 from unittest.mock import patch
 
@@ -18,32 +16,15 @@ from argusjax._backend.native import ir, kernel
 from argusjax._backend.primitive import in_each_world
 from argusjax._backend.program import Aval, Program
 from benchmarks import process
-from benchmarks.engines.argusjax import load
+from benchmarks.engines.argusjax import simulation
 from benchmarks.models import MODELS, controls
 from benchmarks.report import table
-from benchmarks.settings import COMMON_SUBSTEPS
+from benchmarks.settings import COMMON_SUBSTEPS, Setting
+from benchmarks.timing import best_seconds, step_seconds
 
 _OPERATIONS = {"add": 1, "sub": 1, "mul": 1, "div": 1, "sqrt": 1, "multiply_add": 2}
 _FLOAT = np.dtype(np.float32)
-_WORLDS, _TICKS = 512, 20
-
-
-def _simulation(model: str) -> aj.Simulation:
-    description = MODELS[model]()
-    sim = aj.Simulation(load(description, COMMON_SUBSTEPS), worlds=_WORLDS)
-    if description.keyframe:
-        sim.reset(keyframe=description.keyframe)
-    sim.set_controls(controls(description, _WORLDS)[0])
-    return sim
-
-
-def _best(call: Callable[[], Any]) -> float:
-    times = []
-    for _ in range(8):
-        start = perf_counter()
-        jax.block_until_ready(call())
-        times.append(perf_counter() - start)
-    return min(times)
+_WORLDS, _TICKS, _REPEATS = 512, 20, 8
 
 
 def _counting(block: ir.Block) -> ir.Block:
@@ -99,16 +80,12 @@ def _operations(sim: aj.Simulation) -> float:
 
 
 def roofline(model: str) -> dict[str, float]:
-    sim, square = _simulation(model), jnp.ones((1024, 1024))
+    description, square = MODELS[model](), jnp.ones((1024, 1024))
+    sim = simulation(description, Setting("argusjax", "default", COMMON_SUBSTEPS), _WORLDS)
+    sim.set_controls(controls(description, _WORLDS)[0])
     start = sim.state
-
-    def stepped() -> aj.State:
-        sim.state = start
-        sim.step(_TICKS)
-        return sim.state
-
-    seconds, sim.state = _best(stepped) / (_TICKS * _WORLDS), start
-    peak = 2 * 1024**3 / _best(lambda: square @ square)
+    seconds, sim.state = step_seconds(sim, _TICKS, _REPEATS) / (_TICKS * _WORLDS), start
+    peak = 2 * 1024**3 / best_seconds(lambda: square @ square, _REPEATS)
     return {"operations": _operations(sim), "seconds": seconds, "peak": peak}
 
 

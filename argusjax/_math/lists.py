@@ -85,13 +85,13 @@ def if_any(needed: jax.Array, change: Callable[[T], T], value: T) -> T:
     return lax.while_loop(lambda now: now[0], once, (needed, value))[1]
 
 
-def _unwritten(row: T, length: int) -> T:
-    """Allocate `length` rows like `row`. Booleans start false, and numbers are uninitialised."""
+def unwritten(like: T, rows: tuple[int, ...] = ()) -> T:
+    """Allocate `rows` of a record. Booleans start false, and numbers are uninitialised."""
 
-    def room(like: Any) -> jax.Array:
-        return (jnp.zeros if like.dtype == bool else lax.empty)((length, *like.shape), like.dtype)
+    def room(own: Any) -> jax.Array:
+        return (jnp.zeros if own.dtype == bool else lax.empty)((*rows, *own.shape), own.dtype)
 
-    return jax.tree.map(room, row)
+    return jax.tree.map(room, like)
 
 
 def scan_used(
@@ -105,7 +105,7 @@ def scan_used(
 ) -> tuple[Carry, T]:
     """Scan `visit(shared, carry, input)` over the first `used` rows, as `lax.scan` would.
 
-    The results' other rows are `_unwritten`, or else `zeroed`. `visit` may not close over tracers.
+    The results' other rows are `unwritten`, or else `zeroed`. `visit` may not close over tracers.
     """
     visit = jax.jit(visit, inline=True)
     length = len(jax.tree.leaves(inputs)[0])
@@ -119,7 +119,7 @@ def scan_used(
             carry, result = visit(shared, now[0], row_at(inputs, index))
             return carry, with_row(now[1], index, result)
 
-        results = _unwritten(one_result(shared, carry, inputs), length)
+        results = unwritten(one_result(shared, carry, inputs), (length,))
         return lax.fori_loop(0, used, step, (carry, zeros_like(results) if zeroed else results))
 
     def branching(shared: Any, carry: Carry, inputs: Any, used: jax.Array) -> tuple[Carry, T]:

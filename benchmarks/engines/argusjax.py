@@ -24,7 +24,7 @@ def load(model: Model, substeps: int) -> aj.Scene:
 
 
 def prepare(model: Model, setting: Setting, controls: Array) -> Rollout:
-    sim = _simulation(model, setting, controls.shape[1])
+    sim = simulation(model, setting, controls.shape[1])
     whole, counts = compiled(partial(_run, model, sim), sim.state, controls), {}
 
     def run() -> jax.Array:
@@ -39,11 +39,11 @@ def prepare(model: Model, setting: Setting, controls: Array) -> Rollout:
 
 
 def program(model: Model, setting: Setting, worlds: int) -> tuple[Run, Any]:
-    sim = _simulation(model, setting, worlds)
+    sim = simulation(model, setting, worlds)
     return lambda state, controls: _run(model, sim, state, controls)[0], sim.state
 
 
-def _simulation(model: Model, setting: Setting, worlds: int) -> aj.Simulation:
+def simulation(model: Model, setting: Setting, worlds: int) -> aj.Simulation:
     """The variant is `default`, or the name of a back end."""
     backend = "auto" if setting.variant == "default" else setting.variant
     sim = aj.Simulation(load(model, setting.substeps), worlds=worlds, backend=backend)

@@ -74,3 +74,8 @@ def assert_within_bounds(block):
             found, (least, most) = derived(each), anything(each)
             fits = found is not None and least <= found[0] and found[1] <= most
             ranges[each] = found if fits else (least, most)
+
+
+def through(backend, function, *like):
+    program = program_of(function, *like)
+    return lambda *arrays: in_each_world(program, arrays, native=backend == "native")

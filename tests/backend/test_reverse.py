@@ -7,19 +7,13 @@ import pytest
 from jax import lax
 from numpy.testing import assert_allclose
 
-from argusjax._backend.primitive import in_each_world
 from argusjax._math.derivatives import differentiated_as, fixed_point, kept
 from argusjax._math.indexing import take
 from argusjax._math.lists import row_at, scan_used, with_row
 from argusjax._math.records import if_needed, masked
-from tests.backend.kernels import program_of
+from tests.backend.kernels import through
 
 SIZE = 5
-
-
-def through(backend, function, *like):
-    program = program_of(function, *like)
-    return lambda *arrays: in_each_world(program, arrays, native=backend == "native")[0]
 
 
 def count_of(x, most):
@@ -71,8 +65,8 @@ def test_reverse_mode_is_the_transpose_of_forward_mode(seed):
     rng = np.random.default_rng(seed)
     x, y, dx, dy, weights = rng.uniform(-1, 1, (5, 19, SIZE)).astype(np.float32)
     function = through("native" if seed % 4 else "portable", random_function(rng, 3), x, y)
-    forward = jax.jit(lambda: jax.jvp(function, (x, y), (dx, dy))[1])()
-    by_x, by_y = jax.jit(lambda: jax.vjp(function, x, y)[1](weights))()
+    forward = jax.jit(lambda: jax.jvp(function, (x, y), (dx, dy))[1][0])()
+    by_x, by_y = jax.jit(lambda: jax.vjp(function, x, y)[1]([weights]))()
     expected = (forward * weights).sum(axis=1)
     assert np.abs(expected).max() > 0.1
     assert_allclose((by_x * dx + by_y * dy).sum(axis=1), expected, rtol=1e-4, atol=1e-4)
@@ -89,5 +83,5 @@ def test_a_fixed_point_has_the_right_second_derivative(outer, inner):
         return fixed_point(lambda x, a: x + a - x**3, solve, found, a)
 
     function = through("native", cube_root, np.ones(1, np.float32))
-    second = jax.jit(outer(inner(lambda a: function(a[None])[0])))(np.float32(8))
+    second = jax.jit(outer(inner(lambda a: function(a[None])[0][0])))(np.float32(8))
     assert_allclose(second, -2 / 9 * 8 ** (-5 / 3), rtol=1e-5)

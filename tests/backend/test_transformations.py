@@ -10,9 +10,8 @@ from jax import lax
 from numpy.testing import assert_allclose
 
 from argusjax._backend import checkpoints
-from argusjax._backend.primitive import in_each_world
 from argusjax._math.records import if_needed
-from tests.backend.kernels import program_of
+from tests.backend.kernels import through
 
 X = np.linspace(0.2, 1.9, 60, dtype=np.float32).reshape(20, 3)
 Y = np.cos(7 * X)
@@ -30,11 +29,6 @@ def one_world(x, y):
     total, rows = lax.scan(visit, y[0], (x, above))
     rows += if_needed(y[2] > 0, lambda: x[np.array([2, 2, 0])])
     return [jnp.sin(rows * y + x[jnp.int32(y[1] > 0)]) ** 2 + 0.3, total > 0, y * y]
-
-
-def through(backend, function, *like):
-    program = program_of(function, *like)
-    return lambda *arrays: in_each_world(program, arrays, native=backend == "native")
 
 
 def loss(tick, x, y):

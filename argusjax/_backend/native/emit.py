@@ -267,10 +267,13 @@ class Emitter:
         base, spacing = self._base(buffer), self._spacing(buffer)
         if buffer.in_register:
             return [f"ptr {base}"]
-        own, shared = _parts(index) if index and index.varying else (None, [index] * bool(index))
-        if own and self._layout.gathers:
-            own, shared = index, []
-        for term in filter(None, shared):
+        own: Node | None = None
+        shared: list[Node] = []
+        if index is not None and index.varying:
+            own, shared = (index, []) if self._layout.gathers else _parts(index)
+        elif index is not None:
+            shared = [index]
+        for term in shared:
             size, steps = self._scaled(term, spacing)
             base = self._reused(f"getelementptr [{size} x i8], {pointer} {base}, {steps}")
         offset, element = buffer.start + access.offset * spacing, scalar_type(buffer.dtype)

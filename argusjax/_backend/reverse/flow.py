@@ -65,10 +65,8 @@ class Step:
     starts: list[Slot] = field(default_factory=list)  # These inputs begin a loop's carry.
     tables: list[Slot] = field(default_factory=list)  # A scan goes through their rows.
     used: Slot | None = None  # It stops after this many.
-    # `plan` fills in the rest.
-    tapes: list[list[Slot]] = field(
-        default_factory=list
-    )  # Each body's tape is passed out in these.
+    # `plan` fills in the rest. Each body's tape is passed out in one of `tapes`.
+    tapes: list[list[Slot]] = field(default_factory=list)
     is_active: bool = False
     is_kept: bool = False  # It is or holds a search, so its results are stored.
     is_replayed: bool = False  # It is run again before the way back.
@@ -126,7 +124,7 @@ def _step(equation: Any, inputs: list[Slot]) -> Step:
     if not any(each.may_vary for each in step.outputs):
         return step
     if name == "scan":
-        _as_scan(step, equation, inputs)
+        _as_scan(step)
     elif name == "while":
         middle = equation.params["cond_nconsts"]
         end = middle + equation.params["body_nconsts"]
@@ -146,7 +144,8 @@ def _as_choice(step: Step, bodies: list[Body]) -> None:
         step.outputs[place] = Slot.like(output, [body.outputs[place] for body in bodies])
 
 
-def _as_scan(step: Step, scan: Any, operands: list[Slot]) -> None:
+def _as_scan(step: Step) -> None:
+    scan, operands = step.equation, step.inputs
     shared, carried = scan_counts(scan)
     step.kind = "scan"
     step.starts, step.tables = operands[shared : shared + carried], operands[shared + carried :]

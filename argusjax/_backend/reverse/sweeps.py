@@ -20,7 +20,7 @@ from argusjax._backend.reverse.operations import (
     undo_operation,
 )
 from argusjax._backend.reverse.plan import fed_by, length_of, plan, results_of
-from argusjax._math.lists import row_at, scan_used, with_row
+from argusjax._math.lists import row_at, scan_used, unwritten, with_row
 
 
 def pulled_back(
@@ -49,10 +49,6 @@ def _strong(arrays: Sequence[Any]) -> list[Any]:
     return [lax.convert_element_type(a, a.dtype) if jax.typeof(a).weak_type else a for a in arrays]
 
 
-def _blank(slots: Sequence[Slot]) -> list[Any]:
-    return [(jnp.zeros if a.dtype == bool else lax.empty)(a.shape, a.dtype) for a in slots]
-
-
 def _record(body: Body, values: Values) -> tuple[list[Any], list[Any]]:
     """Run a body, and return its outputs and its tape."""
     for step in body.recorded:
@@ -73,7 +69,7 @@ def _run(step: Step, values: Values, with_tapes: bool) -> None:
 def _run_choice(step: Step, values: Values) -> Any:
     def branch(body: Body) -> Any:
         outputs, tape = _record(body, values | _named(body.inputs, read(values, step.starts)))
-        return outputs, [tape if each is body else _blank(each.tape) for each in step.bodies]
+        return outputs, [tape if each is body else unwritten(each.tape) for each in step.bodies]
 
     return _chosen(step, values, branch)
 
@@ -226,7 +222,7 @@ def _undo_while(step: Step, later: list[Step], values: Values, cotangents: Value
 
     def backward(now: Any) -> Any:
         rounds, carry, sums = now
-        start = jnp.int32(0), _strong(read(values, step.starts)), _blank(body.tape)
+        start = jnp.int32(0), _strong(read(values, step.starts)), unwritten(body.tape)
         count, last, tape = lax.while_loop(
             lambda now: jnp.where(rounds < 0, test(*now[1])[0], now[0] < rounds), forward, start
         )
@@ -235,7 +231,7 @@ def _undo_while(step: Step, later: list[Step], values: Values, cotangents: Value
         return jnp.maximum(count - 1, 0), *both
 
     # The first run goes on until the test fails, which a negative number of rounds asks for.
-    start = jnp.int32(-1), _blank(ends), _strong(cotangents_at(cotangents, fed))
+    start = jnp.int32(-1), unwritten(ends), _strong(cotangents_at(cotangents, fed))
     _, carry, sums = lax.while_loop(lambda now: now[0] != 0, backward, start)
     cotangents.update(_named(fed, sums))
     for slot, more in zip(compress(step.starts, flags), carry, strict=True):

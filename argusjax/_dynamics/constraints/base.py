@@ -6,6 +6,7 @@ A constraint is a number of *blocks*, each of a few rows. A block has a Jacobian
 
 from abc import ABC, abstractmethod
 from dataclasses import field
+from functools import reduce
 from typing import Any, ClassVar, Protocol
 
 import jax
@@ -96,6 +97,10 @@ class Blocks:
             return None, jacobian.velocities(u)
 
         return scan_used(read, u, None, self.jacobian, self.used)[1]
+
+
+def size_of(rows: PerRow) -> jax.Array:
+    return reduce(jnp.add, map(jnp.abs, rows))
 
 
 def weighed(error: jax.Array, strictness: jax.Array | None) -> jax.Array:

@@ -6,14 +6,13 @@ turns against it (O'Donoghue and Candès 2015). A sweep is cheap, and a few of t
 the ground. They stall where a load must pass through something light.
 """
 
-from functools import reduce
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from argusjax._dynamics.constraints.base import Blocks, ConstraintModel, weighed
+from argusjax._dynamics.constraints.base import Blocks, ConstraintModel, Solved, size_of, weighed
 from argusjax._dynamics.tree.jacobians import Jacobian, PerRow, ScaledVelocity
 from argusjax._math.lists import row_at, scan_used, with_row
 from argusjax._math.records import masked, record
@@ -50,6 +49,11 @@ def started(system: list[Blocks], impulses: list[PerRow], rest: ScaledVelocity) 
     for blocks, own in zip(system, impulses, strict=True):
         rest = scan_used(apply, None, rest, (blocks.jacobian, own), blocks.used)[0]
     return Iterate(impulses, rest)
+
+
+def finished(system: list[Blocks], last: Iterate) -> list[Solved]:
+    pairs = zip(system, last.impulses, strict=True)
+    return [Solved(impulses, blocks.velocities(last.velocity)) for blocks, impulses in pairs]
 
 
 def relaxed(
@@ -107,7 +111,7 @@ def _solve_block(
     steps = tuple(map(jnp.subtract, better, impulses))
     speeds = model.response(steps)
     agreement = sum(map(jnp.multiply, speeds, map(jnp.subtract, better, last)), progress.agreement)
-    speed = reduce(jnp.add, map(jnp.abs, speeds))
+    speed = size_of(speeds)
     strict = jnp.maximum(progress.strict, weighed(speed, strictness))
     progress = _Progress(agreement, jnp.maximum(progress.speed, speed), strict)
     return (jacobian.applied(velocity, steps), progress), better

@@ -8,14 +8,13 @@ removes their stretch, and balanced again. So the result is that of the models a
 """
 
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from argusjax._dynamics.constraints.base import Blocks, ConstraintModel, weighed
+from argusjax._dynamics.constraints.base import Blocks, ConstraintModel, size_of, weighed
 from argusjax._dynamics.constraints.gauss_seidel import Iterate
 from argusjax._dynamics.constraints.hessian import Stiffness, inner, solve_hessian, stepped
 from argusjax._dynamics.tree.jacobians import Jacobian, PerRow, ScaledVelocity
@@ -124,10 +123,6 @@ def converged(
     return [own.impulses for own in end.centers], end.error, end.steps
 
 
-def _size(rows: PerRow) -> jax.Array:
-    return reduce(jnp.add, map(jnp.abs, rows))
-
-
 def _evaluate(shared: Any, sums: Any, block: tuple[Jacobian, ConstraintModel, _Center, Any]) -> Any:
     """Add a spring's impulses to the imbalance, and keep the largest error and the largest load."""
     (*velocities, tolerance, give), (imbalance, error, most_load) = shared, sums
@@ -135,14 +130,16 @@ def _evaluate(shared: Any, sums: Any, block: tuple[Jacobian, ConstraintModel, _C
     if strictness is not None:
         tolerance, give = tolerance / strictness, give / strictness
     before, since = map(jacobian.velocities, velocities)
-    load = _size(model.response(center.impulses))
+    load = size_of(model.response(center.impulses))
     softness = jnp.minimum(give / (load + _LEAST_LOAD), center.softness)
     softness = jnp.maximum(softness, _ROUNDINGS * jnp.finfo(load.dtype).eps)
     impulses = model.proximal(center.impulses, before, since, softness)
 
     # The error is the spring's stretch, and how far the model has moved from where it was taken.
-    stretch = softness * _size(model.response(tuple(map(jnp.subtract, impulses, center.impulses))))
-    moved = 0 if model.is_convex else masked(_size(impulses) > 0, _size(since))
+    stretch = softness * size_of(
+        model.response(tuple(map(jnp.subtract, impulses, center.impulses)))
+    )
+    moved = 0 if model.is_convex else masked(size_of(impulses) > 0, size_of(since))
     error = jnp.maximum(error, weighed(stretch + moved, strictness))
     is_slow = stretch > jnp.maximum(tolerance, center.stretch / 4)
     anew = _Center(impulses, jnp.where(is_slow, softness / _STIFFENING, softness), stretch)
@@ -152,7 +149,7 @@ def _evaluate(shared: Any, sums: Any, block: tuple[Jacobian, ConstraintModel, _C
 
 def _fastest(u: ScaledVelocity, most: jax.Array, block: Any) -> tuple[jax.Array, None]:
     jacobian, strictness = block
-    return jnp.maximum(most, weighed(_size(jacobian.velocities(u)), strictness)), None
+    return jnp.maximum(most, weighed(size_of(jacobian.velocities(u)), strictness)), None
 
 
 def _newton_step(

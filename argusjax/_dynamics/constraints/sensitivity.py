@@ -20,7 +20,7 @@ import numpy as np
 from jax import lax
 
 from argusjax._dynamics.constraints.base import Blocks, ConstraintModel, Solved, any_indexed
-from argusjax._dynamics.constraints.gauss_seidel import started
+from argusjax._dynamics.constraints.gauss_seidel import finished, started
 from argusjax._dynamics.tree.jacobians import Jacobian, PerRow, ScaledVelocity
 from argusjax._math.derivatives import fixed_point, guarded_function, with_tangent_of
 from argusjax._math.lists import dot, row_at, scan_used, with_row
@@ -56,11 +56,7 @@ class _Slopes:
 def with_derivative(found: list[Solved], system: list[Blocks], rest: ScaledVelocity) -> Any:
     """Return what was found, with the derivative of the exact solution."""
     impulses = fixed_point(_updated, _moved, [own.impulses for own in found], system, rest)
-    u = started(system, impulses, rest).velocity
-    solved = [
-        Solved(own, blocks.velocities(u)) for blocks, own in zip(system, impulses, strict=True)
-    ]
-    return with_tangent_of(solved, found)
+    return with_tangent_of(finished(system, started(system, impulses, rest)), found)
 
 
 def _proximal(model: ConstraintModel, impulses: PerRow, velocities: PerRow) -> PerRow:
@@ -207,12 +203,16 @@ def _by_sweeps(
         return None, small_inverse(slopes.softened() - _times(slopes.before, mobility))
 
     def relax(_: None, carry: Any, block: Any) -> Any:
-        (u, most, unknowns), (place, jacobian, slopes, inverse, right) = carry, block
+        (u, change, unknowns), (place, jacobian, slopes, inverse, right) = carry, block
         z = row_at(unknowns, place)
         step = _times(inverse, slopes.residual(right, z, jacobian.velocities(u)))
         push = tuple(_times(slopes.after, step))
         energy = sum(jacobian.mobility(k, k) * each**2 for k, each in enumerate(push))
-        return (jacobian.applied(u, push), most + energy, with_row(unknowns, place, z + step)), None
+        return (
+            jacobian.applied(u, push),
+            change + energy,
+            with_row(unknowns, place, z + step),
+        ), None
 
     def sweep(search: tuple[Any, ...]) -> tuple[Any, ...]:
         _, count, u, last, first = search

@@ -8,7 +8,7 @@ from jax import lax
 
 from argusjax._dynamics.constraints import newton
 from argusjax._dynamics.constraints.base import Blocks, Solved, any_indexed
-from argusjax._dynamics.constraints.gauss_seidel import Errors, Iterate, relaxed, started
+from argusjax._dynamics.constraints.gauss_seidel import Errors, Iterate, finished, relaxed, started
 from argusjax._dynamics.constraints.sensitivity import with_derivative
 from argusjax._dynamics.tree.jacobians import PerRow, ScaledVelocity
 from argusjax._math.derivatives import differentiated_as, kept
@@ -107,7 +107,7 @@ def _search(
 
         start = True, True, Iterate(impulses, rest), sweeps, none
         _, _, end, _, steps = lax.while_loop(lambda search: search[0], once, start)
-        return _solved(system, end), steps
+        return finished(system, end), steps
 
     warm, sweeps = [blocks.warm_start for blocks in system], masked(acts, usual)
     if not one_piece:
@@ -119,10 +119,5 @@ def _search(
     return lax.cond(
         indexed | needs_newton(errors),
         lambda: in_full(now.impulses, masked(indexed, sweeps), errors),
-        lambda: (_solved(system, now), none),
+        lambda: (finished(system, now), none),
     )
-
-
-def _solved(system: list[Blocks], last: Iterate) -> list[Solved]:
-    pairs = zip(system, last.impulses, strict=True)
-    return [Solved(impulses, blocks.velocities(last.velocity)) for blocks, impulses in pairs]
