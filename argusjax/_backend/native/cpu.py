@@ -5,7 +5,7 @@ import sys
 from functools import cache
 from typing import Any
 
-from argusjax._backend.native import ffi, kernel, llvm
+from argusjax._backend.native import ffi, kernel, llvm, prefetch
 from argusjax._backend.native.emit import ALIGNMENT, Emitter, Layout
 from argusjax._backend.native.llvm import Compiled, Processor
 from argusjax._backend.native.passes.divergence import mark_varying
@@ -48,14 +48,17 @@ def module_text(program: Program, lanes: int, processor: Processor) -> tuple[str
     """Return the kernel and its handler as LLVM IR, and the bytes of scratch for one thread."""
     block = kernel.build(program)
     is_wide = "+avx512f" in processor.features
-    layout = Layout(lanes, lanes, staggers=True, masks_stores=is_wide, gathers=is_wide)
+    layout = Layout(
+        lanes, lanes, staggers=True, masks_stores=is_wide, gathers=is_wide, prefetches=lanes > 1
+    )
     masked = mark_varying(block) if lanes > 1 else set()
     hoist_stores(block)
     sink_loads(block)
     emitter = Emitter(block, masked, layout, lambda k: f"call ptr @operand(ptr %arrays, i32 {k})")
     inputs, scratch = len(program.inputs), emitter.scratch
-    body = "\n".join([*emitter.variables, *emitter.lines])
+    body = "\n".join([*emitter.variables, prefetch.CURSOR, *emitter.lines])
     text = f"""{llvm.preamble(emitter, layout)}
+{prefetch.prefetch_function(block, lanes)}
 
 define private ptr @operand(ptr %arrays, i32 %number) alwaysinline #0 {{
     %at = getelementptr ptr, ptr %arrays, i32 %number

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from argusjax._backend.native import ir
+from argusjax._backend.native import ir, prefetch
 from argusjax._backend.native.ir import BOOL, INDEX, Buffer, Node
 from argusjax._backend.native.lower import UnsupportedError
 from argusjax._backend.native.operations import COMPARISONS, OPERATIONS
@@ -28,6 +28,7 @@ class Layout:
     staggers: bool = False  # Buffers are padded so as not to compete for the same cache sets.
     masks_stores: bool = False  # The processor has a masked store that is faster than blending.
     gathers: bool = False  # It has instructions that gather and scatter.
+    prefetches: bool = False  # The loops prefetch the next group of worlds.
 
     @property
     def pointer(self) -> str:
@@ -379,6 +380,8 @@ class Emitter:
 
     def _loop(self, loop: ir.Loop, axis: int) -> None:
         if axis == len(loop.shape):
+            if self._layout.prefetches:
+                self.lines += [prefetch.NEXT_CHUNK] * prefetch.chunks_in(loop)
             return self._block(loop.body)
         name = self._new_name()
         self._fall_into(f"{name}.before")

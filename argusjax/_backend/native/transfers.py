@@ -13,7 +13,7 @@ import numpy as np
 from argusjax._backend.native.emit import Layout, scalar_type, stored_size, transfer_name
 from argusjax._backend.native.ir import BOOL
 
-_TILE, _CACHE_LINE = 4, 64
+_TILE = 4
 _WRITTEN_OUT = 2  # Up to this many tiles are moved without a loop.
 
 
@@ -49,21 +49,16 @@ class _Function:
         widths = (2 * _TILE, _TILE, 1) if lanes == 4 * _TILE else (_TILE, 1)
         width = next(each for each in widths if each <= max(length, 1))
 
-        def move(at: str | int) -> None:
-            if self._inward and lanes > 1:
-                self._prefetch(first, at, width)
-            self._tile(rows, at, width)
-
         whole = length - length % width
         if whole > _WRITTEN_OUT * _TILE:
-            self._loop(whole, width, move)
+            self._loop(whole, width, lambda at: self._tile(rows, at, width))
         else:
             for at in range(0, whole, width):
-                move(at)
+                self._tile(rows, at, width)
         if whole < length:
             # The last tile may overlap the one before it.
             width = min(each for each in widths if each >= length - whole)
-            move(length - width)
+            self._tile(rows, length - width, width)
         return self._defined("")
 
     def for_the_last_group(self) -> str:
@@ -100,17 +95,6 @@ class _Function:
     def _element(self, row: str, at: str | int, size: int | None = None) -> str:
         step, pointer = f"[{size or self._dtype.itemsize} x i8]", self._layout.pointer
         return self._new(f"getelementptr {step}, {pointer} {row}, i64 {at}")
-
-    def _prefetch(self, first: str, at: str | int, width: int) -> None:
-        """Prefetch a tile of the next group of worlds, which arrives while this group is stepped.
-
-        The processor's own prefetcher cannot follow as many arrays as a state has.
-        """
-        size = self._dtype.itemsize * self._layout.lanes
-        ahead = self._element(self._element(first, self._length, size), at, size)
-        for offset in range(0, width * size, _CACHE_LINE):
-            line = self._element(ahead, offset, 1)
-            self._lines.append(f"call void @llvm.prefetch.p0(ptr {line}, i32 0, i32 2, i32 1)")
 
     def _tile(self, rows: list[str], at: str | int, width: int) -> None:
         """Move `width` elements of each row, from element `at` on."""
