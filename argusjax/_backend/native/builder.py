@@ -16,6 +16,7 @@ import numpy as np
 from argusjax._backend.native import ir
 from argusjax._backend.native.ir import BOOL, INDEX, Block, Buffer, Node
 from argusjax._backend.native.operations import COMMUTATIVE, COMPARISONS, OPERATIONS
+from argusjax._backend.native.ranges import Ranges
 
 Operand: TypeAlias = Node | int | float
 Address: TypeAlias = tuple[int, Node | None]
@@ -45,6 +46,7 @@ class _NotYetStoredError(Exception):
 class Builder:
     def __init__(self) -> None:
         self.program: Block = []
+        self.ranges = Ranges()
         self._scope = self._outer = _Scope(self.program)  # `_outer` is never an open loop's scope.
         self._open: dict[tuple[int, ...], _OpenLoop] = {}
         self._inside: _OpenLoop | None = None

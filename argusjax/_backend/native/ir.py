@@ -44,7 +44,9 @@ class Node:
     op: str
     args: tuple[Node, ...]
     dtype: np.dtype
-    value: Any = None  # A constant's value is a scalar, or an array while a whole array is folded.
+    # A constant's value is a scalar, or an array while a whole array is folded. A counter's is the
+    # number of its turns.
+    value: Any = None
     buffer: Any = None
     offset: int = 0
     varying: bool = False
@@ -113,7 +115,7 @@ Block: TypeAlias = list[Statement]
 
 
 def counted(shape: tuple[int, ...], *, parallel: bool) -> Loop:
-    return Loop(shape, tuple(Node("counter", (), INDEX) for _ in shape), parallel)
+    return Loop(shape, tuple(Node("counter", (), INDEX, turns) for turns in shape), parallel)
 
 
 def blocks_of(statement: Statement) -> tuple[Block, ...]:

@@ -22,9 +22,9 @@ from argusjax._backend.native.rules.views import shape_of
 def _clamped(b: Builder, index: Node, most: int) -> Node:
     if not most:
         return b.constant(0, INDEX)
-    if index.dtype.kind == "i":
-        index = b.op("max", index, 0)
-    return b.convert(b.op("min", index, most), INDEX)
+    least, greatest = b.ranges[index]
+    index = b.op("max", index, 0) if least < 0 else index
+    return b.convert(b.op("min", index, most) if greatest > most else index, INDEX)
 
 
 def _window(b: Builder, x: Array, starts: Sequence[Array], shape: Sequence[int]) -> Array:
