@@ -11,7 +11,7 @@ import numpy as np
 
 from argusjax._backend import store
 from argusjax._backend.native import cpu, cuda, llvm
-from argusjax._backend.native.emit import ALIGNMENT
+from argusjax._backend.native.layout import ALIGNMENT
 from argusjax._backend.native.llvm import Compiled
 from argusjax._backend.program import Program
 

@@ -6,10 +6,12 @@ from functools import cache
 from typing import Any
 
 from argusjax._backend.native import ffi, kernel, llvm, prefetch
-from argusjax._backend.native.emit import ALIGNMENT, Emitter, Layout
+from argusjax._backend.native.emit import Emitter
+from argusjax._backend.native.layout import ALIGNMENT, Layout
 from argusjax._backend.native.llvm import Compiled, Processor
 from argusjax._backend.native.passes.divergence import mark_varying
 from argusjax._backend.native.passes.scheduling import hoist_stores, sink_loads
+from argusjax._backend.native.passes.waterfalls import add_waterfalls
 from argusjax._backend.program import Program
 
 # Waking another thread costs about as much as stepping worlds with this many bytes of state.
@@ -54,6 +56,8 @@ def module_text(program: Program, lanes: int, processor: Processor) -> tuple[str
     masked = mark_varying(block) if lanes > 1 else set()
     hoist_stores(block)
     sink_loads(block)
+    if is_wide and lanes > 1:
+        add_waterfalls(block, masked)
     emitter = Emitter(block, masked, layout, lambda k: f"call ptr @operand(ptr %arrays, i32 {k})")
     inputs, scratch = len(program.inputs), emitter.scratch
     body = "\n".join([*emitter.variables, prefetch.CURSOR, *emitter.lines])

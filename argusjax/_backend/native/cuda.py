@@ -11,7 +11,8 @@ from functools import cache
 from typing import Any
 
 from argusjax._backend.native import ffi, kernel, llvm
-from argusjax._backend.native.emit import ALIGNMENT, Emitter, Layout
+from argusjax._backend.native.emit import Emitter
+from argusjax._backend.native.layout import ALIGNMENT, Layout
 from argusjax._backend.native.llvm import Compiled, Processor
 from argusjax._backend.native.passes.scheduling import hoist_stores
 from argusjax._backend.program import Program

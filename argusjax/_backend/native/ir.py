@@ -87,6 +87,18 @@ class Branch:
 
 
 @dataclass(eq=False)
+class Waterfall:
+    """Run `body` once for each value that `index` has among the lanes, with `chosen` as that value.
+
+    The body is a single loop, or else loads whose values are used after it.
+    """
+
+    index: Node
+    chosen: Node
+    body: Block
+
+
+@dataclass(eq=False)
 class Copy:
     """Copy a whole buffer. Most copies are removed by giving both buffers the same memory."""
 
@@ -110,7 +122,7 @@ class Transfer:
     inward: bool
 
 
-Statement: TypeAlias = Node | Loop | While | Branch | Copy | Declare | Transfer
+Statement: TypeAlias = Node | Loop | While | Branch | Waterfall | Copy | Declare | Transfer
 Block: TypeAlias = list[Statement]
 
 
@@ -121,7 +133,7 @@ def counted(shape: tuple[int, ...], *, parallel: bool) -> Loop:
 def blocks_of(statement: Statement) -> tuple[Block, ...]:
     if isinstance(statement, Node):
         return ()
-    if isinstance(statement, Loop):
+    if isinstance(statement, Loop | Waterfall):
         return (statement.body,)
     if isinstance(statement, While):
         return statement.test, statement.body

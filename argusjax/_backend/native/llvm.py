@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import llvmlite.binding as binding
 
-from argusjax._backend.native.emit import Emitter, Layout
+from argusjax._backend.native.emit import Emitter
+from argusjax._backend.native.layout import Layout
 from argusjax._backend.native.transfers import transfer_functions
 
 _loaded: list[Any] = []  # XLA may call a handler until the process ends.

@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from argusjax._backend.native.emit import Layout, scalar_type, stored_size, transfer_name
 from argusjax._backend.native.ir import BOOL
+from argusjax._backend.native.layout import Layout, scalar_type, stored_size, transfer_name
 
 _TILE = 4
 _WRITTEN_OUT = 2  # Up to this many tiles are moved without a loop.

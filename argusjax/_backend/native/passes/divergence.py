@@ -51,3 +51,12 @@ def mark_varying(program: ir.Block) -> set[Node]:
     while visit(program, 0):
         pass
     return masked
+
+
+def index_terms(index: Node) -> tuple[Node, list[Node]]:
+    """Split an index that varies into the term that does, and terms that all lanes share."""
+    if index.op != "add" or all(arg.varying for arg in index.args):
+        return index, []
+    shared, own = sorted(index.args, key=lambda arg: arg.varying)
+    own, others = index_terms(own)
+    return own, [*others, shared]
