@@ -13,15 +13,16 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from argusjax._collision.broad_phase import SPARE_SPEED, Family, PlacedShapes, families
+from argusjax._collision.broad_phase import SPARE_SPEED, Family, PlacedShapes, families, of_pair
 from argusjax._collision.hull.lockstep import scan_in_lockstep
-from argusjax._collision.pair_test import Pair, Surroundings, of_pair
+from argusjax._collision.pair_test import Pair, Surroundings
 from argusjax._collision.shapes import MAX_POINTS
 from argusjax._collision.sweep import only_least
 from argusjax._data.geometry import Geometry
 from argusjax._data.topology import Topology
+from argusjax._math.bitsets import BitSet
 from argusjax._math.indexing import take
-from argusjax._math.lists import first_reaching, running_count, scan_used
+from argusjax._math.lists import first_used_reaching, running_count, scan_used
 from argusjax._math.records import if_needed, record
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
@@ -48,30 +49,37 @@ class ContactPoint:
 
 
 @record
-class Contacts:
-    """The manifolds of all near pairs, in a list for each family."""
+class _Manifolds:
+    """A list of the points of one family's near pairs."""
 
-    points: tuple[ContactPoint, ...]
-    so_far: tuple[jax.Array, ...]  # These count the contacts up to each point, through all lists.
+    points: ContactPoint
+    so_far: jax.Array  # This counts the contacts up to each point, with those of earlier families.
+    used: jax.Array
+    count: jax.Array  # This is that count after the last point.
+
+    def nth(self, index: jax.Array) -> ContactPoint:
+        return take(self.points, first_used_reaching(self.so_far, self.used, index + 1))
+
+
+@record
+class Contacts:
+    lists: tuple[_Manifolds, ...]
     crowded: jax.Array  # This is true if some near pairs had no room.
     excess: jax.Array  # This is the substep's length over the longest that suits these pairs.
 
     @property
     def count(self) -> jax.Array:
-        return self.so_far[-1][-1]
+        return self.lists[-1].count
 
     def nth(self, index: jax.Array) -> ContactPoint:
         """The contact with this index, or zeros if there are not that many."""
         point, before = None, jnp.zeros_like(self.count)
-        for points, so_far in zip(self.points, self.so_far, strict=True):
-            here = (before <= index) & (index < so_far[-1])
-            point = if_needed(here, partial(_nth, points, so_far, index), point)
-            before = so_far[-1]
+        for own in self.lists:
+            point = if_needed(
+                (before <= index) & (index < own.count), partial(own.nth, index), point
+            )
+            before = own.count
         return cast(ContactPoint, point)
-
-
-def _nth(points: ContactPoint, so_far: jax.Array, index: jax.Array) -> ContactPoint:
-    return take(points, first_reaching(so_far, index + 1))
 
 
 def find_contacts(
@@ -80,33 +88,27 @@ def find_contacts(
     geometry: Geometry,
     shapes: PlacedShapes,
     free: Spatial,
-    near: tuple[jax.Array, ...],
+    near: tuple[BitSet, ...],
     reach: jax.Array,
 ) -> Contacts:
     """Test the near pairs. `free` is each shape's unconstrained velocity after this substep."""
     room = max(_PAIRS_PER_CONTACT * tree.contact_budget, _LEAST_PAIRS)
     count, excess, crowded = jnp.int32(0), jnp.zeros_like(h), jnp.array(False)
-    around, parts = Surroundings(h, geometry, shapes, free, reach + h * SPARE_SPEED), []
-    manifolds: ContactPoint
-    so_far: jax.Array
-    for family, near_so_far in zip(families(tree), near, strict=True):
-        indices = jnp.arange(min(len(near_so_far), room), dtype=jnp.int32)
-        totals, used = (count, excess), near_so_far[-1]
+    around, lists = Surroundings(h, geometry, shapes, free, reach + h * SPARE_SPEED), []
+    found: tuple[ContactPoint, jax.Array]
+    for family, own in zip(families(tree), near, strict=True):
+        indices = jnp.arange(min(own.length, room), dtype=jnp.int32)
+        totals, wanted = (count, excess), own.count
         if family.kinds[1] == "hull":
             test, quick = partial(_add_pair, tree, family), partial(_may_touch, tree, family)
-            totals, found, used = scan_in_lockstep(
-                test, quick, around, totals, near_so_far, len(indices)
-            )
+            totals, found, wanted = scan_in_lockstep(test, quick, around, totals, own, len(indices))
         else:
-            test, shared = partial(_add_near_pair, tree, family), (around, near_so_far)
-            totals, found = scan_used(
-                test, shared, totals, indices, jnp.minimum(used, len(indices))
-            )
-        (count, excess), (manifolds, so_far) = totals, found
-        parts.append((manifolds, jnp.where(indices[:, None] < used, so_far, count)))
-        crowded |= used > room
-    points, counts = zip(*jax.tree.map(jnp.ravel, parts), strict=True)
-    return Contacts(points, counts, crowded, excess)
+            test, used = partial(_add_near_pair, tree, family), jnp.minimum(wanted, len(indices))
+            totals, found = scan_used(test, (around, own), totals, indices, used)
+        (count, excess), used = totals, jnp.minimum(wanted, len(indices)) * found[1].shape[1]
+        lists.append(_Manifolds(*jax.tree.map(jnp.ravel, found), used, count))
+        crowded |= wanted > room
+    return Contacts(tuple(lists), crowded, excess)
 
 
 def _may_touch(tree: Topology, family: Family, around: Surroundings, place: jax.Array) -> jax.Array:
@@ -116,8 +118,8 @@ def _may_touch(tree: Topology, family: Family, around: Surroundings, place: jax.
 def _add_near_pair(
     tree: Topology, family: Family, shared: Any, before: _Totals, index: jax.Array
 ) -> tuple[_Totals, tuple[ContactPoint, jax.Array]]:
-    around, near_so_far = shared
-    return _add_pair(tree, family, around, before, first_reaching(near_so_far, index + 1))
+    around, near = shared
+    return _add_pair(tree, family, around, before, near.nth(index))
 
 
 def _add_pair(

@@ -6,18 +6,17 @@ from itertools import product
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from argusjax._collision import convex, heightfield, hull
 from argusjax._collision.allowance import GROUND, allowance, lenient_pairs, looks_back, thickness
-from argusjax._collision.broad_phase import DRIFT, Family, PlacedShapes, core_of, swing_of
-from argusjax._collision.convex.common import larger
+from argusjax._collision.broad_phase import DRIFT, Family, PlacedShapes, core_of, of_pair, swing_of
 from argusjax._collision.convex.standing import settled
 from argusjax._collision.shapes import Manifold, Solid, Terrain
 from argusjax._collision.slabs import cropped, onto_face, passes_edge
 from argusjax._collision.sweep import skin_of, sweep
 from argusjax._data.geometry import Geometry, ShapeKind
 from argusjax._data.topology import Topology
+from argusjax._math.bounds import larger
 from argusjax._math.indexing import take
 from argusjax._math.records import Scalar, if_needed, masked, record, select, zeros_like
 from argusjax._math.spatial import Spatial
@@ -43,12 +42,6 @@ class Surroundings:
     shapes: PlacedShapes
     free: Spatial  # This is each shape's unconstrained velocity after the substep.
     reach: jax.Array
-
-
-def of_pair(values: np.ndarray, family: Family, pair: jax.Array) -> Scalar:
-    """Look up a pair's value, which is a constant if its whole family has the same."""
-    own = values[family.pairs]
-    return own[0].item() if (own == own[0]).all() else take(values, pair)
 
 
 class Pair:

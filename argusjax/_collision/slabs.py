@@ -9,10 +9,11 @@ import jax.numpy as jnp
 from jax import lax
 
 from argusjax._collision.broad_phase import DRIFT
-from argusjax._collision.convex.common import along, clamp, larger, signed, smaller
+from argusjax._collision.convex.common import along, signed
 from argusjax._collision.convex.separating_axis import box_support, cylinder_support
 from argusjax._collision.shapes import Solid
 from argusjax._data.geometry import ShapeKind
+from argusjax._math.bounds import clamp, larger, smaller
 from argusjax._math.records import masked, select
 from argusjax._math.vector import Vec3
 

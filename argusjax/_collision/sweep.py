@@ -18,8 +18,8 @@ import jax.numpy as jnp
 from jax import lax
 
 from argusjax._collision.broad_phase import DRIFT
-from argusjax._collision.convex.common import smaller
 from argusjax._collision.shapes import FAR, Manifold
+from argusjax._math.bounds import smaller
 from argusjax._math.records import Scalar, if_needed, masked, record, select, zeros_like
 from argusjax._math.vector import Vec3
 

@@ -7,8 +7,9 @@ The gap is the distance between those points, less both radii.
 
 import jax.numpy as jnp
 
-from argusjax._collision.convex.common import clamp, manifold, safe_divide, safe_sqrt, slots
+from argusjax._collision.convex.common import manifold, safe_divide, safe_sqrt, slots
 from argusjax._collision.shapes import Manifold, Solid
+from argusjax._math.bounds import clamp
 from argusjax._math.records import Scalar, select
 from argusjax._math.vector import Vec3
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from argusjax._collision.shapes import FAR, Manifold, Solid
+from argusjax._math.bounds import larger
 from argusjax._math.records import Scalar, select
 from argusjax._math.vector import Mat3, Vec3
 
@@ -31,11 +32,6 @@ def signed(positive: Scalar, value: Scalar) -> Scalar:
     return jnp.where(positive, value, -value)
 
 
-def clamp(value: Scalar, low: Scalar, high: Scalar) -> Scalar:
-    """Clip a value. Unlike `jnp.clip`, this keeps the whole derivative on a bound."""
-    return jnp.where(value < low, low, jnp.where(value > high, high, value))
-
-
 def safe_divide(above: Scalar, below: Scalar) -> Scalar:
     """The quotient, or just `above` where `below` vanishes."""
     return above / jnp.where(jnp.abs(below) > TINY, below, 1)
@@ -49,15 +45,6 @@ def safe_sqrt(square: Scalar) -> Scalar:
 def along(axes: Mat3, local: Vec3) -> Vec3:
     """The vector with these components along the rows of `axes`."""
     return axes.x * local.x + axes.y * local.y + axes.z * local.z
-
-
-def larger(a: Scalar, b: Scalar) -> Scalar:
-    """The maximum. Unlike `jnp.maximum`, this keeps the whole derivative of `a` in a tie."""
-    return jnp.where(b > a, b, a)
-
-
-def smaller(a: Scalar, b: Scalar) -> Scalar:
-    return jnp.where(b < a, b, a)
 
 
 def total(size: Vec3) -> Scalar:

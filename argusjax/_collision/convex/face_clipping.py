@@ -16,20 +16,18 @@ from jax import lax
 
 from argusjax._collision.convex.common import (
     best_of,
-    clamp,
     concatenated,
-    larger,
     manifold,
     safe_divide,
     safe_sqrt,
     signed,
     slots,
-    smaller,
     stacked,
 )
 from argusjax._collision.convex.faces import Face
 from argusjax._collision.convex.segment_clipping import within_disc, within_rectangle
 from argusjax._collision.shapes import FAR, Manifold
+from argusjax._math.bounds import clamp, larger, smaller
 from argusjax._math.records import Scalar, record, select
 from argusjax._math.vector import Vec3
 

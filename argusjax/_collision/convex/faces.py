@@ -7,8 +7,9 @@ rounding: a circle of radius r falls short of its tangent by w² / 2r at the dis
 import jax.numpy as jnp
 from jax import lax
 
-from argusjax._collision.convex.common import larger, safe_sqrt, signed
+from argusjax._collision.convex.common import safe_sqrt, signed
 from argusjax._collision.shapes import Solid
+from argusjax._math.bounds import larger
 from argusjax._math.records import Scalar, record, select
 from argusjax._math.vector import Vec3
 

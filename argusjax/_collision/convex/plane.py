@@ -7,17 +7,10 @@ shape would come to rest.
 
 import jax.numpy as jnp
 
-from argusjax._collision.convex.common import (
-    along,
-    clamp,
-    manifold,
-    safe_sqrt,
-    signed,
-    slots,
-    stacked,
-)
+from argusjax._collision.convex.common import along, manifold, safe_sqrt, signed, slots, stacked
 from argusjax._collision.convex.faces import leading_axis
 from argusjax._collision.shapes import Manifold, Solid
+from argusjax._math.bounds import clamp
 from argusjax._math.records import Scalar, select
 from argusjax._math.vector import Vec3
 

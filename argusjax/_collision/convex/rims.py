@@ -12,8 +12,9 @@ from typing import Any, TypeVar
 import jax.numpy as jnp
 from jax import lax
 
-from argusjax._collision.convex.common import larger, safe_sqrt, signed, slots
+from argusjax._collision.convex.common import safe_sqrt, signed, slots
 from argusjax._collision.shapes import Solid
+from argusjax._math.bounds import larger
 from argusjax._math.records import Scalar, select
 from argusjax._math.vector import Vec3
 

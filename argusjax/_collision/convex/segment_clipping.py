@@ -10,9 +10,10 @@ from typing import TypeVar
 
 import jax.numpy as jnp
 
-from argusjax._collision.convex.common import clamp, larger, manifold, safe_sqrt, signed, smaller
+from argusjax._collision.convex.common import manifold, safe_sqrt, signed
 from argusjax._collision.convex.faces import Face, flat_width
 from argusjax._collision.shapes import Manifold
+from argusjax._math.bounds import clamp, larger, smaller
 from argusjax._math.records import Scalar, record, select
 from argusjax._math.vector import Vec3
 

@@ -21,15 +21,14 @@ from jax import lax
 from argusjax._collision.convex.common import (
     along,
     best_of,
-    clamp,
     concatenated,
     safe_sqrt,
     signed,
     slots,
-    smaller,
     stacked,
 )
 from argusjax._collision.shapes import FAR, Solid
+from argusjax._math.bounds import clamp, smaller
 from argusjax._math.records import Scalar
 from argusjax._math.vector import Vec3
 

@@ -9,12 +9,13 @@ from dataclasses import replace
 
 from jax import lax
 
-from argusjax._collision.convex.common import clamp, safe_sqrt
+from argusjax._collision.convex.common import safe_sqrt
 from argusjax._collision.convex.face_clipping import DIRECTIONS
 from argusjax._collision.convex.faces import box_face
 from argusjax._collision.convex.plane import first_corner
 from argusjax._collision.shapes import Solid
 from argusjax._data.geometry import ShapeKind
+from argusjax._math.bounds import clamp
 from argusjax._math.records import Scalar, if_needed, select
 from argusjax._math.vector import Mat3, Vec3
 

@@ -14,8 +14,9 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from argusjax._math.bitsets import BitSet
 from argusjax._math.derivatives import differentiated_as, kept
-from argusjax._math.lists import if_any, row_at, scan_used, with_row
+from argusjax._math.lists import if_any, scan_used, with_row
 
 T = TypeVar("T")
 Carry = TypeVar("Carry")
@@ -26,7 +27,7 @@ def scan_in_lockstep(
     is_worth: Callable[[Any, jax.Array], jax.Array],
     shared: Any,
     carry: Carry,
-    near_so_far: jax.Array,
+    near: BitSet,
     room: int,
 ) -> tuple[Carry, T, jax.Array]:
     """Scan `visit(shared, carry, place)` over the near places in a family that are worth it.
@@ -36,9 +37,7 @@ def scan_in_lockstep(
     """
     visit = jax.jit(visit, inline=True)
 
-    def run(
-        visit: Any, shared: Any, carry: Carry, near_so_far: jax.Array
-    ) -> tuple[Carry, Any, jax.Array]:
+    def run(visit: Any, shared: Any, carry: Carry, near: BitSet) -> tuple[Carry, Any, jax.Array]:
         def test(place: jax.Array, now: Any) -> Any:
             after, result = visit(shared, now[0], place)
             changes = jax.tree.leaves(jax.tree.map(jnp.not_equal, after, now[0]))
@@ -53,22 +52,21 @@ def scan_in_lockstep(
             return if_any(is_worth(shared, place), partial(test, place), now)
 
         def step(place: jax.Array, now: Any) -> Any:
-            so_far = row_at(near_so_far, place)
-            return so_far, if_any(so_far > now[0], partial(screen, place), now[1])
+            return if_any(near.has(place), partial(screen, place), now)
 
         none = jnp.int32(0)
         # A spare row takes the results that have no room.
         like = jax.eval_shape(visit, shared, carry, none)[1]
         empty = jax.tree.map(lambda a: lax.empty((room + 1, *a.shape), a.dtype), like)
-        last = jnp.where(near_so_far[-1] > 0, len(near_so_far), none)
-        carry, (rows, count) = lax.fori_loop(none, last, step, (none, (carry, (empty, none))))[1]
+        last = jnp.where(near.count > 0, near.length, none)
+        carry, (rows, count) = lax.fori_loop(none, last, step, (carry, (empty, none)))
         return carry, jax.tree.map(lambda a: a[:room], rows), count
 
-    def listed(shared: Any, carry: Carry, near_so_far: jax.Array) -> tuple[Carry, T, jax.Array]:
+    def listed(shared: Any, carry: Carry, near: BitSet) -> tuple[Carry, T, jax.Array]:
         def place_only(shared: Any, carry: Carry, place: jax.Array) -> tuple[Carry, jax.Array]:
             return visit(shared, carry, place)[0], place
 
-        places, count = kept(run(place_only, *lax.stop_gradient((shared, carry)), near_so_far)[1:])
+        places, count = kept(run(place_only, *lax.stop_gradient((shared, carry)), near)[1:])
         return *scan_used(visit, shared, carry, places, jnp.minimum(count, room)), count
 
-    return differentiated_as(listed, partial(run, visit), shared, carry, near_so_far)
+    return differentiated_as(listed, partial(run, visit), shared, carry, near)

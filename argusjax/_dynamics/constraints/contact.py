@@ -87,8 +87,8 @@ class ContactConstraint(Constraint):
         reach += if_needed(is_split, lambda: struck_reach(shapes, now.h))
         if adhesive_reach(tree):
             reach = jnp.maximum(reach, adhesive_reach(tree))
-        near = kept(near_pairs(tree, now.h, shapes, colliders.enabled, reach))
-        return jnp.stack([counts[-1] for counts in near]).any(), (shapes, arms, near, reach)
+        near = kept(near_pairs(tree, now.h, shapes, reach, colliders.enabled))
+        return jnp.stack([own.count for own in near]).any(), (shapes, arms, near, reach)
 
     def build(
         self, now: MidstepState, free: FreeMotion, memory: ContactMemory, detected: Any

@@ -23,15 +23,21 @@ from argusjax._collision.allowance import (
     mechanisms,
     thickness,
 )
-from argusjax._collision.broad_phase import PlacedShapes, core_of, near_flags, swing_of
+from argusjax._collision.broad_phase import (
+    Enabled,
+    PlacedShapes,
+    core_of,
+    families,
+    near_pairs,
+    swing_of,
+)
 from argusjax._collision.path_check import Path, deepening
 from argusjax._collision.shapes import FAR
 from argusjax._data.topology import Topology
 from argusjax._dynamics.constraints.base import ConstraintInputs, MidstepState
 from argusjax._dynamics.tree.colliders import Colliders, place_shapes, shape_links
 from argusjax._math.indexing import NONE, rows, take
-from argusjax._math.lists import first_reaching, running_count
-from argusjax._math.records import Scalar, masked, scaled, select
+from argusjax._math.records import Scalar, masked, record, scaled, select
 from argusjax._math.solve import TINY
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
@@ -126,9 +132,32 @@ def _limits(tree: Topology, thick: jax.Array, h: float) -> jax.Array:
     return jnp.where(strict, jnp.minimum(SHARE * thinnest, loose), limit)
 
 
+@record
+class _Suspects:
+    """The pairs whose shapes stray by more than their allowance."""
+
+    enabled: Enabled
+    stray: jax.Array  # This and the next two are `(shapes,)`.
+    thick: jax.Array
+    square: jax.Array  # This is the square of a shape's size.
+
+    def allowance(self, tree: Topology, pair: jax.Array) -> jax.Array:
+        first, second = tree.pairs.first, tree.pairs.second
+        on_ground = np.isin(tree.of_shapes("kind")[first], GROUND)
+        ends = take((np.where(on_ground, second, first), first, second), pair)
+        thicks = take(self.thick, ends[0]), take(self.thick, ends[2])
+        first_is_smaller = take(self.square, ends[1]) < take(self.square, ends[2])
+        return allowance(tree, thicks, first_is_smaller, lambda flags: take(flags, pair))
+
+    def at(self, tree: Topology, pair: jax.Array) -> jax.Array:
+        first, second = take((tree.pairs.first, tree.pairs.second), pair)
+        stray = take(self.stray, first) + take(self.stray, second)
+        return self.enabled.at(tree, pair) & (stray > self.allowance(tree, pair))
+
+
 def _by_shapes(
     tree: Topology,
-    enabled: jax.Array,
+    enabled: Enabled,
     shapes: PlacedShapes,
     after: Spatial,
     thick: jax.Array,
@@ -156,16 +185,16 @@ def _by_shapes(
     stray += turn * (turn * extent / 2 + step.linear.norm().max())
 
     first, second = tree.pairs.first, tree.pairs.second
-    on_ground, square = np.isin(kind[first], GROUND), solids.size.dot(solids.size)
-    thicks = rows(thick, np.where(on_ground, second, first)), rows(thick, second)
-    allowed = allowance(tree, thicks, rows(square, first) < rows(square, second), np.asarray)
-    suspect = enabled & (rows(stray, first) + rows(stray, second) > allowed)
+    suspects = _Suspects(enabled, stray, thick, solids.size.dot(solids.size))
 
     def judge(pair: jax.Array) -> jax.Array:
         ends = take(first, pair), take(second, pair)
         one, other = (take(paths, end) for end in ends)
         depth, gap = deepening(one, other, take(kind[first] == "plane", pair))
-        own, (turns, extents) = take(allowed, pair), take((turn, extent), jnp.stack(ends))
+        own, (turns, extents) = (
+            suspects.allowance(tree, pair),
+            take((turn, extent), jnp.stack(ends)),
+        )
         if "heightfield" in kind:
             on_terrain = take(kind[first] == "heightfield", pair)
             depth = jnp.where(on_terrain, _off_course(other, extents[1]), depth)
@@ -177,17 +206,17 @@ def _by_shapes(
         senses = tree.of_shapes("trigger")[first] | tree.of_shapes("trigger")[second]
         return masked(~take(senses, pair) | (gap > 0), excess)
 
-    def by_pairs() -> jax.Array:
-        spin = select(turn > step.angular.norm(), shapes.motion.angular, after.angular)
-        solved = PlacedShapes(solids, Spatial(spin, after.linear))
-        so_far = running_count(jnp.concatenate(near_flags(tree, h, solved, h * 0)) & suspect)
+    spin = select(turn > step.angular.norm(), shapes.motion.angular, after.angular)
+    near = near_pairs(tree, h, PlacedShapes(solids, Spatial(spin, after.linear)), h * 0, suspects)
 
-        def worst(index: jax.Array, excess: jax.Array) -> jax.Array:
-            return jnp.maximum(excess, judge(first_reaching(so_far, index + 1)))
+    def worst(index: jax.Array, excess: jax.Array) -> jax.Array:
+        pair = jnp.int32(0)
+        for family, own in zip(families(tree), near, strict=True):
+            pair = jnp.where(index >= 0, family.pairs.start + own.nth(index), pair)
+            index -= own.count
+        return jnp.maximum(excess, judge(pair))
 
-        return lax.fori_loop(np.int32(0), so_far[-1], worst, jnp.zeros_like(h))
-
-    return lax.cond(suspect.any(), by_pairs, lambda: jnp.zeros_like(h))
+    return lax.fori_loop(np.int32(0), sum(own.count for own in near), worst, jnp.zeros_like(h))
 
 
 def _off_course(path: Path, extent: jax.Array) -> jax.Array:

@@ -16,6 +16,7 @@ from argusjax._dynamics.joints.motor import Motor, MotorModel
 from argusjax._dynamics.joints.passive import Passive
 from argusjax._dynamics.joints.spring_damper import LinearImpulse
 from argusjax._dynamics.tree.articulated_inertia import LinearJoint
+from argusjax._math.bounds import clamp
 from argusjax._math.records import Scalar, if_needed, record
 
 # These are the values of `Mode.regime`. Each overrides those before it.
@@ -92,7 +93,7 @@ class JointModel:
         tracking, slowed, capped = sliding(slip * self.friction)
         stuck = (slip == 0) & (self.friction > 0)
         unlimited = jnp.where(stuck, stop, capped)
-        change = jnp.clip(unlimited, self.lower, self.upper)
+        change = clamp(unlimited, self.lower, self.upper)
 
         regime = jnp.where(slowed != tracking, AT_MAX_SPEED, zero + TRACKING)
         regime = jnp.where(capped != slowed, SATURATED, regime)
@@ -109,7 +110,7 @@ class JointModel:
             self.motor.velocity_changes(self.velocity, inertia, mobility, unresisted + friction)[2]
             for friction in (-self.friction, self.friction)
         )
-        return jnp.clip(jnp.clip(-self.velocity, slowest, fastest), self.lower, self.upper)
+        return clamp(clamp(-self.velocity, slowest, fastest), self.lower, self.upper)
 
     def may_stop(self) -> jax.Array:
         """Tell whether standing still keeps the limits."""

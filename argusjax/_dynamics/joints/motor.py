@@ -21,6 +21,7 @@ from argusjax._dynamics.joints.spring_damper import (
     bounded_gains,
     distance_to,
 )
+from argusjax._math.bounds import clamp
 from argusjax._math.indexing import rows
 from argusjax._math.records import if_needed, record
 
@@ -78,8 +79,8 @@ class MotorModel:
         `JointModel.solution` tells from the three which limit holds.
         """
         tracking = (others + self.impulse.constant) * (1 / (inertia + self.impulse.slope))
-        slowed = jnp.clip(tracking, -velocity - self.max_speed, -velocity + self.max_speed)
-        capped = jnp.clip(slowed, (others - self.cap) * mobility, (others + self.cap) * mobility)
+        slowed = clamp(tracking, -velocity - self.max_speed, -velocity + self.max_speed)
+        capped = clamp(slowed, (others - self.cap) * mobility, (others + self.cap) * mobility)
         return tracking, slowed, capped
 
 

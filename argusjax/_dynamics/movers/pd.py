@@ -15,6 +15,7 @@ import jax.numpy as jnp
 
 from argusjax._dynamics.joints.spring_damper import SpringDamper
 from argusjax._dynamics.tree.jacobians import PerRow
+from argusjax._math.bounds import clamp
 from argusjax._math.records import masked, record, select
 from argusjax._math.solve import TINY, UNIT, Factored3
 from argusjax._math.vector import Sym3, Vec3
@@ -98,13 +99,8 @@ class PDModel:
         across = masked(x & y, m.xy), masked(x & z, m.xz), masked(y & z, m.yz)
         reduced = Factored3.of(Sym3(m.xx, m.yy, m.zz, *across))
         solved = Vec3(*better) + reduced.solve(Vec3(*map(masked, inside, left.parts())))
-        return jax.tree.map(_bounded, solved, self.low, self.high).parts()
+        return jax.tree.map(clamp, solved, self.low, self.high).parts()
 
     def _matrix(self) -> Sym3:
         matrix = self.mobility * self.gain + self.compliance
         return matrix + UNIT * (_REGULARISATION * self.mobility.trace() * self.gain + TINY)
-
-
-def _bounded(value: jax.Array, low: jax.Array, high: jax.Array) -> jax.Array:
-    """Clip, but take the gradient at a bound from the value, which may follow that bound."""
-    return jnp.where(value < low, low, jnp.where(value > high, high, value))

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from argusjax._collision.broad_phase import PlacedShapes, enabled_pairs
+from argusjax._collision.broad_phase import Enabled, PlacedShapes, holding_filters
 from argusjax._collision.shapes import Solid
 from argusjax._data.geometry import Geometry, sized
 from argusjax._data.state import State
@@ -31,7 +31,7 @@ class Colliders:
     orientation: Quat
     motion: Spatial
     friction: jax.Array
-    enabled: jax.Array  # This tells which of the pairs may touch.
+    enabled: Enabled
 
 
 def shape_links(tree: Topology) -> NDArray[np.int32]:
@@ -42,9 +42,8 @@ def shape_links(tree: Topology) -> NDArray[np.int32]:
 
 def read_colliders(tree: Topology, geometry: Geometry, state: State, links: Links) -> Colliders:
     bodies, body = state.bodies, tree.of_shapes("body")
-    enabled = enabled_pairs(tree, bodies.alive, state.joints.alive)
-    if tree.connection_slots:
-        enabled &= ~_docked_pairs(tree, state)
+    docked = _docked_pairs(tree, state) if tree.connection_slots else None
+    enabled = Enabled(rows(bodies.alive, body), holding_filters(tree, state.joints.alive), docked)
     offset = Vec3.of(geometry.position) - rows(links.pivot, shape_links(tree))
     friction = state.parameters.shape_friction
     geometry = sized(tree, geometry, state.parameters.shape_size)

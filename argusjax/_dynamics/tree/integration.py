@@ -15,11 +15,12 @@ from argusjax._data.topology import Topology
 from argusjax._dynamics.tree.kinematics import Frames, moved
 from argusjax._dynamics.tree.links import Links, Placement, Velocity, ball_spin
 from argusjax._dynamics.tree.traversal import per_tree
+from argusjax._math.lists import for_each_chosen
 from argusjax._math.quaternion import Quat
-from argusjax._math.records import if_needed, masked, record, select
-from argusjax._math.solve import TINY, UNIT, Factored3
+from argusjax._math.records import record, select, zeros_like
+from argusjax._math.solve import TINY, Factored3
 from argusjax._math.spatial import Spatial
-from argusjax._math.vector import Vec3
+from argusjax._math.vector import Sym3, Vec3
 
 Rate = TypeVar("Rate", jax.Array, Vec3)
 
@@ -62,11 +63,13 @@ def integrate_positions(
         floats |= links.closing.dot(links.closing) > 0
         motion = motion + links.closing
 
-    def move_floating() -> tuple[Quat, Vec3]:
+    def floated(link: tuple[Quat, Vec3, Spatial]) -> tuple[Quat, Vec3]:
+        rotation, offset, motion = link
         turned = (Quat.quick_turn(motion.angular * h) * rotation).normalized()
-        return select(floats, (turned, at.offset + motion.linear * h), (rotation, at.offset))
+        return turned, offset + motion.linear * h
 
-    return Placement(travel, *if_needed(floats.any(), move_floating, (rotation, at.offset)))
+    pose = rotation, at.offset
+    return Placement(travel, *for_each_chosen(floats, floated, (*pose, motion), pose))
 
 
 def integrate_velocities(velocity: Velocity, gyroscopic: Vec3, change: Velocity) -> Velocity:
@@ -103,9 +106,8 @@ def gyroscopic_change(chosen: jax.Array, frames: Frames, spin: Vec3, h: jax.Arra
     time, so that no body is too thin. Faster bodies are left to `tumbling`.
     """
 
-    def change() -> Vec3:
-        inertia = select(chosen, frames.inertia, UNIT)
-        inertia = inertia * (1 / (inertia.trace() + TINY))
+    def change(body: tuple[Sym3, Vec3]) -> Vec3:
+        inertia, spin = body[0] * (1 / (body[0].trace() + TINY)), body[1]
         factored, energy = Factored3.of(inertia), spin.dot(inertia @ spin) + TINY
 
         def iterate(after: Vec3, _: None) -> tuple[Vec3, None]:
@@ -113,9 +115,9 @@ def gyroscopic_change(chosen: jax.Array, frames: Frames, spin: Vec3, h: jax.Arra
             after = spin - factored.solve(middle.cross(inertia @ middle)) * h
             return after * jnp.sqrt(energy / (after.dot(inertia @ after) + TINY)), None
 
-        return masked(chosen, lax.scan(iterate, spin, length=_GYROSCOPIC_ITERATIONS)[0] - spin)
+        return lax.scan(iterate, spin, length=_GYROSCOPIC_ITERATIONS)[0] - spin
 
-    return if_needed(chosen.any(), change)
+    return for_each_chosen(chosen, change, (frames.inertia, spin), zeros_like(spin))
 
 
 def move_kinematic_bodies(tree: Topology, bodies: Bodies, h: float, substeps: int) -> Bodies:

@@ -160,9 +160,20 @@ def wrench_jacobian(tree: Topology, factor: MassFactor, sides: list[Side]) -> Ja
         nothing = [jnp.zeros_like(transfer.scale)] * len(side.wrenches)
         return if_needed(here, lambda: _passed_up(transfer, side), (side, nothing))
 
-    climbs = [lax.scan(visit, side, factor.transfers, reverse=True) for side in sides]
-    joints = rows(_added([along for _, along in climbs]), _places(jointed, moving_links(tree)))
-    return _with_roots(tree, factor, joints, [end for end, _ in climbs])
+    def climbed(side: Side) -> tuple[Side, list[jax.Array]]:
+        return lax.scan(visit, side, factor.transfers, reverse=True)
+
+    def with_first() -> tuple[Side, list[jax.Array]]:
+        end, own = climbed(sides[0])
+        return end, _added([own, along])
+
+    end, along = climbed(sides[-1])
+    ends = [end]
+    if len(sides) > 1:
+        # The first side is mostly the ground.
+        first, along = if_needed(sides[0].link != NONE, with_first, (sides[0], along))
+        ends = [first, end]
+    return _with_roots(tree, factor, rows(along, _places(jointed, moving_links(tree))), ends)
 
 
 def force_jacobian(
@@ -196,15 +207,17 @@ def joint_jacobian(tree: Topology, factor: MassFactor) -> Jacobian:
     # In a tree that branches, each row is better off climbing only its own ancestors.
     if 2 * len(route) > jointed.size:
         route = jointed[:, None]
-    transfers = rows(factor.transfers, _places(jointed, route))
     links = jnp.asarray(own, jnp.int32)
 
-    def visit(side: Side, transfer: _Transfer) -> Any:
+    def visit(side: Side, places: jax.Array) -> Any:
+        transfer = take(factor.transfers, places)
         here = (side.link == transfer.link) & transfer.jointed
         return select(here, _passed_up(transfer, side, links == transfer.link), (side, [0]))
 
-    start = Side(links, [Spatial.full(jnp.zeros(len(own), transfers.scale.dtype))])
-    ends, along = lax.scan(visit, start, transfers, reverse=True)
+    # A row that has reached its root repeats its own joint, where it then has nothing to do.
+    steps = np.searchsorted(jointed, np.where(route == NONE, own[: route.shape[1]], route))
+    start = Side(links, [Spatial.full(jnp.zeros(len(own), factor.transfers.scale.dtype))])
+    ends, along = lax.scan(visit, start, steps.astype(np.int32), reverse=True)
     # A row has a coordinate at a joint if that joint is at some level of its route.
     level = np.broadcast_to(route, (len(route), len(own))) == own[:, None, None]
     places = np.where(level.any(1), level.argmax(1) * len(own) + np.arange(len(own)), NONE)

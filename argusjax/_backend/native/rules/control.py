@@ -19,6 +19,11 @@ def _call(b: Builder, equation: Equation, *operands: Array) -> list[Array]:
     return lower(b, params["jaxpr" if "jaxpr" in params else "call_jaxpr"], operands)
 
 
+@rule("custom_vmap_call")
+def _unbatched_call(b: Builder, equation: Equation, *operands: Array) -> list[Array]:
+    return lower(b, equation.params["call"], operands)
+
+
 @rule("custom_linear_solve")
 def _linear_solve(b: Builder, equation: Equation, *operands: Array) -> list[Array]:
     """The operands are the constants of each of its four functions, and the right side."""
