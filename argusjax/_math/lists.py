@@ -122,10 +122,12 @@ def scan_used(
     used: jax.Array | int,
     *,
     zeroed: bool = False,
+    onto: T | None = None,
 ) -> tuple[Carry, T]:
     """Scan `visit(shared, carry, input)` over the first `used` rows, as `lax.scan` would.
 
-    The results' other rows are `unwritten`, or else `zeroed`. `visit` may not close over tracers.
+    The results' other rows are `unwritten`, or else `zeroed`. They may be written `onto` arrays
+    that are all zeros already. `visit` may not close over tracers.
     """
     visit = jax.jit(visit, inline=True)
     length = len(jax.tree.leaves(inputs)[0])
@@ -134,15 +136,17 @@ def scan_used(
         first = jax.tree.map(lambda a: jax.ShapeDtypeStruct(a.shape[1:], a.dtype), inputs)
         return visit.eval_shape(shared, carry, first)[1]
 
-    def run(shared: Any, carry: Carry, inputs: Any, used: jax.Array) -> tuple[Carry, T]:
+    def run(shared: Any, carry: Carry, inputs: Any, onto: Any, used: jax.Array) -> tuple[Carry, T]:
         def step(index: jax.Array, now: tuple[Carry, T]) -> tuple[Carry, T]:
             carry, result = visit(shared, now[0], row_at(inputs, index))
             return carry, with_row(now[1], index, result)
 
-        results = unwritten(one_result(shared, carry, inputs), (length,))
+        results = unwritten(one_result(shared, carry, inputs), (length,)) if onto is None else onto
         return lax.fori_loop(0, used, step, (carry, zeros_like(results) if zeroed else results))
 
-    def branching(shared: Any, carry: Carry, inputs: Any, used: jax.Array) -> tuple[Carry, T]:
+    def branching(
+        shared: Any, carry: Carry, inputs: Any, _: Any, used: jax.Array
+    ) -> tuple[Carry, T]:
         nothing = zeros_like(one_result(shared, carry, inputs))
 
         def step(carry: Carry, row: Any) -> tuple[Carry, T]:
@@ -154,4 +158,4 @@ def scan_used(
         return lax.scan(partial(visit, arguments[0]), *arguments[1:3])
 
     jvp = partial(pushed, branching, True)
-    return with_rules(run, jvp, whole, (shared, carry, inputs, used), is_list=True)
+    return with_rules(run, jvp, whole, (shared, carry, inputs, onto, used), is_list=True)

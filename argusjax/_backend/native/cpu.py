@@ -60,7 +60,7 @@ def module_text(program: Program, lanes: int, processor: Processor) -> tuple[str
         add_waterfalls(block, masked)
     emitter = Emitter(block, masked, layout, lambda k: f"call ptr @operand(ptr %arrays, i32 {k})")
     inputs, scratch = len(program.inputs), emitter.scratch
-    body = "\n".join([*emitter.variables, prefetch.CURSOR, *emitter.lines])
+    body = "\n".join([*emitter.variables, *emitter.lines])
     text = f"""{llvm.preamble(emitter, layout)}
 {prefetch.prefetch_function(block, lanes)}
 
@@ -70,7 +70,9 @@ define private ptr @operand(ptr %arrays, i32 %number) alwaysinline #0 {{
     ret ptr %array
 }}
 
-define void @group(ptr %arrays, ptr noalias %scratch4, i64 %world, i64 %last) alignstack(64) #0 {{
+define void @group(
+    ptr %arrays, ptr noalias %scratch4, ptr noalias %cursor, i64 %world, i64 %last
+) alignstack(64) #0 {{
 %scratch8 = getelementptr i8, ptr %scratch4, i32 0
 {body}
 ret void
@@ -220,6 +222,8 @@ define private void @leave(ptr %job) {{
 
 define private void @work(ptr %job) {{
 start:
+    %cursor = alloca [2 x i64]
+    store [2 x i64] zeroinitializer, ptr %cursor
     %mode = call i64 @flush_subnormals()
     %next.at = getelementptr %Job, ptr %job, i32 0, i32 1
     %done.at = getelementptr %Job, ptr %job, i32 0, i32 2
@@ -248,7 +252,8 @@ take:
     br i1 %any, label %step, label %end
 step:
     %world = phi i64 [%first, %take], [%next, %step]
-    call void @group(ptr %arrays, ptr %scratch, i64 %world, i64 %last)
+    call void @rewind(ptr %cursor)
+    call void @group(ptr %arrays, ptr %scratch, ptr %cursor, i64 %world, i64 %last)
     %next = add i64 %world, {lanes}
     %more = icmp ult i64 %next, %stop
     br i1 %more, label %step, label %report

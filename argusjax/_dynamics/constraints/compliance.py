@@ -13,17 +13,16 @@ Each adds what its own impulse has gained since, which keeps that implicit. A po
 must exceed the rate times the substep, or the tower would feed its own sway.
 """
 
-from typing import Any
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
 from argusjax._data.topology import Topology
 from argusjax._dynamics.tree.colliders import shape_links
 from argusjax._math.indexing import NONE, rows, summed, take
-from argusjax._math.records import masked, record, select
+from argusjax._math.records import masked, record
 from argusjax._math.vector import Vec3
 
 # An overlap is pushed out at this rate (1/s).
@@ -109,37 +108,24 @@ class ShapeSprings:
         return take(self.softness, shapes).max() * take(self.firmness, shapes).min()
 
 
-def next_springs(
-    tree: Topology, h: jax.Array, pairs: jax.Array, impulses: jax.Array, softness: jax.Array
+def next_spring(
+    tree: Topology,
+    h: jax.Array,
+    pair: jax.Array,
+    impulse: jax.Array,
+    pair_impulses: Callable[[], jax.Array],
+    softness: jax.Array,
 ) -> tuple[jax.Array, jax.Array]:
-    """Return `Slots.sinking` and `Slots.softness`, from each contact's pair and normal impulse."""
+    """Return a contact's `Slots.sinking` and `Slots.softness`, from the normal impulses."""
     jointed = is_jointed(tree)
     loose = ~(jointed[tree.pairs.first] | jointed[tree.pairs.second])
     if not loose.any():
         return jnp.zeros_like(softness), softness * _POINTS
-    load, points = _pair_loads(pairs, impulses)
-    is_loose, together = take(loose, pairs), 1 - 2 * push_rate(h) * h
-    sinking = masked(is_loose, (load - points * impulses) * jnp.maximum(together, 0))
+    impulses, is_loose = pair_impulses(), loose.all() or take(loose, pair)
+    load, points = impulses.sum(), (impulses > 0).sum(dtype=impulses.dtype)
+    together = jnp.maximum(1 - 2 * push_rate(h) * h, 0)
+    sinking = masked(is_loose, (load - points * impulse) * together)
     return softness * sinking, softness * jnp.where(is_loose, points, _POINTS)
-
-
-def _pair_loads(pairs: jax.Array, impulses: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Return, for each contact, its pair's normal impulse and how many of its points bear one."""
-
-    def gather(last: Any, contact: Any) -> Any:
-        pair, own = contact
-        total = jax.tree.map(jnp.add, own, masked(pair == last[0], last[1]))
-        return (pair, total), total
-
-    def spread(after: Any, contact: Any) -> Any:
-        pair, own = contact
-        total = select(pair == after[0], after[1], own)
-        return (pair, total), total
-
-    zero = jnp.zeros((), impulses.dtype)
-    start, own = (jnp.int32(NONE), (zero, zero)), (impulses, (impulses > 0).astype(zero.dtype))
-    so_far = lax.scan(gather, start, (pairs, own))[1]
-    return lax.scan(spread, start, (pairs, so_far), reverse=True)[1]
 
 
 def is_jointed(tree: Topology) -> np.ndarray:

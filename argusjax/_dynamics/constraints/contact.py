@@ -26,13 +26,14 @@ from argusjax._dynamics.constraints.base import (
     MidstepState,
     Solved,
 )
-from argusjax._dynamics.constraints.compliance import ShapeSprings, next_springs, tree_masses
-from argusjax._dynamics.constraints.contact_block import ContactFrame, ContactInputs, contact_block
+from argusjax._dynamics.constraints.compliance import ShapeSprings, tree_masses
+from argusjax._dynamics.constraints.contact_block import NO_CONTACTS, ContactInputs, contact_block
 from argusjax._dynamics.constraints.contact_excess import (
     StrayCheck,
     crowding_excess,
     struck_reach,
 )
+from argusjax._dynamics.constraints.contact_slots import next_slots
 from argusjax._dynamics.constraints.friction_axes import row_directions
 from argusjax._dynamics.constraints.heaps import strictness_of
 from argusjax._dynamics.forces.contact_points import ContactPoints, adhesive_reach, no_points
@@ -44,11 +45,6 @@ from argusjax._math.lists import add_at, scan_used
 from argusjax._math.records import if_needed, masked, record, scaled, zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
-
-# Static friction can keep any strain that an impact wedges in: a gate can hold up the crate that it
-# pushes. Sliding shakes that loose. So the static friction on a sliding shape or a driven wheel
-# creeps, and the next solve starts with this much less (1/s) of it.
-_SHAKING_RATE = 20.0
 
 
 @record
@@ -118,50 +114,31 @@ class ContactConstraint(Constraint):
         slots = jnp.arange(tree.contact_budget, dtype=jnp.int32)
         used = jnp.minimum(found.count, tree.contact_budget)
         build = partial(contact_block, tree)
-        jacobian, model, start, frames = scan_used(build, inputs, None, slots, used)[1]
-        is_heap, strictness = strictness_of(frames.heap, h.dtype)
+        census, (jacobian, model, start, frames) = scan_used(
+            build, inputs, NO_CONTACTS, slots, used
+        )
+        is_heap, strictness = strictness_of(census.heap, frames.is_loose, h.dtype)
         blocks = Blocks(jacobian, model, start, used, strictness)
         overflowed = found.crowded | (found.count > used)
         excess = jnp.maximum(found.excess, crowding_excess(overflowed, h, self.unsplit_h))
         details = frames, overflowed, excess
-        return Built(
-            blocks, used > 0, frames.is_stiff.any(), details, frames.is_light.any(), is_heap
-        )
+        return Built(blocks, used > 0, census.is_stiff, details, census.is_light, is_heap)
 
     def apply(
         self, now: MidstepState, built: Built, solved: Solved, memory: ContactMemory
     ) -> tuple[Spatial, ContactMemory]:
         tree, (frames, overflowed, excess), used = self.tree, built.details, built.blocks.used
-        if frames.free_gap is not None:
-            # A trigger fires by the solved motion, so not if a wall has stopped the shape.
-            enters = frames.free_gap + now.h / 2 * solved.velocities[0] < 0
-            frames = replace(frames, is_close=frames.is_close | enters)
-        model: Any = built.blocks.model
-        contacts = frames, solved.impulses, model.slides(solved.impulses, solved.velocities)
+        contacts = frames, built.blocks.model, solved
         # Each shape has a row for its wrench, how many of its contacts slide, and its normal load.
         sums = jnp.zeros((len(tree.shapes), 8), now.time.dtype), memory.touched
-        table, touched = scan_used(partial(_tally, tree), None, sums, contacts, used)[0]
+        table, touched = scan_used(partial(_tally, tree), now.h, sums, contacts, used)[0]
         on_shapes = Spatial.of(table[:, :6])
 
         shaken = (table[:, 6] > 0) & (shape_links(tree) != NONE)
         shaken |= driven_wheels(tree, now.problem.joints.motor, shape_links(tree))
         size = Vec3.of(self._colliders.geometry.size)
-        shared = now.h, shaken, ShapeSprings.of(tree, now.h, self._tree_masses, size, table[:, 7])
-        valid = jnp.arange(tree.contact_budget) < used
-        impulse, torque, softness, creeps = masked(
-            valid, scan_used(_warm_start, shared, None, contacts, used)[1]
-        )
-        key, normal = jnp.where(valid, frames.key, UNUSED), masked(valid, solved.impulses[0])
-        sinking, softness = next_springs(tree, now.h, key // MAX_POINTS, normal, softness)
-        slots = Slots(
-            key=key,
-            impulse=impulse.array(),
-            rebound=masked(normal > 0, frames.rebound),
-            sinking=sinking,
-            softness=softness,
-            creeps=creeps,
-            torque=torque and torque.array(),
-        )
+        springs = ShapeSprings.of(tree, now.h, self._tree_masses, size, table[:, 7])
+        slots = next_slots(tree, now.h, memory.slots, contacts, used, shaken, springs)
         total, overflowed = memory.impulse + on_shapes.linear, memory.overflowed | overflowed
         on_links = summed(on_shapes, shape_links(tree), len(tree.links))
         points = None
@@ -195,9 +172,10 @@ class ContactConstraint(Constraint):
         return replace(state, contacts=contacts, slots=memory.slots)
 
 
-def _tally(tree: Topology, _: None, sums: tuple[jax.Array, jax.Array], contact: Any) -> Any:
+def _tally(tree: Topology, h: jax.Array, sums: tuple[jax.Array, jax.Array], contact: Any) -> Any:
     """Add a contact's wrench to both of its shapes, and mark their pair as touched."""
-    (table, words), (frame, impulses, slides) = sums, contact
+    (table, words), (frame, model, solved) = sums, contact
+    impulses, slides = solved.impulses, model.slides(solved.impulses, solved.velocities)
     forces, torques = row_directions(tree, frame.axes, frame.ellipses)
     signs = np.array([-1, 1], table.dtype)
     force = forces.transposed() @ Vec3(*impulses[:3]) * signs
@@ -208,18 +186,10 @@ def _tally(tree: Topology, _: None, sums: tuple[jax.Array, jax.Array], contact: 
     values = Spatial(torque, force), both + slides, both + impulses[0]
     table = add_at(table, frame.shapes, jnp.stack(jax.tree.leaves(values), axis=1))
     touches = frame.is_close | (impulses[0] > 0)
+    if frame.free_gap is not None:
+        # A trigger fires by the solved motion, so not if a wall has stopped the shape.
+        touches |= frame.free_gap + h / 2 * solved.velocities[0] < 0
     return (table, _with_bit(words, frame.key // MAX_POINTS, touches)), None
-
-
-def _warm_start(shared: Any, _: None, contact: tuple[ContactFrame, Any, jax.Array]) -> Any:
-    """Return a contact's impulses in the world's axes, its softness, and whether it creeps."""
-    (h, shaken, springs), (frame, (normal, y, z, *turning), slides) = shared, contact
-    loosened = take(shaken, frame.shapes).any() & ~slides
-    share = jnp.where(loosened, 1 / (1 + _SHAKING_RATE * h), jnp.ones_like(y))
-    to_world = frame.axes.transposed()
-    torque = to_world @ Vec3(*turning) if turning else None
-    impulse = to_world @ Vec3(normal, y * share, z * share)
-    return None, (impulse, torque, springs.between(frame.shapes), loosened)
 
 
 def _with_bit(words: jax.Array, pair: jax.Array, wanted: jax.Array) -> jax.Array:

@@ -21,14 +21,14 @@ from argusjax._data.topology import Topology
 from argusjax._dynamics.constraints.compliance import give_of, push_rate, shape_trees
 from argusjax._dynamics.constraints.friction import ContactModel
 from argusjax._dynamics.constraints.friction_axes import Ellipses, friction_axes, row_directions
-from argusjax._dynamics.constraints.heaps import HeapFlags, heap_flags
+from argusjax._dynamics.constraints.heaps import HeapCensus, with_contact
 from argusjax._dynamics.constraints.turning_friction import TurningContactModel
 from argusjax._dynamics.forces.contact_points import reads_points
 from argusjax._dynamics.tree.colliders import Colliders, shape_links
 from argusjax._dynamics.tree.jacobians import Jacobian, MassFactor, Side, wrench_jacobian
 from argusjax._math.indexing import NONE, take
 from argusjax._math.lists import first_reaching
-from argusjax._math.records import masked, record, select, zeros_like
+from argusjax._math.records import Scalar, masked, record, select, zeros_like
 from argusjax._math.solve import TINY, square_root
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Mat3, Vec3
@@ -74,16 +74,26 @@ class ContactFrame:
     levers: Vec3  # (2,): These lead from the pivots of the shapes' links to the point.
     axes: Mat3  # Its rows are the normal and two tangents.
     is_close: jax.Array  # The shapes touch even without an impulse.
-    is_stiff: jax.Array  # The contact joins two trees that forces move, or is far lighter than one.
-    is_light: jax.Array
     rebound: jax.Array
     ellipses: Ellipses | None
     free_gap: jax.Array | None  # A trigger's gap ends the substep at this, without constraints.
-    heap: HeapFlags | None
+    is_loose: jax.Array | None  # It is on no jointed body, in a scene that may have a heap.
     place: Any = None  # This is the point in the world and its gap, if the scene `reads_points`.
 
 
-def contact_block(tree: Topology, inputs: ContactInputs, _: None, slot: jax.Array) -> Any:
+@record
+class Census:
+    """What the contacts so far say about the difficulty of their solve."""
+
+    is_stiff: Scalar  # One joins two trees that forces move, or is far lighter than one.
+    is_light: Scalar
+    heap: HeapCensus
+
+
+NO_CONTACTS = Census(np.False_, np.False_, HeapCensus(np.int32(0), np.False_))
+
+
+def contact_block(tree: Topology, inputs: ContactInputs, census: Census, slot: jax.Array) -> Any:
     """Return the Jacobian, the model, the warm start and the frame of the contact in this slot."""
     point, last, h = inputs.contacts.nth(slot), inputs.last, inputs.h
     pair = point.key // MAX_POINTS
@@ -134,12 +144,15 @@ def contact_block(tree: Topology, inputs: ContactInputs, _: None, slot: jax.Arra
     is_close, free_gap = point.gap < jnp.where(solid, TOUCH_GAP, 0), None
     if tree.of_shapes("trigger").any():
         free_gap = jnp.where(solid, FAR, point.gap + h / 2 * along)
-    flags = is_close, is_stiff, is_light
-    heap = heap_flags(tree, inputs.tree_masses, shapes, start[0] * mobility.xx / h)
-    frame = ContactFrame(point.key, shapes, levers, axes, *flags, rebound, ellipses, free_gap, heap)
+    load = start[0] * mobility.xx / h
+    heap, is_loose = with_contact(tree, census.heap, inputs.tree_masses, shapes, load)
+    census = Census(census.is_stiff | is_stiff, census.is_light | is_light, heap)
+    frame = ContactFrame(
+        point.key, shapes, levers, axes, is_close, rebound, ellipses, free_gap, is_loose
+    )
     if reads_points(tree):
         frame = replace(frame, place=(take(inputs.centers, shapes[1]) + point.lever, point.gap))
-    return None, (jacobian, model, start, frame)
+    return census, (jacobian, model, start, frame)
 
 
 def _jacobian(

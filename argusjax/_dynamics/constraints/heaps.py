@@ -14,7 +14,7 @@ import numpy as np
 from argusjax._data.topology import Topology
 from argusjax._dynamics.constraints.compliance import is_jointed, shape_trees
 from argusjax._math.indexing import NONE, take
-from argusjax._math.records import record
+from argusjax._math.records import Scalar, record
 
 # A heap has more than this many points between loose bodies, which takes more than so many bodies.
 _POINTS, _BODIES = 64, 12
@@ -25,37 +25,37 @@ _STRICTNESS = 0.02
 
 
 @record
-class HeapFlags:
-    """What a contact says about a heap."""
+class HeapCensus:
+    """What the contacts so far say about a heap."""
 
-    is_loose: jax.Array  # It is on no jointed body.
-    bridges: jax.Array  # It is between two loose bodies.
-    is_heavy: jax.Array
+    bridges: Scalar  # So many are between two loose bodies.
+    is_heavy: Scalar
 
 
-def heap_flags(
-    tree: Topology, masses: jax.Array, shapes: jax.Array, load: jax.Array
-) -> HeapFlags | None:
-    """Return a contact's flags, or None in a scene that is too small for a heap.
+def with_contact(
+    tree: Topology, census: HeapCensus, masses: jax.Array, shapes: jax.Array, load: jax.Array
+) -> tuple[HeapCensus, jax.Array | None]:
+    """Count a contact, and tell whether it is loose, unless the scene is too small for a heap.
 
     `masses` are those of the shapes' trees, and `load` is the last substep's, as an acceleration.
     """
     trees, jointed = shape_trees(tree), is_jointed(tree)
     if len(np.unique(trees[(trees != NONE) & ~jointed])) <= _BODIES:
-        return None
+        return census, None
     own, both = take(masses, shapes), take(trees != NONE, shapes).all()
     is_loose, is_uneven = (
         ~take(jointed, shapes).any(),
         both & (own.max() > _HEAVY_RATIO * own.min()),
     )
-    return HeapFlags(is_loose, is_loose & both, is_uneven | (load > _HEAVY_LOAD))
+    is_heavy = census.is_heavy | is_uneven | (load > _HEAVY_LOAD)
+    return HeapCensus(census.bridges + (is_loose & both), is_heavy), is_loose
 
 
 def strictness_of(
-    flags: HeapFlags | None, dtype: np.dtype
+    census: HeapCensus, is_loose: jax.Array | None, dtype: np.dtype
 ) -> tuple[jax.Array | bool, jax.Array | None]:
-    """Return whether the world has a heap, and `Blocks.strictness`, from all contacts' flags."""
-    if flags is None:
+    """Return whether the world has a heap, and `Blocks.strictness`."""
+    if is_loose is None:
         return False, None
-    is_heap = (flags.bridges.sum(dtype=jnp.int32) > _POINTS) & ~flags.is_heavy.any()
-    return is_heap, jnp.where(is_heap & flags.is_loose, _STRICTNESS, jnp.ones((), dtype))
+    is_heap = (census.bridges > _POINTS) & ~census.is_heavy
+    return is_heap, jnp.where(is_heap & is_loose, _STRICTNESS, jnp.ones((), dtype))

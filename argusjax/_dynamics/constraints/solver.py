@@ -12,7 +12,7 @@ from argusjax._dynamics.constraints.gauss_seidel import Errors, Iterate, finishe
 from argusjax._dynamics.constraints.sensitivity import with_derivative
 from argusjax._dynamics.tree.jacobians import PerRow, ScaledVelocity
 from argusjax._math.derivatives import differentiated_as, kept
-from argusjax._math.records import masked, record, select
+from argusjax._math.records import if_needed, masked, record, select
 
 
 class _Effort(NamedTuple):
@@ -92,15 +92,15 @@ def _search(
             now, own = relaxed(system, started(system, now.impulses, rest), sweeps, is_enough)
             own = jax.tree.map(jnp.maximum, own, errors)
             again = is_first & needs_newton(own) & (difficulty.credit > 0)
-            impulses, error, taken = lax.cond(
-                again,
-                lambda: newton.converged(
+
+            def by_newton() -> tuple[list[PerRow], jax.Array, jax.Array]:
+                found = newton.converged(
                     system, now, own.strict, strict_tolerance(own), _NEWTON_STEPS
-                ),
-                lambda: (now.impulses, own.strict, none),
-            )
-            # Contradictory constraints have no solution, and their multipliers only grow.
-            impulses = select(error < _FAILED, impulses, now.impulses)
+                )
+                # Contradictory constraints have no solution, and their multipliers only grow.
+                return select(found[1] < _FAILED, found[0], now.impulses), *found[1:]
+
+            impulses, error, taken = if_needed(again, by_newton, (now.impulses, own.strict, none))
             sweeps = usual + masked(~(error < _FAILED), jnp.int32(_RESCUE_SWEEPS))
             taken = jnp.where(again & ~(error < _FAILED), difficulty.credit + _NEWTON_STEPS, taken)
             return again, False, Iterate(impulses, now.velocity), sweeps, steps + taken

@@ -105,7 +105,9 @@ def solve_constraints(
         solved, credit = solve_blocks(system, rest, difficulty, is_one_piece(tree))
 
         total, external, memories, better = nothing, nothing, [], guess
-        for (each, memory), own, solution in zip(pairs, built, masked(acts, solved), strict=True):
+        for (each, memory), own, solution in zip(pairs, built, solved, strict=True):
+            # Without a solve the warm start is left over. A list of contacts is then empty.
+            solution = solution if isinstance(each, ContactConstraint) else masked(acts, solution)
             impulses, memory = each.apply(now, own, solution, memory)
             memories.append(memory)
             if impulses is not None:
