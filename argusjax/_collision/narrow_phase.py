@@ -22,7 +22,7 @@ from argusjax._data.geometry import Geometry
 from argusjax._data.topology import Topology
 from argusjax._math.bitsets import BitSet
 from argusjax._math.indexing import take
-from argusjax._math.lists import first_used_reaching, running_count, scan_used
+from argusjax._math.lists import row_at, running_count, scan_used, with_row
 from argusjax._math.records import if_needed, record
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
@@ -49,36 +49,25 @@ class ContactPoint:
 
 
 @record
-class _Manifolds:
-    """A list of the points of one family's near pairs."""
-
-    points: ContactPoint
-    so_far: jax.Array  # This counts the contacts up to each point, with those of earlier families.
-    used: jax.Array
-    count: jax.Array  # This is that count after the last point.
-
-    def nth(self, index: jax.Array) -> ContactPoint:
-        return take(self.points, first_used_reaching(self.so_far, self.used, index + 1))
-
-
-@record
 class Contacts:
-    lists: tuple[_Manifolds, ...]
+    """The manifolds of all near pairs, in a list of points for each family."""
+
+    points: tuple[ContactPoint, ...]
+    counts: tuple[jax.Array, ...]  # These count the contacts up to the end of each list.
+    places: jax.Array  # Each contact is at this place in its list.
     crowded: jax.Array  # This is true if some near pairs had no room.
     excess: jax.Array  # This is the substep's length over the longest that suits these pairs.
 
     @property
     def count(self) -> jax.Array:
-        return self.lists[-1].count
+        return self.counts[-1]
 
     def nth(self, index: jax.Array) -> ContactPoint:
         """The contact with this index, or zeros if there are not that many."""
-        point, before = None, jnp.zeros_like(self.count)
-        for own in self.lists:
-            point = if_needed(
-                (before <= index) & (index < own.count), partial(own.nth, index), point
-            )
-            before = own.count
+        point, before, place = None, jnp.zeros_like(self.count), row_at(self.places, index)
+        for points, count in zip(self.points, self.counts, strict=True):
+            here = (before <= index) & (index < count)
+            point, before = if_needed(here, partial(take, points, place), point), count
         return cast(ContactPoint, point)
 
 
@@ -95,6 +84,8 @@ def find_contacts(
     room = max(_PAIRS_PER_CONTACT * tree.contact_budget, _LEAST_PAIRS)
     count, excess, crowded = jnp.int32(0), jnp.zeros_like(h), jnp.array(False)
     around, lists = Surroundings(h, geometry, shapes, free, reach + h * SPARE_SPEED), []
+    # A spare row takes the contacts that are over the budget.
+    places = lax.empty((tree.contact_budget + 1,), jnp.int32)
     found: tuple[ContactPoint, jax.Array]
     for family, own in zip(families(tree), near, strict=True):
         indices = jnp.arange(min(own.length, room), dtype=jnp.int32)
@@ -105,10 +96,22 @@ def find_contacts(
         else:
             test, used = partial(_add_near_pair, tree, family), jnp.minimum(wanted, len(indices))
             totals, found = scan_used(test, (around, own), totals, indices, used)
-        (count, excess), used = totals, jnp.minimum(wanted, len(indices)) * found[1].shape[1]
-        lists.append(_Manifolds(*jax.tree.map(jnp.ravel, found), used, count))
+        used = jnp.minimum(wanted, len(indices)) * found[1].shape[1]
+        places = _with_places(places, count, found[1].ravel(), used)
+        count, excess = totals
+        lists.append((jax.tree.map(jnp.ravel, found[0]), count))
         crowded |= wanted > room
-    return Contacts(tuple(lists), crowded, excess)
+    points, counts = zip(*lists, strict=True)
+    return Contacts(points, counts, places, crowded, excess)
+
+
+def _with_places(places: jax.Array, count: jax.Array, so_far: jax.Array, used: jax.Array) -> Any:
+    """Note each point as the next contact. One that is no contact is then overwritten."""
+
+    def note(place: jax.Array, now: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        return with_row(*now, place), row_at(so_far, place)
+
+    return lax.fori_loop(jnp.int32(0), used, note, (places, count))[0]
 
 
 def _may_touch(tree: Topology, family: Family, around: Surroundings, place: jax.Array) -> jax.Array:

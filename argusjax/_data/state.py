@@ -4,8 +4,10 @@ The physics steps one world at a time, so it sees these arrays without the world
 """
 
 import math
+from dataclasses import replace
 
 import jax
+import jax.numpy as jnp
 
 from argusjax._data.movers import Movers
 from argusjax._data.origin import Origin
@@ -13,7 +15,7 @@ from argusjax._data.sockets import Docks, Sockets
 from argusjax._data.tendons import Tendons
 from argusjax._math.indexing import Index, quaternions, vectors
 from argusjax._math.quaternion import Quat
-from argusjax._math.records import record
+from argusjax._math.records import record, zeros_like
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
@@ -164,6 +166,9 @@ class Slots:
     softness: jax.Array  # That share grows by this for each unit of its impulse.
     creeps: jax.Array  # The point's static friction gives way as its normal does.
     torque: jax.Array  # This angular impulse is None without torsional and rolling friction.
+
+    def emptied(self) -> "Slots":
+        return replace(zeros_like(self), key=jnp.full_like(self.key, UNUSED))
 
 
 @record

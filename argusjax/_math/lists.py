@@ -10,12 +10,11 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 
 from argusjax._math.derivatives import pushed, with_rules
 from argusjax._math.indexing import take
-from argusjax._math.records import if_needed, select, zeros_like
+from argusjax._math.records import if_needed, zeros_like
 from argusjax._math.tracing import traced_once
 
 T = TypeVar("T")
@@ -72,16 +71,6 @@ def first_reaching(ascending: jax.Array, value: jax.Array) -> jax.Array:
         return jnp.where(take(ascending, ahead - 1) < value, ahead, below)
 
     return lax.fori_loop(0, steps, halve, jnp.int32(0))
-
-
-def first_used_reaching(ascending: jax.Array, used: jax.Array, value: jax.Array) -> jax.Array:
-    """Return `first_reaching` among the first `used` rows, without reading the others."""
-
-    def halve(ends: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-        middle = (ends[0] + ends[1]) >> 1
-        return select(take(ascending, middle) < value, (middle + 1, ends[1]), (ends[0], middle))
-
-    return lax.while_loop(lambda ends: ends[0] < ends[1], halve, (np.int32(0), used - 1))[0]
 
 
 def for_each_chosen(chosen: jax.Array, function: Callable[[Any], T], inputs: Any, old: T) -> T:

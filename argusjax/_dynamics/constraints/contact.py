@@ -15,7 +15,7 @@ import numpy as np
 from argusjax._collision.broad_phase import near_pairs
 from argusjax._collision.narrow_phase import find_contacts
 from argusjax._collision.shapes import MAX_POINTS
-from argusjax._data.state import UNUSED, Contacts, Slots, State
+from argusjax._data.state import Contacts, Slots, State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.constraints.base import (
     Blocks,
@@ -150,7 +150,7 @@ class ContactConstraint(Constraint):
         return on_links, ContactMemory(slots, total, touched, overflowed, excess, points)
 
     def idle(self, memory: ContactMemory) -> ContactMemory:
-        slots = replace(zeros_like(memory.slots), key=jnp.full_like(memory.slots.key, UNUSED))
+        slots = memory.slots.emptied()
         return replace(
             memory, slots=slots, excess=self.links.zero, points=zeros_like(memory.points)
         )

@@ -27,8 +27,8 @@ from argusjax._dynamics.forces.contact_points import reads_points
 from argusjax._dynamics.tree.colliders import Colliders, shape_links
 from argusjax._dynamics.tree.jacobians import Jacobian, MassFactor, Side, wrench_jacobian
 from argusjax._math.indexing import NONE, take
-from argusjax._math.lists import first_reaching
-from argusjax._math.records import Scalar, masked, record, select, zeros_like
+from argusjax._math.lists import first_reaching, row_at
+from argusjax._math.records import Scalar, if_needed, masked, record, select, zeros_like
 from argusjax._math.solve import TINY, square_root
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Mat3, Vec3
@@ -108,7 +108,8 @@ def contact_block(tree: Topology, inputs: ContactInputs, census: Census, slot: j
     mobility = jacobian.mobilities()
     live = solid & (mobility.xx > _IMMOVABLE * mobility.trace() + TINY)
 
-    place = first_reaching(last.key, point.key)
+    has_moved = row_at(last.key, slot) != point.key
+    place = if_needed(has_moved, lambda: first_reaching(last.key, point.key), slot)
     known = live & (take(last.key, place) == point.key)
     start = masked(known, axes @ take(Vec3.of(last.impulse), place)).parts()
     target, rebound = _least_speed(point.gap, h), jnp.zeros_like(point.gap)

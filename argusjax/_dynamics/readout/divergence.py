@@ -103,7 +103,7 @@ def _without_readings(state: State) -> State:
         state = replace(
             state, movers=replace(state.movers, reached=zeros_like(state.movers.reached))
         )
-    return replace(state, warm_start=zeros_like(state.warm_start))
+    return replace(state, warm_start=zeros_like(state.warm_start), slots=state.slots.emptied())
 
 
 def _finite(array: jax.Array) -> jax.Array:

@@ -71,6 +71,9 @@ def _folded(node: Node) -> Node:
     """Fold the index arithmetic that a constant loop counter makes constant."""
     if node.buffer and (index := node.index) and index.op == "constant":
         return replace(node, args=node.args[:-1], offset=node.offset + int(index.value))
+    if node.buffer and index and index.op == "add" and index.args[1].op == "constant":
+        rest, step = index.args
+        return replace(node, args=(*node.args[:-1], rest), offset=node.offset + int(step.value))
     if node.op == "mul" and node.dtype == ir.INDEX and all(a.op == "constant" for a in node.args):
         return Node("constant", (), node.dtype, node.args[0].value * node.args[1].value)
     return node
