@@ -28,19 +28,25 @@ def measure(name: str, worlds: int) -> str:
         return jax.lax.scan(step, state, actions)
 
     @jax.jit
-    def bare(physics: Any) -> Any:
-        def step(physics: Any, _: None) -> Any:
+    def bare(state: envs.EnvState, actions: jax.Array) -> Any:
+        """The physics takes the same actions, since a body that is left alone costs less."""
+
+        def step(physics: Any, action: jax.Array) -> Any:
             s = sim.with_state(physics)
+            episode = envs.Episode(
+                s, state.key, np.arange(worlds), state.memory, state.steps, action
+            )
+            env.task.act(episode, action)
             s.step(env.task.ticks)
             return s.state, None
 
-        return jax.lax.scan(step, physics, length=WINDOW)[0]
+        return jax.lax.scan(step, state.physics, actions)[0]
 
     times, ended = np.zeros((1 + WINDOWS, 2)), 0
     for row in times:
         actions = jax.device_put(random.uniform(-1, 1, (WINDOW, worlds, env.action_size)))
         start = perf_counter()
-        jax.block_until_ready(bare(state.physics))
+        jax.block_until_ready(bare(state, actions))
         middle = perf_counter()
         state, (_, _, done) = jax.block_until_ready(whole(state, actions))
         row[:], ended = (middle - start, perf_counter() - middle), ended + int(done.sum())
