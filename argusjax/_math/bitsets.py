@@ -35,7 +35,8 @@ class BitSet:
         They are tested in turn, so a branch in the test saves time. Under `vmap`, where it would
         not, they are tested all at once.
         """
-        words = custom_vmap(partial(_in_turn, test, length))
+        # Without the `jit`, the test's tables would be operands, which `custom_vmap` cannot batch.
+        words = custom_vmap(jax.jit(partial(_in_turn, test, length)))
 
         @words.def_vmap
         def _(size: int, batched: list[Any], shared: Any) -> tuple[jax.Array, bool]:

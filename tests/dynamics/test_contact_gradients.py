@@ -62,7 +62,7 @@ def test_the_gradient_of_a_load_that_passes_through_a_light_body_is_the_closed_f
     scene.add_body("load", aj.Box((0.4, 0.4, 0.1), friction=4), position=(0, 0, 0.15))
     for k in range(others):
         scene.add_body(f"other{k}", aj.Box((0.2, 0.2, 0.2)), position=(0, 2 + k, 0.1))
-    sim, heavy, push = aj.Simulation(scene), 10.0 if others else 300.0, 3.0
+    sim, push = aj.Simulation(scene), 3.0
 
     def speed(values):
         s = sim.with_state(sim.state)
@@ -72,10 +72,14 @@ def test_the_gradient_of_a_load_that_passes_through_a_light_body_is_the_closed_f
         return s.entity("load").velocity[0, 0]
 
     # Both move as one, at the acceleration F / m - μ g.
-    total = heavy + 1
-    force = total * (MU * G + push)
-    gradient = jax.jit(jax.grad(speed))(jnp.array([heavy, force]))
-    assert_allclose(gradient, (-0.5 * force / total**2, 0.5 / total), rtol=0.02)
+    gradient = jax.jit(jax.grad(speed))
+    for heavy in (1.0, 10.0, 300.0, 1000.0, 3000.0):
+        total = heavy + 1
+        force = total * (MU * G + push)
+        expected = -0.5 * force / total**2, 0.5 / total
+        assert_allclose(
+            gradient(jnp.array([heavy, force])), expected, rtol=0.02, err_msg=str(heavy)
+        )
 
 
 def test_a_slide_has_the_closed_forms_second_derivative():

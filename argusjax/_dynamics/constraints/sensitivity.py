@@ -7,7 +7,9 @@ open, sticks or slides, and whether a motor is at its cap. This linear system is
 its transpose in reverse mode, however many steps the search took.
 
 Redundant rows make it singular. So whatever is inverted has `A` scaled to just under itself, which
-gives a rigid row a slight compliance, and iterative refinement takes that out again.
+gives a rigid row a slight compliance, and iterative refinement takes that out again. Refinement is
+slow where a heavy load passes through something light, so it is `accelerated`. That goes by the
+velocities alone, and so leaves the split of a load among redundant rows as it is.
 """
 
 from collections.abc import Callable
@@ -22,17 +24,21 @@ from jax import lax
 from argusjax._dynamics.constraints.base import Blocks, ConstraintModel, Solved, any_indexed
 from argusjax._dynamics.constraints.gauss_seidel import finished, started
 from argusjax._dynamics.tree.jacobians import Jacobian, PerRow, ScaledVelocity
+from argusjax._math.anderson import accelerated
 from argusjax._math.derivatives import fixed_point, guarded_function, with_tangent_of
 from argusjax._math.lists import dot, row_at, scan_used, with_row
-from argusjax._math.records import masked, record, select, zeros_like
-from argusjax._math.solve import GaussJordan, small_inverse
+from argusjax._math.records import masked, record, scaled, zeros_like
+from argusjax._math.solve import TINY, GaussJordan, small_inverse
 
-# Sweeps end when their change falls to this share of the first one's, or after so many. They are
-# also cut short, and the last one is dropped, if it has grown by this factor.
-_SHARE, _MOST_SWEEPS, _DIVERGING = 1e-4, 100, 2.0
 # The compliance is this share of a row's own mobility. Much less would magnify what the search has
-# left unsolved among redundant rows. Each of the direct solves cuts its effect by that share.
-_SLIGHT, _DIRECT_SOLVES = 1e-3, 2
+# left unsolved among redundant rows.
+_SLIGHT = 1e-3
+# Refinement ends when it changes the velocities by this share, or after so many rounds. A round is
+# one direct solve, or else a few sweeps, of whose error a change tells less.
+_DIRECT_SHARE, _DIRECT_ROUNDS = 3e-3, 12
+_SWEPT_SHARE, _SWEPT_ROUNDS, _SWEEPS = 2e-5, 40, 6
+
+_Guess = tuple[ScaledVelocity, list[jax.Array]]  # The unknowns `z`, with `u = yᵀ after z`.
 
 
 @record
@@ -96,10 +102,13 @@ def _moved(
     slopes = _at_each_block(_slopes, impulses, system, rest)
 
     def solve(slopes: list[_Slopes], _: Any, right: list[jax.Array]) -> list[jax.Array]:
-        swept = partial(_by_sweeps, system, slopes, right, rest)
-        if not len(rest.dense):
-            return swept()
-        return lax.cond(any_indexed(system), swept, partial(_directly, system, slopes, right, rest))
+        # The right side is scaled to a size of one, so that no square overflows.
+        right = [_used_rows(blocks, own) for blocks, own in zip(system, right, strict=True)]
+        size = jnp.stack([jnp.abs(own).max() for own in right]).max()
+        problem = system, slopes, scaled(right, 1 / jnp.where(size > TINY**2, size, 1)), rest
+        swept, direct = partial(_by_sweeps, *problem), partial(_directly, *problem)
+        found = lax.cond(any_indexed(system), swept, direct) if len(rest.dense) else swept()
+        return scaled(found, jnp.where(size > TINY**2, size, 1))
 
     moved = lax.custom_linear_solve(
         partial(_left_side, system, slopes, rest),
@@ -141,6 +150,10 @@ def _left_side(
     return sides
 
 
+def _speeds(guess: _Guess) -> jax.Array:
+    return jnp.concatenate([part.ravel() for part in jax.tree.leaves(guess[0])])
+
+
 def _directly(
     system: list[Blocks], slopes: list[_Slopes], right: list[jax.Array], rest: ScaledVelocity
 ) -> list[jax.Array]:
@@ -176,9 +189,9 @@ def _directly(
             better.append(z)
         return u, better
 
-    def refine(now: Any, _: None) -> Any:
+    def refine(now: _Guess) -> Any:
         push, unknowns = each(guess, *now)
-        return each(correct, ScaledVelocity(factor.solve(push.dense), None), unknowns), None
+        return each(correct, ScaledVelocity(factor.solve(push.dense), None), unknowns)
 
     still, inverses = ScaledVelocity(rest.dense, None), []
     columns = jnp.eye(len(still.dense), dtype=still.dense.dtype)
@@ -186,7 +199,9 @@ def _directly(
         columns, found = scan_used(gather, None, columns, (blocks.jacobian, own), blocks.used)
         inverses.append(found)
     factor = GaussJordan.of(columns)
-    return lax.scan(refine, (still, zeros_like(right)), length=_DIRECT_SOLVES)[0][1]
+    return accelerated(refine, _speeds, (still, zeros_like(right)), _DIRECT_SHARE, _DIRECT_ROUNDS)[
+        1
+    ]
 
 
 def _by_sweeps(
@@ -203,37 +218,23 @@ def _by_sweeps(
         return None, small_inverse(slopes.softened() - _times(slopes.before, mobility))
 
     def relax(_: None, carry: Any, block: Any) -> Any:
-        (u, change, unknowns), (place, jacobian, slopes, inverse, right) = carry, block
+        (u, unknowns), (place, jacobian, slopes, inverse, right) = carry, block
         z = row_at(unknowns, place)
         step = _times(inverse, slopes.residual(right, z, jacobian.velocities(u)))
-        push = tuple(_times(slopes.after, step))
-        energy = sum(jacobian.mobility(k, k) * each**2 for k, each in enumerate(push))
-        return (
-            jacobian.applied(u, push),
-            change + energy,
-            with_row(unknowns, place, z + step),
-        ), None
+        u = jacobian.applied(u, tuple(_times(slopes.after, step)))
+        return (u, with_row(unknowns, place, z + step)), None
 
-    def sweep(search: tuple[Any, ...]) -> tuple[Any, ...]:
-        _, count, u, last, first = search
-        change, better = zero, []
-        for blocks, z, *own in zip(system, last, slopes, inverses, right, strict=True):
+    def sweep(_: jax.Array, now: _Guess) -> _Guess:
+        u, better = now[0], []
+        for blocks, z, *own in zip(system, now[1], slopes, inverses, right, strict=True):
             inputs = jnp.arange(len(z), dtype=jnp.int32), blocks.jacobian, *own
-            u, change, z = scan_used(relax, None, (u, change, z), inputs, blocks.used)[0]
+            u, z = scan_used(relax, None, (u, z), inputs, blocks.used)[0]
             better.append(z)
-        first = jnp.where(count == 0, change, first)
-        is_sound = ~(change > _DIVERGING**2 * first)
-        going = is_sound & (change > _SHARE**2 * first) & (count + 1 < _MOST_SWEEPS)
-        return going, count + 1, u, select(is_sound, better, last), first
+        return u, better
 
     inverses = [
         scan_used(invert, None, None, (blocks.jacobian, own), blocks.used)[1]
         for blocks, own in zip(system, slopes, strict=True)
     ]
-    # The right side is scaled to a size of one, so that the squares above cannot overflow.
-    right = [_used_rows(blocks, own) for blocks, own in zip(system, right, strict=True)]
-    size = jnp.stack([jnp.abs(own).max() for own in right]).max()
-    right = [own / jnp.where(size > 0, size, 1) for own in right]
-    zero = jnp.zeros_like(size)
-    end = lax.while_loop(lambda now: now[0], sweep, (True, 0, rest, zeros_like(right), zero))
-    return [own * size for own in end[3]]
+    refine = partial(lax.fori_loop, 0, _SWEEPS, sweep)
+    return accelerated(refine, _speeds, (rest, zeros_like(right)), _SWEPT_SHARE, _SWEPT_ROUNDS)[1]
