@@ -152,6 +152,20 @@ def test_a_heavy_box_rests_on_a_light_one(mass):
     assert_allclose(sim.entity("ground").contact_force[:, 2], -(1 + mass) * G, rtol=0.01)
 
 
+def test_a_light_sled_that_is_jerked_takes_its_heavy_load_along():
+    """Up to 95 kN act at once on 1 kg. The search may still fail in about one world of fifty."""
+    scene, masses = aj.Scene(), np.linspace(2000, 12000, 64)
+    scene.add_ground(friction=0.5)
+    scene.add_body("sled", aj.Box((0.6, 0.6, 0.1), friction=0.5), mass=1, position=(0, 0, 0.05))
+    scene.add_body("load", aj.Box((0.4, 0.4, 0.1), friction=4), position=(0, 0, 0.15))
+    sim = aj.Simulation(scene, worlds=len(masses))
+    sim.entity("load").set_mass(masses)
+    for _ in range(30):
+        sim.entity("sled").apply_force(np.outer((masses + 1) * (0.5 * G + 3), (1, 0, 0)))
+        sim.step()
+    assert np.isclose(sim.entity("load").velocity[:, 0], 1.5, rtol=0.01).mean() > 0.9
+
+
 def test_a_stack_bears_ten_thousand_times_a_box_whatever_else_is_in_its_scene():
     sim, masses = yard(), np.array([1, 1, 100, 100, 1e4, 1e4, 1e4, 1e4])
     boxes, busy = sim.entities(BOXES[:5]), np.arange(WORLDS) % 2 == 1

@@ -19,7 +19,7 @@ from argusjax._dynamics.constraints.gauss_seidel import Iterate
 from argusjax._dynamics.constraints.hessian import Stiffness, inner, solve_hessian, stepped
 from argusjax._dynamics.tree.jacobians import Jacobian, PerRow, ScaledVelocity
 from argusjax._math.lists import scan_used
-from argusjax._math.records import masked, record, scaled, zeros_like
+from argusjax._math.records import if_needed, masked, record, scaled, zeros_like
 
 _MOST_TRIALS = 8
 # A spring gives way by this many tolerances if its load doubles. Springs in series then have the
@@ -32,6 +32,9 @@ _LEAST_LOAD = 1.0
 _LEAST_STIFFNESS, _ROUNDINGS, _NOISE = 30, 4, 30
 # A spring whose stretch does not fall grows this much stiffer.
 _STIFFENING = 4.0
+# Stiff springs turn a long way to their balance into many short steps between kinks. After this
+# many steps, each further short one therefore takes a stiffening back.
+_PATIENCE = 3
 # A line search ends where the slope is within this share of its slope at the start.
 _FLAT = 0.1
 
@@ -62,7 +65,7 @@ class _Search:
     centers: list[_Center]
     before: ScaledVelocity  # This was the velocity when the springs were centred.
     since: ScaledVelocity  # It has changed by this since.
-    is_fresh: jax.Array  # No step has been taken since then.
+    age: jax.Array  # So many steps have been taken since then.
     steps: jax.Array
     error: jax.Array
     unbalanced: jax.Array  # This was the imbalance before the last step, if that was a whole one.
@@ -72,7 +75,7 @@ def converged(
     system: list[Blocks], start: Iterate, error: jax.Array, tolerance: jax.Array, steps: int
 ) -> tuple[list[PerRow], jax.Array, jax.Array]:
     """Return better impulses, their error, and the number of steps that were taken."""
-    zero, no, never = jnp.zeros_like(error), jnp.array(False), jnp.full_like(error, jnp.inf)
+    zero, none, never = jnp.zeros_like(error), jnp.int32(0), jnp.full_like(error, jnp.inf)
 
     def advance(now: _Search) -> _Search:
         """Centre the springs if they are in balance, and else take a step towards that."""
@@ -101,14 +104,18 @@ def converged(
                 stepped(now.since, direction, length),
                 jnp.where(length < 1, never, unbalanced),
             )
-            return replace(now, since=since, is_fresh=no, steps=now.steps + 1, unbalanced=left)
+            is_stuck = (now.age >= _PATIENCE) & (length < 1)
+            kept = if_needed(
+                is_stuck, lambda: list(map(_softened, now.centers, springs)), now.centers
+            )
+            return _Search(kept, now.before, since, now.age + 1, now.steps + 1, now.error, left)
 
         def centered() -> _Search:
-            return _Search(centers, velocity, zeros_like(velocity), ~no, now.steps, error, never)
+            return _Search(centers, velocity, zeros_like(velocity), none, now.steps, error, never)
 
         # What a whole step leaves of the imbalance is rounding, if it is not far above the floor.
         is_noise = (2 * unbalanced > now.unbalanced) & (unbalanced < _NOISE * allowed)
-        return lax.cond(~now.is_fresh & ((unbalanced <= allowed) | is_noise), centered, step)
+        return lax.cond((now.age > 0) & ((unbalanced <= allowed) | is_noise), centered, step)
 
     def goes_on(now: _Search) -> jax.Array:
         return (now.error >= tolerance) & (now.steps < steps)
@@ -118,9 +125,15 @@ def converged(
         for own in start.impulses
     ]
     still = zeros_like(start.velocity)
-    first = _Search(centers, start.velocity, still, ~no, jnp.int32(0), error, never)
+    first = _Search(centers, start.velocity, still, none, none, error, never)
     end = lax.while_loop(goes_on, advance, first)
     return [own.impulses for own in end.centers], end.error, end.steps
+
+
+def _softened(center: _Center, spring: _Spring) -> _Center:
+    return replace(
+        center, softness=jnp.minimum(spring.softness * _STIFFENING, 1 / _LEAST_STIFFNESS)
+    )
 
 
 def _evaluate(shared: Any, sums: Any, block: tuple[Jacobian, ConstraintModel, _Center, Any]) -> Any:

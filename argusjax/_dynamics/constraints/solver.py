@@ -35,10 +35,10 @@ _STIFF_TOLERANCE, _STIFF_SHARE, _STIFF_MOST = 3e-5, 1e-3, 3e-4
 # Any other has not stalled while its error is below this.
 _STALLED_SPEED = 3e-3
 _HEAP_SWEEPS = 48  # A heap may take this many sweeps.
-_NEWTON_STEPS = 40
+_NEWTON_STEPS = 80
 # A tick starts with this credit of Newton steps. A solve takes none once that is spent, and earns
 # one. A failure spends it all, so contradictory constraints are not paid for in every substep.
-CREDIT = 8 * _NEWTON_STEPS
+CREDIT = 4 * _NEWTON_STEPS
 
 
 @record
