@@ -95,7 +95,7 @@ def find_contacts(
             totals, found, wanted = scan_in_lockstep(test, quick, around, totals, own, len(indices))
         else:
             test, used = partial(_add_near_pair, tree, family), jnp.minimum(wanted, len(indices))
-            totals, found = scan_used(test, (around, own), totals, indices, used)
+            totals, found = scan_used(test, (around, own), totals, indices, used, is_read=False)
         used = jnp.minimum(wanted, len(indices)) * found[1].shape[1]
         places = _with_places(places, count, found[1].ravel(), used)
         count, excess = totals

@@ -46,13 +46,15 @@ class Reversal:
     """What the back end's reverse mode differentiates in place of a call with a custom JVP.
 
     `function(held, varied)` takes the call's arguments twice, and is differentiated by the second.
-    For a list it is a scan, which stops after as many rows as the last argument says.
+    For a list it is a scan, which stops after as many rows as the last argument says. Its other
+    rows are zeroed, since a cotangent of zero times garbage may be NaN, unless none `is_read`.
     """
 
     function: Callable[[Any, Any], Any]
     structure: Any
     arguments: list[Any]
-    is_list: bool
+    is_list: bool = False
+    is_read: bool = True
 
     @staticmethod
     def of(equation: Any) -> "Reversal | None":
@@ -68,7 +70,7 @@ class Reversal:
 
 
 def with_rules(
-    function: Callable[..., R], jvp: Any, reversal: Any, arguments: Any, *, is_list: bool = False
+    function: Callable[..., R], jvp: Any, reversal: Any, arguments: Any, **flags: bool
 ) -> R:
     """Return `function(*arguments)`, with a JVP rule and the function of a `Reversal`."""
 
@@ -76,7 +78,7 @@ def with_rules(
         leaves, structure = jax.tree.flatten(arguments)
         avals = (jax.typeof(leaf) for leaf in leaves)
         shapes = [jax.ShapeDtypeStruct(a.shape, a.dtype, weak_type=a.weak_type) for a in avals]
-        checkpoint_name(np.int32(0), Reversal(reversal, structure, shapes, is_list))
+        checkpoint_name(np.int32(0), Reversal(reversal, structure, shapes, **flags))
         return function(*arguments)
 
     call = jax.custom_jvp(marked)

@@ -112,11 +112,13 @@ def scan_used(
     *,
     zeroed: bool = False,
     onto: T | None = None,
+    is_read: bool = True,
 ) -> tuple[Carry, T]:
     """Scan `visit(shared, carry, input)` over the first `used` rows, as `lax.scan` would.
 
     The results' other rows are `unwritten`, or else `zeroed`. They may be written `onto` arrays
-    that are all zeros already. `visit` may not close over tracers.
+    that are all zeros already. Reverse mode zeroes them, unless it is told that none `is_read`, not
+    even to be masked. `visit` may not close over tracers.
     """
     visit = jax.jit(visit, inline=True)
     length = len(jax.tree.leaves(inputs)[0])
@@ -147,4 +149,6 @@ def scan_used(
         return lax.scan(partial(visit, arguments[0]), *arguments[1:3])
 
     jvp = partial(pushed, branching, True)
-    return with_rules(run, jvp, whole, (shared, carry, inputs, onto, used), is_list=True)
+    return with_rules(
+        run, jvp, whole, (shared, carry, inputs, onto, used), is_list=True, is_read=is_read
+    )

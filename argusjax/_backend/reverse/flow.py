@@ -65,12 +65,13 @@ class Step:
     starts: list[Slot] = field(default_factory=list)  # These inputs begin a loop's carry.
     tables: list[Slot] = field(default_factory=list)  # A scan goes through their rows.
     used: Slot | None = None  # It stops after this many.
+    zeroed: bool = False  # The other rows of its results must be zeros.
     # `plan` fills in the rest. Each body's tape is passed out in one of `tapes`.
     tapes: list[list[Slot]] = field(default_factory=list)
     is_active: bool = False
     is_kept: bool = False  # It is or holds a search, so its results are stored.
     is_replayed: bool = False  # It is run again before the way back.
-    has_lists: bool = False  # It is or holds an active scan with a number of `used` rows.
+    has_lists: bool = False  # It is or holds an active scan that is `zeroed`.
 
 
 def scan_counts(equation: Any) -> tuple[int, int]:
@@ -169,7 +170,7 @@ def _as_reversal(step: Step, reversal: Reversal) -> None:
         # The substitute is a single scan, and its last argument is the number of used rows.
         (scan,) = (inner := laid_out(closed, operands * 2)).steps
         vars(step).update(vars(scan), equation=step.equation, inputs=step.inputs)
-        step.outputs, step.used = inner.outputs, operands[-1]
+        step.outputs, step.used, step.zeroed = inner.outputs, operands[-1], reversal.is_read
         return
     held = [Slot(each.shape, each.dtype) for each in operands]
     body = laid_out(closed, [*held, *operands])

@@ -92,7 +92,7 @@ def _read_on_the_way_back(step: Step) -> list[Slot]:
         return pullback(step).reads(step)
     searches = [_plan(body, step) for body in step.bodies]
     inner = (each.has_lists for body in step.bodies for each in body.steps)
-    step.has_lists = step.used is not None or any(inner)
+    step.has_lists = step.zeroed or any(inner)
     if step.kind == "while":
         # Its rounds are run again on the way back, so nothing of it is stored.
         return step.inputs

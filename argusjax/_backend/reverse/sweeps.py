@@ -57,7 +57,6 @@ def _record(body: Body, values: Values) -> tuple[list[Any], list[Any]]:
 
 
 def _run(step: Step, values: Values, with_tapes: bool) -> None:
-    # A list's spare rows must be zero here: a cotangent of zero times garbage may be NaN.
     is_opened = with_tapes and any(step.tapes) or step.has_lists and step.kind != "call"
     if not is_opened or step.kind == "while":
         return evaluate(step, values)
@@ -90,7 +89,7 @@ def _run_scan(step: Step, values: Values) -> Any:
 
     operands = read(values, outer), _strong(read(values, step.starts)), read(values, step.tables)
     if step.used is not None:
-        return scan_used(visit, *operands, *read(values, [step.used]), zeroed=True)
+        return scan_used(visit, *operands, *read(values, [step.used]), zeroed=step.zeroed)
     reverse = step.equation.params["reverse"]
     return lax.scan(partial(visit, operands[0]), *operands[1:], length_of(step), reverse)
 

@@ -115,7 +115,7 @@ class ContactConstraint(Constraint):
         used = jnp.minimum(found.count, tree.contact_budget)
         build = partial(contact_block, tree)
         census, (jacobian, model, start, frames) = scan_used(
-            build, inputs, NO_CONTACTS, slots, used
+            build, inputs, NO_CONTACTS, slots, used, is_read=memory.points is not None
         )
         is_heap, strictness = strictness_of(census.heap, frames.is_loose, h.dtype)
         blocks = Blocks(jacobian, model, start, used, strictness)

@@ -77,7 +77,9 @@ def _at_each_block(
 
     u = started(system, impulses, rest).velocity
     return [
-        scan_used(visit, u, None, (blocks.jacobian, blocks.model, own), blocks.used)[1]
+        scan_used(visit, u, None, (blocks.jacobian, blocks.model, own), blocks.used, is_read=False)[
+            1
+        ]
         for blocks, own in zip(system, impulses, strict=True)
     ]
 
