@@ -20,6 +20,7 @@ import jax.numpy as jnp
 from argusjax._dynamics.constraints.compliance import Give
 from argusjax._dynamics.constraints.weld import REGULARISATION
 from argusjax._dynamics.tree.jacobians import PerRow
+from argusjax._math.bounds import larger, smaller
 from argusjax._math.records import masked, record, select
 from argusjax._math.solve import TINY, UNIT, square_root
 from argusjax._math.vector import Sym3, Vec3
@@ -71,7 +72,7 @@ class ContactModel:
         slip_y, slip_z = slip_y - cy * along, slip_z - cz * along
         by, bz = slip_y - yy * y - yz * z, slip_z - yz * y - zz * z
         # At the solution the slip is `-γ t`, so this start makes the solution an exact fixed point.
-        gamma = jnp.maximum(-(slip_y * y + slip_z * z) / (y * y + z * z + TINY), 0)
+        gamma = larger((slip_y * y + slip_z * z) * (-1 / (y * y + z * z + TINY)), 0)
         y, z = self._project_friction(by, bz, gamma, self.friction * jnp.maximum(frictionless, 0))
         return masked(frictionless > 0, (frictionless - cy * y - cz * z, y, z))
 
@@ -103,7 +104,10 @@ class ContactModel:
     def _project_friction(
         self, by: jax.Array, bz: jax.Array, gamma: jax.Array, limit: jax.Array
     ) -> PerRow:
-        """Return `t` for the slip `b`. The cone is `|t| + μ c · t ≤ limit`, which is `μ n₀`."""
+        """Return `t` for the slip `b`. The cone is `|t| + μ c · t ≤ limit`, which is `μ n₀`.
+
+        A sweep waits for this chain of quotients and roots, so all else is kept beside it.
+        """
         (cy, cz), (yy, zz, yz) = self.coupling, self.sliding
 
         def attempt(gamma: jax.Array) -> tuple[jax.Array, ...]:
@@ -111,15 +115,15 @@ class ContactModel:
             inverse = 1 / (first * second - yz * yz)
             y, z = (yz * bz - second * by) * inverse, (yz * by - first * bz) * inverse
             square = y * y + z * z
-            usage = square_root(square) + self.friction * (cy * y + cz * z)
+            usage = jnp.sqrt(square) + self.friction * (cy * y + cz * z)
             return y, z, usage, square, (second * y * y - 2 * yz * y * z + first * z * z) * inverse
 
         # One over the cone's usage is nearly linear in γ, so one step of Newton's method suffices.
         most = (yy + zz) / _SLIPPERY
-        gamma = jnp.minimum(gamma, most)
+        gamma = smaller(gamma, most)
         _, _, usage, square, slope = attempt(gamma)
-        excess = usage / (jnp.maximum(limit, usage * _SLIPPERY) + TINY) - 1
-        gamma = jnp.maximum(gamma + excess * square / (slope + TINY), 0)
+        excess = usage / larger(usage * _SLIPPERY, limit + TINY) - 1
+        gamma = larger(gamma + excess * (square / (slope + TINY)), 0)
         y, z, usage, _, _ = attempt(gamma)
         # That step errs towards too much friction, which a last scaling removes.
         scale = jnp.where(usage > limit, limit / (usage + TINY), 1)

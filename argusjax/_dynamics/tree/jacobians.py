@@ -85,7 +85,13 @@ class Jacobian:
         )
 
     def mobilities(self) -> Sym3:
-        return Sym3(*map(self.mobility, (0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)))
+        def of(y: PerRow) -> Sym3:
+            return Sym3(
+                *(dot(y[i], y[j]) for i, j in ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)))
+            )
+
+        dense = of(self.dense)
+        return if_needed(self.indexed, lambda: dense + of(self.roots), dense)
 
 
 @record
