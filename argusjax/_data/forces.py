@@ -48,8 +48,6 @@ class FileParts(NamedTuple):
     """What the step needs of a scene's model files."""
 
     forces: FileForces = FileForces()
-    actuators: tuple[
-        Actuator, ...
-    ] = ()  # These are all of the scene's, or none if none is stepped.
+    actuators: tuple[Actuator, ...] = ()  # These are all of the scene's, if any is stepped.
     zones: tuple[Zone, ...] = ()  # Each touch sensor has one.
-    sensed: tuple[str, ...] = ()  # These kinds of sensor need the step to keep a reading.
+    sensed: tuple[str, ...] = ()  # The step keeps these fields of `Sensors`.

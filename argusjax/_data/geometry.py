@@ -49,9 +49,8 @@ class Hulls:
     # Each face has the start and the number of its corners. The row after a shape's last face has
     # no plane, and outlines the segment or the point at the core of a round shape.
     outlines: jax.Array
-    corners: (
-        jax.Array
-    )  # A face's corners run anticlockwise from outside, and then repeat the first.
+    # A face's corners run anticlockwise from outside, and then repeat the first.
+    corners: jax.Array
 
 
 @record

@@ -15,13 +15,18 @@ Array = NDArray[np.float64]
 _LARGEST = float(np.finfo(np.float32).max)
 
 
+def as_array(value: Any) -> np.ndarray:
+    """Return the value as an array, whose dtype is `object` if NumPy cannot convert it."""
+    try:
+        return np.asarray(value)
+    except (TypeError, ValueError):
+        return np.array(None)
+
+
 def numbers(what: str, value: Any, *shapes: tuple[int, ...]) -> Array:
     """Return a finite array of one of the shapes, as a copy that the caller cannot change."""
     expected = " or ".join("a number" if shape == () else f"shape {shape}" for shape in shapes)
-    try:
-        array = np.array(value)
-    except (TypeError, ValueError):
-        array = np.array(None)
+    array = as_array(value)
     if array.dtype.kind not in "iufO" or (array.dtype == object and type(value) is not int):
         raise TypeError(f"{what} is {value!r}; expected {expected}, as plain numbers")
     if array.shape not in shapes:
@@ -84,10 +89,7 @@ def names(what: str, value: Any) -> tuple[str, ...]:
 
 def grid(what: str, value: Any, most: int) -> Array:
     """A finite table, as a read-only copy. Errors do not quote it, since it may be huge."""
-    try:
-        array = np.asarray(value)
-    except (TypeError, ValueError):
-        array = np.array(None)
+    array = as_array(value)
     if array.dtype.kind not in "iuf":
         raise TypeError(f"{what} is not a table of numbers; give rows of equal length")
     if array.ndim != 2 or min(array.shape) < 2:

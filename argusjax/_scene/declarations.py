@@ -34,9 +34,7 @@ class BodyDeclaration:
     collide: bool = True
     alive: bool = True
     hidden: bool = False
-    visuals: tuple[Shape | Triangles, ...] | None = (
-        None  # Visuals are drawn in place of the shapes.
-    )
+    visuals: tuple[Shape | Triangles, ...] | None = None  # These are drawn in place of the shapes.
 
     def pieces(self) -> list[Shape]:
         """Return the shapes as they collide, with each mesh as its hulls."""

@@ -130,10 +130,7 @@ def _surface(vertices: Any, faces: Any) -> tuple[Array, np.ndarray]:
 
 
 def _rows(what: str, value: Any, kinds: str, numbers: str) -> np.ndarray:
-    try:
-        array = np.asarray(value)
-    except (TypeError, ValueError):
-        array = np.array(None)
+    array = checks.as_array(value)
     if array.dtype.kind not in kinds:
         raise TypeError(f"{what} is not a table of {numbers}; give rows of three")
     if array.ndim != 2 or array.shape[1] != 3 or not len(array):

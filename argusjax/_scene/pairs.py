@@ -11,7 +11,7 @@ from argusjax._data.geometry import KINDS, Pairs, family_kinds
 from argusjax._data.topology import Topology
 from argusjax._errors import UnknownName
 from argusjax._scene.collision_filters import CollisionFilter, find_collision_filters
-from argusjax._scene.declarations import Declarations, FileGeom, FilePair
+from argusjax._scene.declarations import Declarations, FilePair
 from argusjax._scene.pair_friction import pair_friction
 
 MAX_PAIRS = 1_000_000
@@ -70,7 +70,9 @@ class _Shapes:
             family[members] = family[members[:1]]
         self._family = family[self.body]
         self._layer, self._filter, self._accepts = _layers(scene)
-        self._types, self._affinities = _of_geoms(scene.geoms(), "contype", "conaffinity")
+        geoms = scene.geoms()
+        self._types = np.array([geom.contype for geom in geoms])
+        self._affinities = np.array([geom.conaffinity for geom in geoms])
         collides = np.array([body.collide for body in scene.bodies.values()])[self.body]
         self._colliding = np.flatnonzero(collides & ((self._types | self._affinities) != 0))
 
@@ -147,7 +149,3 @@ def _listed(scene: Declarations, shapes: _Shapes) -> dict[tuple[int, int], FileP
         if shapes.can_meet(low, np.array([high]))[0] and not excluded:
             listed[low, high] = pair
     return listed
-
-
-def _of_geoms(geoms: list[FileGeom], *fields: str) -> list[np.ndarray]:
-    return [np.array([getattr(geom, field) for geom in geoms]) for field in fields]

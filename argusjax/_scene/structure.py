@@ -7,7 +7,6 @@ import numpy as np
 from argusjax._data.geometry import ShapeInfo
 from argusjax._data.movers import MoverInfo
 from argusjax._data.topology import (
-    NONE,
     BodyInfo,
     JointInfo,
     KinematicJointInfo,
@@ -16,6 +15,7 @@ from argusjax._data.topology import (
     SiteInfo,
     Topology,
 )
+from argusjax._math.indexing import NONE
 from argusjax._scene.budget import default_budget
 from argusjax._scene.declarations import Declarations
 from argusjax._scene.docks import dock_topology
