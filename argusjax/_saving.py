@@ -1,11 +1,25 @@
 """Replacing a file whole or not at all. Every file that users save goes through here."""
 
+import errno
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+
+def resolved(path: Path) -> Path:
+    """Follow the symbolic links in a path to the file that a save writes, which need not exist."""
+    target = Path(os.path.realpath(path))
+    try:
+        target.stat()
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise OSError(
+                f"{path} leads into a loop of symbolic links; remove the loop, or give another path"
+            ) from None
+    return target
 
 
 @contextmanager
@@ -15,7 +29,7 @@ def replacing(path: Path) -> Iterator[Path]:
         # A pipe or a device has no contents to lose, and must stay what it is.
         yield path
         return
-    target = path.resolve()
+    target = resolved(path)
     # A private folder lets the draft have the file's own name, however long, and hides it.
     with tempfile.TemporaryDirectory(prefix=".argusjax-", dir=target.parent) as folder:
         draft = Path(folder, path.name)

@@ -55,6 +55,16 @@ def test_a_save_keeps_the_files_permissions_and_a_link_to_it(saved):
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
+def test_a_loop_of_links_is_refused_with_the_path_and_the_fix(savers, tmp_path):
+    for suffix, save in savers.items():
+        (link := tmp_path / f"loop{suffix}").symlink_to(link)
+        with pytest.raises(OSError, match=f"{link.name} leads into a loop .* give another path"):
+            save(link)
+        with pytest.raises(OSError, match=link.name):
+            save(link / f"inside{suffix}")
+        assert link.is_symlink()
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file to another user")
 def test_a_save_keeps_the_owner_and_group_that_the_permissions_apply_to(saved):
     save, path = saved

@@ -20,7 +20,7 @@ from argusjax._archive.state import restored_state, solver_layout, state_arrays
 from argusjax._backend.devices import memory_bytes
 from argusjax._data.model import Model
 from argusjax._data.state import State
-from argusjax._saving import replacing
+from argusjax._saving import replacing, resolved
 from argusjax._scene.declarations import Declarations
 
 FORMAT, VERSION = "argusjax simulation", 2
@@ -42,7 +42,7 @@ _FAULTS = (
 def write_archive(
     path: str | os.PathLike[str], scene: Declarations, model: Model, state: State
 ) -> None:
-    path = Path(os.path.expanduser(path)).resolve()
+    path = resolved(Path(os.path.expanduser(path)))
     if path.is_dir() or not path.parent.is_dir():
         problem = "is a folder" if path.is_dir() else "is in a folder that does not exist"
         raise (IsADirectoryError if path.is_dir() else FileNotFoundError)(
@@ -59,7 +59,7 @@ def write_archive(
         "scene": encoded_scene(scene, arrays),
     }
     arrays |= state_arrays(model.topology, state)
-    shared = not state.ticks.is_fully_addressable if isinstance(state.ticks, jax.Array) else False
+    shared = isinstance(state.ticks, jax.Array) and not state.ticks.is_fully_addressable
     if not shared or jax.process_index() == 0:
         _write(path, header, arrays)
     if shared:
