@@ -60,12 +60,13 @@ def _load(view: View, sensor: Sensor) -> Any:
         reaction = state.joints.reaction_torque[:, joint], state.joints.reaction_force[:, joint]
         total += Spatial(*map(Vec3.of, reaction)).force_from(anchor - point)
     for center in fixed:
-        entity = Entity(view, tree.body_index(center.body or ""))
+        index = tree.body_index(center.body or "")
+        entity = Entity(view, index)
         weight = Vec3.of(state.parameters.gravity) * entity.mass
         torque = (fixed_frame(view, center).position - point).cross(weight)
         contact = Vec3.of(entity.contact_force)
         if sensor.kind == "torque":
-            about_origin = state.sensors.contact_torque[:, tree.body_index(entity.name)]
+            about_origin = state.sensors.contact_torque[:, index]
             torque += Vec3.of(about_origin) - point.cross(contact)
         total -= Spatial(torque, weight + contact)
     axes = Quat.turn(site.spin * -back) * site.orientation

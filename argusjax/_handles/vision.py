@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from argusjax._data.state import UNLIMITED
 from argusjax._data.topology import Topology
 from argusjax._dynamics.edits.teleport import FrameMotion
 from argusjax._handles.cell import Reading, View
@@ -68,7 +69,7 @@ def depth_image(
 
     frame = jax.tree.map(lambda part: part[:, None], frame)
     origins, directions = frame.position.array(), frame.orientation.rotate(pixels).array()
-    reach = np.minimum(slant[None] * max_distance, 1e30)
+    reach = np.minimum(slant[None] * max_distance, UNLIMITED)
     hits = cast(View(view.cell), origins, directions, reach, ignore, layers)
     depths = jnp.where(hits.hit, hits.distance / slant, max_distance)
     return view.present(depths.reshape(-1, height, width))

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from argusjax._data.model import Actuator
+from argusjax._data.actuators import Actuator
 from argusjax._data.state import UNLIMITED, State
 from argusjax._errors import UnknownName
 from argusjax._handles import descriptions
