@@ -35,9 +35,7 @@ def _collide(
     shape: ShapeTests, field: Solid, solid: Solid, terrain: Terrain, reach: jax.Array
 ) -> Manifold:
     center = field.axes @ (solid.center - field.center)
-    dx, dy = 2 * field.size.x / (terrain.nx - 1), 2 * field.size.y / (terrain.ny - 1)
-    u, v = (center.x + field.size.x) / dx, (center.y + field.size.y) / dy
-    grid = Grid(terrain, dx, dy, u, v, center.z, field.size.z)
+    grid = Grid.of(terrain, field.size, center)
     body = LocalShape(solid.axes.times_transposed(field.axes), solid.size)
 
     gap, normal, core = _points(shape, body, grid, reach)

@@ -34,6 +34,13 @@ class Grid:
     z: jax.Array
     top: jax.Array  # No sample is further from zero than this.
 
+    @staticmethod
+    def of(terrain: Terrain, size: Vec3, center: Vec3) -> "Grid":
+        """`size` is the heightfield's, and `center` is the shape's in the heightfield's frame."""
+        dx, dy = 2 * size.x / (terrain.nx - 1), 2 * size.y / (terrain.ny - 1)
+        u, v = (center.x + size.x) / dx, (center.y + size.y) / dy
+        return Grid(terrain, dx, dy, u, v, center.z, size.z)
+
     @property
     def cell(self) -> jax.Array:
         return jnp.minimum(self.dx, self.dy)

@@ -52,9 +52,7 @@ def touch_terrain(
     """Return eight points."""
     (field, solid), (prism, shape) = solids, shapes
     center = field.axes @ (solid.center - field.center)
-    dx, dy = 2 * field.size.x / (terrain.nx - 1), 2 * field.size.y / (terrain.ny - 1)
-    u, v = (center.x + field.size.x) / dx, (center.y + field.size.y) / dy
-    grid = Grid(terrain, dx, dy, u, v, center.z, field.size.z)
+    grid = Grid.of(terrain, field.size, center)
     box = LocalShape(solid.axes.times_transposed(field.axes), solid.size)
     shape = replace(shape, center=center * 0, edges=shape.edges.times_transposed(field.axes))
     window = cell_window(BOX, box, grid, reach)

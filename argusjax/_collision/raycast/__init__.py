@@ -127,16 +127,16 @@ def _search(
         body = _bodies(tree)[shape]
         position, turn, alive = take((targets.position, targets.orientation, targets.alive), body)
         center, turn = _pose(geometry, shape, position, turn)
-        axes, present = turn.inverse().matrix(), alive
+        axes = turn.inverse().matrix()
         start, heading = axes @ (origin - center), axes @ direction
         size, normal = Vec3.of(geometry.size[shape]), nearest.ground_normal
         if kind == "heightfield":
             terrain = Terrain(geometry.heights, *geometry.grid[shape])
-            limit = jnp.where(present, nearest.distance, -1)
+            limit = jnp.where(alive, nearest.distance, -1)
             distance, normal = enter_heightfield(start, heading, size, terrain, limit)
         elif kind == "hull":
             assert geometry.hulls is not None
-            limit = jnp.where(present, nearest.distance, -1)
+            limit = jnp.where(alive, nearest.distance, -1)
             distance, normal = enter_hull(start, heading, size, geometry.hulls, shape, limit)
         else:
             distance = ENTRIES[kind](start, heading, size)
@@ -144,9 +144,7 @@ def _search(
         nearer = jnp.where(
             nearest.shape == NONE, distance <= nearest.distance, distance < nearest.distance
         )
-        return select(
-            present & (distance >= 0) & nearer, _Nearest(distance, shape, normal), nearest
-        )
+        return select(alive & (distance >= 0) & nearer, _Nearest(distance, shape, normal), nearest)
 
     # Heightfields come last, so that other hits cut their traversal short.
     order: list[ShapeKind] = [*ENTRIES, "hull", "heightfield"]

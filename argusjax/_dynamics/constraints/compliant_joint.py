@@ -27,6 +27,7 @@ from argusjax._dynamics.constraints.base import (
 from argusjax._dynamics.joints.compliance import ComplianceLaw
 from argusjax._dynamics.movers.pd import PDModel
 from argusjax._dynamics.tree.jacobians import force_jacobian
+from argusjax._dynamics.tree.links import dynamic_links
 from argusjax._math.indexing import (
     NONE,
     looked_up,
@@ -71,8 +72,7 @@ class CompliantConstraint(Constraint):
             [tree.of_joints(end)[own] for end in ("body", "connected_to")],
             inputs.aimed,
         )
-        movers = np.where(tree.bodies_are("dynamic"), tree.body_links, NONE)
-        self._links = [looked_up(movers, body) for body in self._bodies]
+        self._links = [looked_up(dynamic_links(tree), body) for body in self._bodies]
         anchors = zip(
             (state.mounts.anchor, state.mounts.connected_anchor), self._links, strict=True
         )

@@ -16,7 +16,7 @@ from jax import lax
 from argusjax._data.topology import Topology
 from argusjax._dynamics.edits.teleport import met_welds
 from argusjax._dynamics.tree.kinematics import forward_kinematics, link_velocities
-from argusjax._dynamics.tree.links import Links, Placement, Velocity
+from argusjax._dynamics.tree.links import Links, Placement, Velocity, axial_links
 from argusjax._math.indexing import NONE, rows, scattered
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import masked, zeros_like
@@ -116,5 +116,4 @@ class Posture:
 
 def own_links(tree: Topology, chosen: Coordinates) -> np.ndarray:
     """Return the link of each chosen joint, or NONE for a fixed joint."""
-    moves = tree.joints_are("revolute", "prismatic")
-    return np.where(moves, tree.joint_links, NONE)[np.array(chosen.joints, int)]
+    return axial_links(tree)[np.array(chosen.joints, int)]

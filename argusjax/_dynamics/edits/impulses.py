@@ -11,7 +11,6 @@ import jax.numpy as jnp
 
 from argusjax._data.state import State
 from argusjax._data.topology import Topology
-from argusjax._dynamics.joints.terms import movable_links
 from argusjax._dynamics.tree.articulated_inertia import (
     LinearJoint,
     articulated_inertia,
@@ -24,6 +23,7 @@ from argusjax._dynamics.tree.links import (
     Placement,
     Velocity,
     link_bodies,
+    movable_links,
     read_links,
     write_joints,
 )

@@ -13,11 +13,11 @@ from argusjax._data.actuators import Actuator
 from argusjax._data.state import UNLIMITED, State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.forces.actuators import Drive, Lines
-from argusjax._dynamics.forces.frames import Posture, moved_links
+from argusjax._dynamics.forces.frames import Posture
 from argusjax._dynamics.forces.tendons import Linear, Stretch, TendonPaths
-from argusjax._dynamics.tree.links import Links
+from argusjax._dynamics.tree.links import Links, dynamic_links
 from argusjax._math.indexing import NONE, looked_up, rows, scattered
-from argusjax._math.records import masked, record
+from argusjax._math.records import masked, record, select
 from argusjax._math.spatial import Spatial
 from argusjax._math.vector import Vec3
 
@@ -95,7 +95,7 @@ class Actuation:
             moments = self._moments(now, stretch)
             others += (moments * tendons.force[:, None]).sum(axis=0)
         if self._lift is not None and self._compensates.any():
-            lifted = moved_links(self._tree, np.arange(len(self._tree.bodies)))
+            lifted = dynamic_links(self._tree)
             lifted = lifted[lifted != NONE]
             lift, center = rows((self._lift, now.frames.center), lifted)
             parts = self._along_joints(now, lifted, Spatial(center.cross(lift), lift))
@@ -109,7 +109,7 @@ class Actuation:
             held = ((capped.force != joints.force) & (moments != 0)).any(axis=1)
             fixed = Linear(tendons.force, *[jnp.zeros_like(tendons.force)] * 2)
             fixed_drive = replace(tendons, linear=fixed, low=fixed.force, high=fixed.force)
-            tendons = jax.tree.map(lambda a, b: jnp.where(held, a, b), fixed_drive, tendons)
+            tendons = select(held, fixed_drive, tendons)
         return result(capped, others, tendons)
 
     def on_links(self, values: Any) -> Any:

@@ -9,7 +9,7 @@ from argusjax._data.state import Bodies
 from argusjax._data.tendons import Frame
 from argusjax._data.topology import Topology
 from argusjax._dynamics.tree.kinematics import Frames
-from argusjax._dynamics.tree.links import Links
+from argusjax._dynamics.tree.links import Links, dynamic_links
 from argusjax._math.indexing import NONE, looked_up, rows
 from argusjax._math.quaternion import Quat
 from argusjax._math.records import record, select
@@ -38,11 +38,6 @@ class Placed:
     twist: Spatial  # This is taken at the frame.
 
 
-def moved_links(tree: Topology, body: np.ndarray) -> np.ndarray:
-    """Return each body's link, or NONE where forces do not move it."""
-    return np.asarray(looked_up(np.where(tree.bodies_are("dynamic"), tree.body_links, NONE), body))
-
-
 def bodies_of(tree: Topology, frames: Sequence[Frame]) -> np.ndarray:
     return np.array([NONE if f.body is None else tree.body_index(f.body) for f in frames], int)
 
@@ -54,7 +49,8 @@ class Fixtures:
         self, tree: Topology, bodies: Bodies, links: Links, frames: Sequence[Frame]
     ) -> None:
         body, dtype = bodies_of(tree, frames), bodies.position.dtype
-        self.link, self.alive = moved_links(tree, body), rows(bodies.alive, body, True)
+        self.link: np.ndarray = looked_up(dynamic_links(tree), body)
+        self.alive = rows(bodies.alive, body, True)
         self._drifts = looked_up(tree.bodies_are("kinematic"), body, False).any()
         self._start = (*bodies.pose(body), bodies.twist(body))
         position = Vec3.of(np.array([frame.position for frame in frames], dtype))

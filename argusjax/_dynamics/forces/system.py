@@ -19,7 +19,7 @@ from argusjax._dynamics.forces.activation import acting_controls, activated, lat
 from argusjax._dynamics.forces.actuation import Actuated, Actuation, compensation
 from argusjax._dynamics.forces.actuators import Drive
 from argusjax._dynamics.forces.fluid import Fluid
-from argusjax._dynamics.forces.frames import Fixtures, Posture, moved_links
+from argusjax._dynamics.forces.frames import Fixtures, Posture
 from argusjax._dynamics.forces.tendons import (
     Linear,
     Stretch,
@@ -29,7 +29,7 @@ from argusjax._dynamics.forces.tendons import (
 )
 from argusjax._dynamics.joints.active_set import TreeProblem, TreeSolution
 from argusjax._dynamics.joints.model import AT_LIMIT, JointModel, Mode
-from argusjax._dynamics.tree.links import Links
+from argusjax._dynamics.tree.links import Links, dynamic_links
 from argusjax._math.indexing import NONE, rows, scattered, summed
 from argusjax._math.records import masked, record, select, zeros_like
 from argusjax._math.spatial import Inertia, Spatial
@@ -91,7 +91,7 @@ class FileForces:
         self._fluids = [Fluid(tree, state, links, drags) for drags in kinds if drags]
         frames = [zone.frame for zone in tree.file.zones]
         self._zones = Fixtures(tree, state.bodies, links, frames) if frames else None
-        self._body_links = moved_links(tree, np.arange(len(tree.bodies)))
+        self._body_links = dynamic_links(tree)
 
         self._stepped = np.flatnonzero([each.is_stepped for each in tree.file.actuators])
         stepped = [tree.file.actuators[k] for k in self._stepped]

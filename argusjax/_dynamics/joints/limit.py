@@ -25,7 +25,7 @@ class Limit:
 
     low: jax.Array
     high: jax.Array
-    longest_h: float | None = None  # The next substep may be this long, if this one is split.
+    longest_h: float  # The next substep may be this long, if this one is split.
 
     def bounds(
         self, h: jax.Array, velocity: jax.Array, travel: jax.Array
@@ -37,7 +37,7 @@ class Limit:
         returning = jnp.clip(overshoot * (0.5 / h), -RETURN_SPEED, RETURN_SPEED)
         outside = jnp.abs(overshoot) > _SLOP
         # The new velocity lasts until the middle of the next substep.
-        rate = 1 / h if self.longest_h is None else 2 / (h + self.longest_h)
+        rate = 2 / (h + self.longest_h)
         lower = jnp.where(outside, returning, jnp.minimum(to_low, 0) * rate)
         upper = jnp.where(outside, returning, jnp.maximum(to_high, 0) * rate)
         return lower - velocity, upper - velocity

@@ -15,13 +15,9 @@ from argusjax._dynamics.joints.motor_inertia import docked_inertia, locked_inert
 from argusjax._dynamics.joints.passive import read_passive
 from argusjax._dynamics.joints.servo import read_servo_motors
 from argusjax._dynamics.tree.kinematics import Frames
-from argusjax._dynamics.tree.links import Links, Placement
+from argusjax._dynamics.tree.links import Links, Placement, movable_links
 from argusjax._math.records import if_needed
 from argusjax._math.solve import TINY
-
-
-def movable_links(tree: Topology, links: Links) -> jax.Array:
-    return links.jointed & tree.links_are("revolute", "prismatic", "ball")
 
 
 class JointDrives:

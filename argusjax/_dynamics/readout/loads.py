@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import jax.numpy as jnp
-import numpy as np
 
 from argusjax._data.state import State
 from argusjax._dynamics.constraints.kinematic import with_reactions
@@ -12,8 +11,9 @@ from argusjax._dynamics.context import StepContext, SubstepState
 from argusjax._dynamics.movers.common import with_loads
 from argusjax._dynamics.movers.force import force_movers, on_links
 from argusjax._dynamics.readout.reactions import joint_reactions
+from argusjax._dynamics.tree.links import axial_links
 from argusjax._dynamics.tree.loops import weld_loads
-from argusjax._math.indexing import NONE, rows
+from argusjax._math.indexing import rows
 
 
 def write_loads(context: StepContext, state: State, end: SubstepState) -> State:
@@ -31,11 +31,10 @@ def write_loads(context: StepContext, state: State, end: SubstepState) -> State:
         reaction = joint_reactions(
             tree, dt, context.state, state.bodies, links, end.placement, external
         )
-        motorised = np.where(tree.joints_are("revolute", "prismatic"), tree.joint_links, NONE)
         cap = state.motors.max_force
         joints = replace(
             state.joints,
-            motor_force=jnp.clip(rows(end.motor_impulses, motorised) / dt, -cap, cap),
+            motor_force=jnp.clip(rows(end.motor_impulses, axial_links(tree)) / dt, -cap, cap),
             reaction_force=reaction.linear.array(),
             reaction_torque=reaction.angular.array(),
         )

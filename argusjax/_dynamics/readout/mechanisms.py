@@ -85,7 +85,7 @@ def _with_motors(
     """Read a servo that has a joint's motor to itself from that motor, which users may change."""
     served = [a.joint if a.is_servo and not a.is_stepped else None for a in actuators]
     joint = np.array([tree.joint_index(a) if a and served.count(a) == 1 else NONE for a in served])
-    motors = jax.tree.map(lambda field: rows(field, joint), state.motors)
+    motors = rows(state.motors, joint)
     by_gains = jnp.where(
         motors.mode == POSITION,
         motors.stiffness * (motors.target - length) - motors.damping * rate,

@@ -12,7 +12,7 @@ from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.tree.clusters import find_clusters, welding
 from argusjax._dynamics.tree.kinematics import Frames
-from argusjax._dynamics.tree.links import Links
+from argusjax._dynamics.tree.links import Links, dynamic_links
 from argusjax._dynamics.tree.twins import connected_bodies
 from argusjax._math.indexing import NONE, rows
 from argusjax._math.quaternion import Quat
@@ -36,8 +36,7 @@ class Colliders:
 
 def shape_links(tree: Topology) -> NDArray[np.int32]:
     """Return each shape's link, or NONE where its body is not dynamic."""
-    links = np.where(tree.bodies_are("dynamic"), tree.body_links, NONE)
-    return links[tree.of_shapes("body")].astype(np.int32)
+    return dynamic_links(tree)[tree.of_shapes("body")].astype(np.int32)
 
 
 def read_colliders(tree: Topology, geometry: Geometry, state: State, links: Links) -> Colliders:

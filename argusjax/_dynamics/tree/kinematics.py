@@ -13,9 +13,9 @@ import numpy as np
 
 from argusjax._data.state import Bodies
 from argusjax._data.topology import Topology
-from argusjax._dynamics.tree.links import Links, Placement, Velocity
+from argusjax._dynamics.tree.links import Links, Placement, Velocity, dynamic_links
 from argusjax._dynamics.tree.traversal import outward_pass, per_tree
-from argusjax._math.indexing import NONE, rows
+from argusjax._math.indexing import rows
 from argusjax._math.quaternion import IDENTITY, Quat
 from argusjax._math.records import record, select
 from argusjax._math.spatial import Axis, Inertia, Spatial, rotated_inertia
@@ -92,11 +92,10 @@ def write_bodies(
     frames = forward_kinematics(tree, links, placement)
     to_origin = -frames.orientation.rotate(links.pivot)
     twist = link_velocities(tree, links, frames, velocity).motion_at(to_origin)
-    dynamic = tree.bodies_are("dynamic")
-    own = np.where(dynamic, tree.body_links, NONE)
+    own = dynamic_links(tree)
     return moved(
         bodies,
-        dynamic,
+        tree.bodies_are("dynamic"),
         position=rows(frames.position + to_origin, own).array(),
         orientation=rows(frames.orientation, own).array(),
         velocity=rows(twist.linear, own).array(),

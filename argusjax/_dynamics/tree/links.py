@@ -74,6 +74,20 @@ class Velocity:
     root: Spatial  # This is zero for a jointed link.
 
 
+def dynamic_links(tree: Topology) -> np.ndarray:
+    """Return each body's link, or NONE where forces do not move it."""
+    return np.where(tree.bodies_are("dynamic"), tree.body_links, NONE)
+
+
+def axial_links(tree: Topology) -> np.ndarray:
+    """Return each joint's link, or NONE unless the joint is revolute or prismatic."""
+    return np.where(tree.joints_are("revolute", "prismatic"), tree.joint_links, NONE)
+
+
+def movable_links(tree: Topology, links: Links) -> jax.Array:
+    return links.jointed & tree.links_are("revolute", "prismatic", "ball")
+
+
 def link_bodies(tree: Topology, twins: Twins | None) -> tuple[Index, Index]:
     """Return each link's body, and the body whose mass it has."""
     declared = tree.of_links("body")
@@ -205,7 +219,7 @@ def write_joints(
     tree: Topology, state: State, placement: Placement, velocity: Velocity
 ) -> tuple[Joints, Balls]:
     joints, balls = state.joints, state.balls
-    moving = np.where(tree.joints_are("revolute", "prismatic"), tree.joint_links, NONE)
+    moving = axial_links(tree)
     coordinate = joints.coordinate + rows(placement.travel, moving)
     # Turns are taken out in pairs, which leave the sign of a quaternion as it is.
     turns = 2 * jnp.round(coordinate * (0.5 / TURN)) * tree.joints_are("revolute")

@@ -18,7 +18,7 @@ from argusjax._data.state import State
 from argusjax._data.topology import Topology
 from argusjax._dynamics.tree.articulated_inertia import LinearJoint, articulated_inertia
 from argusjax._dynamics.tree.kinematics import Frames, forward_kinematics
-from argusjax._dynamics.tree.links import read_links
+from argusjax._dynamics.tree.links import movable_links, read_links
 from argusjax._dynamics.tree.traversal import outward_pass
 from argusjax._math.records import if_needed, select
 from argusjax._math.spatial import FactoredInertia, Inertia, Spatial
@@ -29,8 +29,7 @@ def link_mobilities(tree: Topology, state: State, armature: jax.Array) -> tuple[
     """Return each link's mobility at its pivot, with this added inertia along each link's joint."""
     links, placement, _ = read_links(tree, state)
     frames, zero = forward_kinematics(tree, links, placement), jnp.zeros_like(links.mass)
-    moves = links.jointed & tree.links_are("revolute", "prismatic", "ball")
-    joints = LinearJoint(zero + moves, armature, zero, zero)
+    joints = LinearJoint(zero + movable_links(tree, links), armature, zero, zero)
     inertias = articulated_inertia(tree, links, frames, Spatial.full(zero), joints)[0]
 
     def visit(parent: Inertia, inputs: Any) -> tuple[Inertia, Inertia]:

@@ -96,7 +96,7 @@ def spin_rates(
         return own, (masked(~link.lone, turning), nutation, *shaking)
 
     zero = links.zero
-    nothing = _Mount(zeros_like(Sym3(*[zero] * 6)), zero, zero, jnp.array(False))
+    nothing = _Mount(Sym3(*[zero] * 6), zero, zero, jnp.array(False))
     inputs = links, frames, inertias, whole, rates, square, (is_hinge, is_ball, is_weld)
     turning, nutation, sampled, shaking = (
         each.max() for each in outward_pass(tree, visit, nothing, inputs)
