@@ -161,29 +161,53 @@ def played(env: envs.Env, policy: Callable[[Any], jax.Array]) -> aj.Playback:
     return aj.show(recording, follow=env.task.follow)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def command_line(
+    description: str | None, iterations: int | None = None, worlds: int | None = None
+) -> argparse.ArgumentParser:
+    """The options that the learning examples share, with these defaults."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("task", choices=envs.NAMES)
-    parser.add_argument("--iterations", type=int)
-    parser.add_argument("--worlds", type=int)
+    parser.add_argument("--iterations", type=int, default=iterations)
+    parser.add_argument("--worlds", type=int, default=worlds)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--json", type=Path, help="write the learning curve here")
     parser.add_argument("--html", type=Path, help="write a playback of the policy here")
-    parser.add_argument("--policy", type=Path, help="write the policy here, as .npz")
-    options, start, curve = parser.parse_args(), time.perf_counter(), []
+    return parser
 
-    def line(numbers: dict[str, float]) -> str:
-        return "  ".join(f"{name} {value:.4g}" for name, value in numbers.items())
 
-    worlds = options.worlds or WORLDS.get(options.task, 1024)
-    env = envs.make(options.task, worlds=worlds, randomize=options.task in ROBOTS)
-    iterations = options.iterations or ITERATIONS.get(options.task, 150)
-    for agent, means in train(env, iterations, options.seed):  # noqa: B007
+def line(numbers: dict[str, float]) -> str:
+    return "  ".join(f"{name} {value:.4g}" for name, value in numbers.items())
+
+
+def report_training(
+    training: Iterator[tuple[Agent, dict[str, float]]], start: float
+) -> tuple[Agent, list[dict[str, float]]]:
+    """Print the learning curve as it grows, and return the last agent and the curve."""
+    curve = []
+    for agent, means in training:  # noqa: B007
         curve.append({"seconds": time.perf_counter() - start, **means})
         print(line(curve[-1]), flush=True)
+    return agent, curve
+
+
+def report_result(
+    env: envs.Env, agent: Agent, curve: list[dict[str, float]], options: argparse.Namespace
+) -> None:
+    """Print the agent's score on fresh seeds, and write it with the curve for `--json`."""
     print("on fresh seeds:", line(final := evaluate(env, agent.act, options.seed + 1000)))
     if options.json:
         options.json.write_text(json.dumps({"curve": curve, "final": final}))
+
+
+def main() -> None:
+    parser = command_line(__doc__)
+    parser.add_argument("--policy", type=Path, help="write the policy here, as .npz")
+    options, start = parser.parse_args(), time.perf_counter()
+    worlds = options.worlds or WORLDS.get(options.task, 1024)
+    env = envs.make(options.task, worlds=worlds, randomize=options.task in ROBOTS)
+    iterations = options.iterations or ITERATIONS.get(options.task, 150)
+    agent, curve = report_training(train(env, iterations, options.seed), start)
+    report_result(env, agent, curve, options)
     if options.policy:
         np.savez(options.policy, *jax.tree.leaves(agent))
     if options.html:

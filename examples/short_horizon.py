@@ -6,17 +6,24 @@ The policy follows the gradient of a few steps' rewards, through the contacts. A
 the state after them is worth, so no gradient has to cross a whole episode.
 """
 
-import argparse
-import json
 import time
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import optax
-from ppo import DISCOUNT, ROBOTS, TRACE, Agent, evaluate, new_agent, played
+from ppo import (
+    DISCOUNT,
+    ROBOTS,
+    TRACE,
+    Agent,
+    command_line,
+    new_agent,
+    played,
+    report_result,
+    report_training,
+)
 
 from argusjax import envs
 
@@ -114,28 +121,14 @@ def train(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task", choices=envs.NAMES)
-    parser.add_argument("--iterations", type=int, default=2000)
-    parser.add_argument("--worlds", type=int, default=32)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--json", type=Path, help="write the learning curve here")
-    parser.add_argument("--html", type=Path, help="write a playback of the policy here")
-    options, start, curve = parser.parse_args(), time.perf_counter(), []
-
-    def line(numbers: dict[str, float]) -> str:
-        return "  ".join(f"{name} {value:.4g}" for name, value in numbers.items())
-
+    options = command_line(__doc__, iterations=2000, worlds=32).parse_args()
+    start = time.perf_counter()
     # A restart has no gradient, so worlds are restarted between the windows.
     randomize = options.task in ROBOTS
     env = envs.make(options.task, worlds=options.worlds, randomize=randomize, autoreset=False)
-    for agent, means in train(env, options.iterations, options.seed):  # noqa: B007
-        curve.append({"seconds": time.perf_counter() - start, **means})
-        print(line(curve[-1]), flush=True)
+    agent, curve = report_training(train(env, options.iterations, options.seed), start)
     env = envs.make(options.task, worlds=1024, randomize=randomize)
-    print("on fresh seeds:", line(final := evaluate(env, agent.act, options.seed + 1000)))
-    if options.json:
-        options.json.write_text(json.dumps({"curve": curve, "final": final}))
+    report_result(env, agent, curve, options)
     if options.html:
         played(env, agent.act).save_html(options.html)
 

@@ -21,7 +21,7 @@ Size = tuple[int, int]  # bodies, elements
 class Sources:
     """`texts` has every file as UTF-8, under a name of its own, since MuJoCo ignores folders.
 
-    `main` stands in for the path, in the same folder, so that assets are found as before. `text`
+    `main` stands in for the path, in the same folder, so that its assets are still found. `text`
     stands in for the main file's bytes.
     """
 

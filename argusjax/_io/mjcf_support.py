@@ -85,11 +85,8 @@ def note_unsupported(
     asleep = [kind_of("SleepPolicy", policy) == "init" for policy in model.tree_sleep_policy]
     sleepers = (names.bodies[body] for body in np.compress(asleep, model.tree_bodyadr))
     omitted.add("sleep", "the initial sleep of body", sleepers)
-    if hasattr(model, "key_plastic"):
-        deformed = ~np.isclose(model.key_plastic, data.plastic).all(axis=1)
-        omitted.add(
-            "key_plastic", "the plastic state of key", np.compress(deformed, names.keyframes)
-        )
+    deformed = ~np.isclose(model.key_plastic, data.plastic).all(axis=1)
+    omitted.add("key_plastic", "the plastic state of key", np.compress(deformed, names.keyframes))
     for field in unknown_settings(model):
         omitted.add(field, f"MuJoCo's setting {field!r}, which this release does not know")
 

@@ -105,8 +105,7 @@ def read_tendon(
 
 def spring_yield(model: Any, part: str, index: int) -> float:
     """Return the yield threshold of a `"jnt"` or a `"tendon"`, or zero."""
-    field = getattr(model, f"{part}_springyield", None)
-    return 0.0 if field is None else float(field[index])
+    return float(getattr(model, f"{part}_springyield")[index])
 
 
 def joint_stiffness(model: Any, joint: int) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from argusjax._data.model import Actuator
+from argusjax._data.actuators import Actuator
 from argusjax._data.state import UNLIMITED
 from argusjax._data.topology import JointKind
 from argusjax._io.urdf_tree import Tree, limits
