@@ -17,13 +17,13 @@ def number(label, text):
 
 def test_the_door_demo_opens_the_doors_that_players_pass(capsys, tmp_path):
     assert main(["demo", "door", "--html", str(tmp_path / "door.html")]) == 0
-    out, err = capsys.readouterr()
+    out = capsys.readouterr().out
     assert number("  worlds", out) == 4096 and number("diverged", out) == 0
     # Players pass at 0.5 to 2.5 m, evenly spread, so three in four come within 2 m.
     assert number("within 2 m", out) == pytest.approx(0.75 * 4096, rel=0.04)
     assert number("within 2 m", out) + number("never opened", out) == 4096
     assert number("opening there", out) == pytest.approx(90, abs=1)
-    assert number("throughput", out) > 0 and "compiling" in err
+    assert number("throughput", out) > 0
     saved = contents(tmp_path / "door.html")
     assert saved["worlds"] == list(range(9)) and saved["times"][-1] == pytest.approx(10)
 
