@@ -74,7 +74,7 @@ def _in_turn(test: Test, length: int, shared: Any) -> jax.Array:
         def add(bits: jax.Array, bit: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
             return jnp.where(test(shared, first + bit[0]), bits | bit[1], bits), None
 
-        return lax.scan(add, np.uint32(0), (places, values))[0]
+        return lax.scan(add, jnp.uint32(0), (jnp.asarray(places), jnp.asarray(values)))[0]
 
     places = np.arange(min(length, _BITS), dtype=np.int32)
     values, firsts = np.uint32(1) << places.astype(np.uint32), np.arange(0, length, _BITS)
@@ -84,6 +84,6 @@ def _in_turn(test: Test, length: int, shared: Any) -> jax.Array:
 
 
 def _at_once(test: Test, length: int, shared: Any) -> jax.Array:
-    flags = jax.vmap(partial(test, shared))(np.arange(length, dtype=np.int32))
+    flags = jax.vmap(partial(test, shared))(jnp.arange(length, dtype=np.int32))
     flags = jnp.pad(flags, (0, -length % _BITS)).reshape(-1, _BITS)
     return masked(flags, np.uint32(1) << np.arange(_BITS, dtype=np.uint32)).sum(1, dtype=np.uint32)

@@ -11,9 +11,12 @@ from jax import lax
 from jax.extend import core
 from numpy.testing import assert_allclose, assert_array_equal
 
-from argusjax._backend.native import cpu, kernel, llvm
+from argusjax._backend.native import cpu, ir, kernel, llvm
 from argusjax._backend.native.lower import RULES
-from argusjax._backend.native.passes import unrolling
+from argusjax._backend.native.passes import unrolling, waterfalls
+from argusjax._backend.native.passes.divergence import mark_varying
+from argusjax._math.indexing import take
+from argusjax._math.records import if_needed
 from tests.backend import random_programs
 from tests.backend.kernels import assert_within_bounds, program_of, run
 
@@ -46,6 +49,9 @@ def random_program(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_program_gives_what_xla_gives_at_every_width(seed, monkeypatch):
     monkeypatch.setattr(unrolling, "_DEPTH", seed % 2 * 3)  # Few of the loops would count as hot.
+    # Any host can run both ways of gathering, since LLVM writes out the instructions that it lacks.
+    monkeypatch.setattr(cpu, "has_masks", lambda _: seed % 4 < 2)
+    monkeypatch.setattr(waterfalls, "_WORTH", 1)
     with jax.enable_x64(seed % 3 == 0):
         program, arrays = random_program(seed)
         with jax.default_device(jax.devices("cpu")[0]):
@@ -79,7 +85,10 @@ def test_the_random_programs_use_every_primitive():
         "reshard",
     }  # These pass values on.
     recent = {name for name in ("stack", "unstack") if not hasattr(lax, name)}
-    used.add("custom_linear_solve")  # The test below has this.
+    used |= {
+        "custom_linear_solve",
+        "custom_vmap_call",
+    }  # The tests below and of bit sets have these.
     assert set(RULES) - used - rounded - inside_jax - recent == set()
 
 
@@ -194,3 +203,49 @@ def test_one_branch_leaves_alone_what_the_other_updates_in_place():
     period = np.arange(2, 18, dtype=np.int32)
     (found,) = run(program_of(search, x, period), x, period)
     assert (found == jax.vmap(search)(x, period)).all()
+
+
+@pytest.mark.parametrize("has_masks", [False, True])
+@pytest.mark.parametrize("distinct", [1, 3, 20])
+def test_rows_at_one_index_are_read_and_added_to_however_many_values_the_lanes_have(
+    distinct, has_masks, monkeypatch
+):
+    def rows(table, index, wanted):
+        def use():
+            fields = [table[::-1, k].at[index].get(mode="clip") for k in range(8)]
+            row = table.at[index].get(mode="clip")
+            return jnp.stack(fields) + row, table.at[index].add(row, mode="clip")
+
+        return lax.cond(wanted, use, lambda: (table[0], table))
+
+    monkeypatch.setattr(cpu, "has_masks", lambda _: has_masks)
+    random = np.random.default_rng(distinct)
+    table = random.integers(-99, 99, (WORLDS, 20, 8)).astype(np.float32)
+    arrays = table, random.integers(distinct, size=WORLDS, dtype=np.int32), table[:, 0, 0] > -50
+    program, expected = program_of(rows, *arrays), jax.vmap(rows)(*arrays)
+    block = kernel.build(program)
+    waterfalls.add_waterfalls(block, mark_varying(block))
+    found = [each.body[0] for each in ir.walk(block) if isinstance(each, ir.Waterfall)]
+    assert ir.Loop in set(map(type, found))
+    for _ in each_width():
+        for pair in zip(run(program, *arrays), expected, strict=True):
+            assert_array_equal(*pair)
+
+
+@pytest.mark.parametrize("has_masks", [False, True])
+def test_the_fields_of_a_record_are_gathered_together(has_masks, monkeypatch):
+    def fields(table, index, wanted):
+        parts = [table[::-1, k] for k in range(8)] + [np.arange(20) % 3 == 0, np.arange(20.0)]
+        return if_needed(wanted, lambda: take(parts, index))
+
+    monkeypatch.setattr(cpu, "has_masks", lambda _: has_masks)
+    random = np.random.default_rng(0)
+    table = random.integers(-99, 99, (WORLDS, 20, 8)).astype(np.float32)
+    arrays = table, random.integers(20, size=WORLDS, dtype=np.int32), table[:, 0, 0] > -50
+    program, expected = program_of(fields, *arrays), jax.vmap(fields)(*arrays)
+    block = kernel.build(program)
+    waterfalls.add_waterfalls(block, mark_varying(block))
+    assert max(len(each.body) for each in ir.walk(block) if isinstance(each, ir.Waterfall)) == 8
+    for _ in each_width():
+        for pair in zip(run(program, *arrays), expected, strict=True):
+            assert_array_equal(*pair)

@@ -109,7 +109,7 @@ class Accesses(Instructions):
     def _scalars(self, places: str) -> list[str]:
         indices, lanes = self._type(INDEX, True), range(self._layout.lanes)
         words = (self._value(f"extractelement {indices} {places}, i32 {lane}") for lane in lanes)
-        return [self._value(f"zext i32 {word} to i64") for word in words]
+        return [self._value(f"sext i32 {word} to i64") for word in words]
 
     def _scaled(self, index: Node, spacing: int) -> tuple[int, str]:
         """Return a size and a typed count whose product is the index's offset in bytes."""

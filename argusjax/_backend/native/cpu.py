@@ -33,6 +33,11 @@ def lane_count(worlds: int, itemsize: int) -> int:
     return 1 if worlds == 1 else max(width // itemsize, 4)
 
 
+def has_masks(processor: Processor) -> bool:
+    """Tell whether masked stores, gathers and scatters are instructions that are worth using."""
+    return "+avx512f" in processor.features
+
+
 def thread_count(groups: int, state_bytes: int) -> int:
     return max(1, min(core_count(), groups, state_bytes // _WORTH_A_THREAD))
 
@@ -49,7 +54,7 @@ def load_handler(code: bytes) -> Any:
 def module_text(program: Program, lanes: int, processor: Processor) -> tuple[str, int]:
     """Return the kernel and its handler as LLVM IR, and the bytes of scratch for one thread."""
     block = kernel.build(program)
-    is_wide = "+avx512f" in processor.features
+    is_wide = has_masks(processor)
     layout = Layout(
         lanes, lanes, staggers=True, masks_stores=is_wide, gathers=is_wide, prefetches=lanes > 1
     )

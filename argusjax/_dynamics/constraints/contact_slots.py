@@ -32,7 +32,7 @@ def next_slots(
     h: jax.Array,
     last: Slots,
     contacts: Any,
-    used: jax.Array,
+    used: jax.Array | int,
     shaken: jax.Array,
     springs: ShapeSprings,
 ) -> Slots:
@@ -43,7 +43,7 @@ def next_slots(
         key = jnp.where(slot < used, row_at(keys, slot), UNUSED)
         return with_row(slots, slot, replace(zeros_like(row_at(slots, slot)), key=key))
 
-    stale = first_reaching(last.key, np.int32(UNUSED)) + 1
+    stale = first_reaching(last.key, jnp.int32(UNUSED)) + 1
     blank = lax.fori_loop(np.int32(0), jnp.maximum(used, stale), clear, lax.stop_gradient(last))
     shared, numbers = (
         (h, shaken, springs, keys, normals, used),

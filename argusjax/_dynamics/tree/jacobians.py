@@ -223,7 +223,7 @@ def joint_jacobian(tree: Topology, factor: MassFactor) -> Jacobian:
     # A row that has reached its root repeats its own joint, where it then has nothing to do.
     steps = np.searchsorted(jointed, np.where(route == NONE, own[: route.shape[1]], route))
     start = Side(links, [Spatial.full(jnp.zeros(len(own), factor.transfers.scale.dtype))])
-    ends, along = lax.scan(visit, start, steps.astype(np.int32), reverse=True)
+    ends, along = lax.scan(visit, start, jnp.asarray(steps, jnp.int32), reverse=True)
     # A row has a coordinate at a joint if that joint is at some level of its route.
     level = np.broadcast_to(route, (len(route), len(own))) == own[:, None, None]
     places = np.where(level.any(1), level.argmax(1) * len(own) + np.arange(len(own)), NONE)

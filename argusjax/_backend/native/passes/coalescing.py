@@ -42,7 +42,7 @@ def coalesce(program: ir.Block) -> None:
             if isinstance(each, ir.Declare) and liveness.across[each] & members[final(each.buffer)]:
                 # An update in place needs the old contents, which a declaration would give up.
                 continue
-            if isinstance(each, ir.Loop | ir.While | ir.Branch):
+            if isinstance(each, ir.Loop | ir.While | ir.Branch | ir.Waterfall):
                 for inner in ir.blocks_of(each):
                     rewrite(inner)
             elif each.buffer in merged:

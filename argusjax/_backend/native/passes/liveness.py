@@ -59,7 +59,7 @@ class Liveness:
                 if record:
                     self.after[each], self.before_otherwise[each] = live, otherwise
                 live = self._before(each.then, live, record=record) | otherwise
-            else:
+            elif isinstance(each, ir.Loop | ir.While):
                 live = self._before_loop(each, live, record=record)
         return live
 

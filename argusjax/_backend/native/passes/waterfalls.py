@@ -65,6 +65,8 @@ def _around(loop: ir.Loop, masked: set[Node]) -> ir.Waterfall | None:
         or len(scattered) * loop.shape[0] < _WORTH
         or len(body) > 5 * len(scattered)
         or not all(each.buffer.varying for each in stores)
+        # Inactive lanes are left with garbage, which must not be taken for a clamped index.
+        or any(each.dtype.kind in "iu" and not _is_scattered(each) for each in stores)
     ):
         return None
     (index,), chosen = indices, Node("counter", (), INDEX)
