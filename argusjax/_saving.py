@@ -22,6 +22,12 @@ def resolved(path: Path) -> Path:
     return target
 
 
+def check_permission(path: Path) -> None:
+    """A rename would replace a file that is read-only."""
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise PermissionError(f"there is no permission to write {path}; give another path")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a path to write a draft at, which takes the file's place and permissions once done."""

@@ -73,6 +73,15 @@ def test_a_save_keeps_the_owner_and_group_that_the_permissions_apply_to(saved):
     assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
 
 
+def test_a_file_that_may_not_be_written_is_left_as_it_is(saved, monkeypatch):
+    save, path = saved
+    path.write_bytes(b"old")
+    monkeypatch.setattr(os, "access", lambda *_: False)  # Root may write whatever the mode says.
+    with pytest.raises(PermissionError, match=path.name):
+        save(path)
+    assert path.read_bytes() == b"old"
+
+
 def test_a_name_may_have_odd_characters(saved):
     save, path = saved
     save(odd := path.with_stem("-y a:b %03d\n'$*?\\"))

@@ -20,7 +20,7 @@ from argusjax._archive.state import restored_state, solver_layout, state_arrays
 from argusjax._backend.devices import memory_bytes
 from argusjax._data.model import Model
 from argusjax._data.state import State
-from argusjax._saving import replacing, resolved
+from argusjax._saving import check_permission, replacing, resolved
 from argusjax._scene.declarations import Declarations
 
 FORMAT, VERSION = "argusjax simulation", 2
@@ -48,6 +48,7 @@ def write_archive(
         raise (IsADirectoryError if path.is_dir() else FileNotFoundError)(
             f"{path} {problem}; give the path of a file, such as 'run.npz'"
         )
+    check_permission(path)
     arrays: dict[str, np.ndarray] = {}
     header = {
         "format": FORMAT,
@@ -157,6 +158,8 @@ class Archive:
     def _reading(self) -> Iterator[None]:
         try:
             yield
+        except jax.errors.JaxRuntimeError:  # The device has failed, and the file may be sound.
+            raise
         except _FAULTS as error:
             raise ValueError(
                 f"{self._path} is cut short or damaged ({type(error).__name__}: {error}); "

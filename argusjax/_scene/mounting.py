@@ -59,7 +59,7 @@ def refuse_anchored_base(scene: Declarations, what: str, kind: str, body: str, o
         return
     # A model file's joints hang on the world, and not on its anchored base, which has no shapes
     # that the user added.
-    start = sum(len(scene.bodies[name].shapes) for name in takewhile(body.__ne__, scene.bodies))
+    start = sum(len(scene.bodies[name].pieces()) for name in takewhile(body.__ne__, scene.bodies))
     is_from_a_file = not scene.bodies[body].shapes or not scene.geoms()[start].added
     movable = [joint for joint in scene.joints.values() if joint.kind != "fixed"]
     if any(is_from_a_file or joint.connected_to == body for joint in movable):

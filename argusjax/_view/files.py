@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from argusjax._extras import need
-from argusjax._saving import replacing
+from argusjax._saving import check_permission, replacing
 
 FilePath = str | os.PathLike[str]
 
@@ -32,8 +32,7 @@ def checked_path(path: FilePath, *suffixes: str) -> Path:
         raise ValueError(f"{path} is of no known format; end it with {' or '.join(suffixes)}")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: there is no folder {path.parent}; make it")
-    if not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise PermissionError(f"there is no permission to write {path}; give another path")
+    check_permission(path)
     return path
 
 

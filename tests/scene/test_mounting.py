@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import argusjax as aj
-from tests.support import G
+from tests.support import G, trough
 
 ARM = """<mujoco><option timestep="0.001"/><worldbody>
   <body name="link" pos="0 0 1" euler="10 0 0"><joint name="shoulder" axis="0 1 0"/>
@@ -89,3 +89,17 @@ def test_what_cannot_be_mounted_is_refused_by_name():
     with pytest.raises(ValueError, match=r"'arm/base' is an anchored base.*at='cart'"):
         scene.add_joint("mount", "fixed", body="arm/base", connected_to="cart")
     scene.add_joint("mount", "fixed", body="cart", connected_to="arm/base")
+
+
+def test_a_files_base_is_known_after_a_mesh_of_several_hulls(tmp_path):
+    (tmp_path / "arm.xml").write_text(
+        """<mujoco><worldbody><body name="base"><geom size="0.1"/>
+        <body name="link" pos="0 0 1"><joint/><geom size="0.1"/></body></body>
+        </worldbody></mujoco>"""
+    )
+    scene = aj.Scene()
+    scene.add_body("cart", mesh := aj.Mesh(*trough()), mass=10)
+    assert len(mesh.pieces) > 1
+    scene.add_scene(aj.load_mjcf(tmp_path / "arm.xml"))
+    with pytest.raises(ValueError, match="'base' is an anchored base"):
+        scene.add_joint("mount", "fixed", body="base", connected_to="cart")
