@@ -19,7 +19,9 @@ T = TypeVar("T")
 
 _MEMORY = 16  # After so many differences, the method starts again.
 _ROUNDINGS = 64  # A difference within this many rounding errors of the change tells nothing.
-_DIVERGING = 4.0  # A round whose change is this many times the first one's is dropped, and is last.
+# A round is dropped, and is the last, if its change is this many times the first one's. So it is if
+# its result has outgrown the first one's by the second factor, as that of a singular system does.
+_DIVERGING, _MOST_GROWTH = 4.0, 1e5
 
 
 @record
@@ -43,12 +45,13 @@ def accelerated(
     """
 
     def advance(search: tuple[Any, ...]) -> tuple[Any, ...]:
-        _, count, start, last, basis, first = search
+        _, count, start, last, basis, most = search
         result = step(start)
         now = _Round(result, measure(result) - measure(start))
         size = dot(now.change, now.change)
-        first = jnp.where(count == 0, size, first)
-        is_sound = (count == 0) | (size <= _DIVERGING**2 * first)
+        largest = jnp.stack([jnp.abs(a).max(initial=0) for a in jax.tree.leaves(result)]).max()
+        most = select(count == 0, (_DIVERGING**2 * size, _MOST_GROWTH * largest), most)
+        is_sound = (count == 0) | ((size <= most[0]) & (largest <= most[1]))
         is_far = size > share**2 * dot(measure(result), measure(result))
         going = is_sound & is_far & (count + 1 < rounds)
 
@@ -56,10 +59,11 @@ def accelerated(
             return _mixed(now, now.less(last, 1), old[1], (count - 1) % _MEMORY)
 
         start, basis = if_any(going & (count > 0), mix, (result, basis))
-        return going, count + 1, start, select(is_sound, now, last), basis, first
+        return going, count + 1, start, select(is_sound, now, last), basis, most
 
     blank = _Round(zero, zeros_like(measure(zero)))
-    search = True, jnp.int32(0), zero, blank, unwritten(blank, (_MEMORY,)), blank.change[0]
+    basis, most = unwritten(blank, (_MEMORY,)), (blank.change[0],) * 2
+    search = True, jnp.int32(0), zero, blank, basis, most
     result: T = lax.while_loop(lambda search: search[0], advance, search)[3].result
     return result
 

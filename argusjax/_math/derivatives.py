@@ -36,6 +36,12 @@ def is_given(tangent: Any) -> bool:
     return not zero and tangent.dtype != jax.dtypes.float0
 
 
+def within_range(derivative: jax.Array) -> jax.Array:
+    """Keep a derivative that explodes from overflowing. A NaN stays one."""
+    most = float(jnp.finfo(derivative.dtype).max) ** 0.4
+    return jnp.clip(derivative, -most, most)
+
+
 def kept(value: R) -> R:
     """Mark the result of a search, which the backward pass should not repeat."""
     return jax.tree.map(partial(checkpoint_name, name=KEPT), value)

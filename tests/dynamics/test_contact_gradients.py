@@ -68,7 +68,10 @@ def test_the_gradient_of_a_load_that_passes_through_a_light_body_is_the_closed_f
         s = sim.with_state(sim.state)
         s.entity("load").set_mass(values[0])
         s.entities(["ground", "sled"]).set_friction(MU)
-        s.rollout(30, control=lambda s, _: s.entity("sled").apply_force(values[1] * rigs.X))
+        # The load first comes to rest on the sled.
+        s.rollout(
+            40, control=lambda s, t: s.entity("sled").apply_force(values[1] * (t >= 10) * rigs.X)
+        )
         return s.entity("load").velocity[0, 0]
 
     # Both move as one, at the acceleration F / m - μ g.

@@ -20,6 +20,7 @@ from argusjax._backend.reverse.operations import (
     undo_operation,
 )
 from argusjax._backend.reverse.plan import fed_by, length_of, plan, results_of
+from argusjax._math.derivatives import within_range
 from argusjax._math.lists import row_at, scan_used, unwritten, with_row
 
 
@@ -140,7 +141,7 @@ def _undo_round(loop: Step, values: Values, sums: Values, carry: list[Any], rows
     _undo_body(body, values, sums, [next(carried) if flag else None for flag in flags] + rows)
     carry = _strong(cotangents_at(sums, compress(body.inputs, flags)))
     # The loops that hold searches are those over time, in which a derivative may explode.
-    return list(map(_bounded, carry)) if loop.is_kept or loop.kind == "while" else carry
+    return list(map(within_range, carry)) if loop.is_kept or loop.kind == "while" else carry
 
 
 def _undo_scan(step: Step, values: Values, cotangents: Values) -> None:
@@ -183,12 +184,6 @@ def _undo_scan(step: Step, values: Values, cotangents: Values) -> None:
     slots = *compress(step.starts, flags), *map(table_of.__getitem__, varied)
     for slot, more in zip(slots, end[0] + rows, strict=False):
         add_to(cotangents, slot, more)
-
-
-def _bounded(cotangent: jax.Array) -> jax.Array:
-    """Keep a derivative that explodes over many rounds from overflowing. A NaN stays one."""
-    most = float(jnp.finfo(cotangent.dtype).max) ** 0.4
-    return jnp.clip(cotangent, -most, most)
 
 
 def _undo_while(step: Step, later: list[Step], values: Values, cotangents: Values) -> None:

@@ -25,7 +25,7 @@ from argusjax._dynamics.constraints.base import Blocks, ConstraintModel, Solved,
 from argusjax._dynamics.constraints.gauss_seidel import finished, started
 from argusjax._dynamics.tree.jacobians import Jacobian, PerRow, ScaledVelocity
 from argusjax._math.anderson import accelerated
-from argusjax._math.derivatives import fixed_point, guarded_function, with_tangent_of
+from argusjax._math.derivatives import fixed_point, guarded_function, with_tangent_of, within_range
 from argusjax._math.lists import dot, row_at, scan_used, with_row
 from argusjax._math.records import masked, record, scaled, zeros_like
 from argusjax._math.solve import TINY, GaussJordan, small_inverse
@@ -110,7 +110,7 @@ def _moved(
         problem = system, slopes, scaled(right, 1 / jnp.where(size > TINY**2, size, 1)), rest
         swept, direct = partial(_by_sweeps, *problem), partial(_directly, *problem)
         found = lax.cond(any_indexed(system), swept, direct) if len(rest.dense) else swept()
-        return scaled(found, jnp.where(size > TINY**2, size, 1))
+        return list(map(within_range, scaled(found, jnp.where(size > TINY**2, size, 1))))
 
     moved = lax.custom_linear_solve(
         partial(_left_side, system, slopes, rest),
@@ -226,17 +226,24 @@ def _by_sweeps(
         u = jacobian.applied(u, tuple(_times(slopes.after, step)))
         return (u, with_row(unknowns, place, z + step)), None
 
-    def sweep(_: jax.Array, now: _Guess) -> _Guess:
+    def sweep(search: tuple[Any, ...]) -> tuple[Any, ...]:
+        _, count, now, first = search
         u, better = now[0], []
         for blocks, z, *own in zip(system, now[1], slopes, inverses, right, strict=True):
             inputs = jnp.arange(len(z), dtype=jnp.int32), blocks.jacobian, *own
             u, z = scan_used(relax, None, (u, z), inputs, blocks.used)[0]
             better.append(z)
-        return u, better
+        change = _speeds((u, better)) - _speeds(now)
+        first = jnp.where(count == 0, size := dot(change, change), first)
+        # Under a very high friction the sweeps may diverge.
+        return (count + 1 < _SWEEPS) & (size <= 4 * first), count + 1, (u, better), first
+
+    def refine(now: _Guess) -> Any:
+        start = True, 0, now, jnp.zeros((), rest.dense.dtype)
+        return lax.while_loop(lambda search: search[0], sweep, start)[2]
 
     inverses = [
         scan_used(invert, None, None, (blocks.jacobian, own), blocks.used)[1]
         for blocks, own in zip(system, slopes, strict=True)
     ]
-    refine = partial(lax.fori_loop, 0, _SWEEPS, sweep)
     return accelerated(refine, _speeds, (rest, zeros_like(right)), _SWEPT_SHARE, _SWEPT_ROUNDS)[1]
