@@ -20,7 +20,7 @@ from argusjax.envs._randomization import Randomization
 from argusjax.envs._task import Episode, Task
 
 # Ended worlds restart in chunks of `_SHARE` of the batch, but of at least `_FEWEST` worlds.
-_SHARE, _FEWEST = 1 / 64, 64
+_SHARE, _FEWEST = 1 / 64, 32
 
 
 @record
