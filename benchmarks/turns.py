@@ -33,7 +33,7 @@ def _peers(model: str, steps: int) -> list[Setting]:
 
 
 def speeds(model: str, steps: int, substeps: int, rounds: int) -> dict[str, list[list[float]]]:
-    """Return each round's speeds, ours first. MuJoCo takes one world after another, and so fewer."""
+    """Return each round's speeds, ours first. MuJoCo steps worlds one by one, so gets fewer."""
     description, runs = MODELS[model](), []
     worlds = PLANS[model].worlds if model in PLANS else unitree.WORLDS
     for setting in Setting("argusjax", "default", substeps), *_peers(model, steps):
