@@ -21,8 +21,8 @@ def _scattered_indices(program: ir.Block) -> dict[Node, dict[bool, list[str]]]:
     """Find the varying terms of indices, and whether the buffers that they index vary."""
     found: dict[Node, dict[bool, list[str]]] = {}
     for each in ir.walk(program):
-        if isinstance(each, Node) and each.buffer and each.index and each.index.varying:
-            found.setdefault(index_terms(each.index)[0], {})[each.buffer.varying] = []
+        if isinstance(each, Node) and each.is_scattered:
+            found.setdefault(index_terms(each.args[-1])[0], {})[each.buffer.varying] = []
     return found
 
 
@@ -122,14 +122,14 @@ class Accesses(Instructions):
     def _loaded(self, load: Node) -> str:
         """Return a load's value. In a waterfall, a varying load may find a scalar."""
         value = self._load(load)
-        if load.varying and not load.buffer.varying and not (load.index and load.index.varying):
+        if load.varying and not load.buffer.varying and not load.is_scattered:
             self._names[scalar := Node("load", (), load.dtype)] = value
             return self._use(scalar, True)
         return value
 
     def _load(self, access: Node) -> str:
         buffer, (address, *others) = access.buffer, self._address(access)
-        scattered = access.index is not None and access.index.varying
+        scattered = access.is_scattered
         type_ = self._type(buffer.dtype, buffer.varying or scattered)
         if others:
             value, element = "poison", scalar_type(buffer.dtype)
@@ -159,7 +159,7 @@ class Accesses(Instructions):
                 part = self._value(f"extractelement {type_} {value}, i32 {lane}")
                 self.lines.append(f"store {scalar_type(buffer.dtype)} {part}, {own}")
             return
-        if access.index is not None and access.index.varying:
+        if access.is_scattered:
             name = (
                 f"@llvm.masked.scatter.{self._suffix(buffer.dtype, True)}.v{self._layout.lanes}p0"
             )

@@ -55,6 +55,11 @@ class Node:
     def index(self) -> Node | None:
         return self.args[-1] if len(self.args) > (self.op == "store") else None
 
+    @property
+    def is_scattered(self) -> bool:
+        """Tell whether this is a gather or a scatter: an access whose index varies."""
+        return bool(self.buffer and self.index and self.index.varying)
+
 
 @dataclass(eq=False)
 class Loop:

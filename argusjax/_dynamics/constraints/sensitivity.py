@@ -107,10 +107,11 @@ def _moved(
         # The right side is scaled to a size of one, so that no square overflows.
         right = [_used_rows(blocks, own) for blocks, own in zip(system, right, strict=True)]
         size = jnp.stack([jnp.abs(own).max() for own in right]).max()
-        problem = system, slopes, scaled(right, 1 / jnp.where(size > TINY**2, size, 1)), rest
+        size = jnp.where(size > TINY**2, size, 1)
+        problem = system, slopes, scaled(right, 1 / size), rest
         swept, direct = partial(_by_sweeps, *problem), partial(_directly, *problem)
         found = lax.cond(any_indexed(system), swept, direct) if len(rest.dense) else swept()
-        return list(map(within_range, scaled(found, jnp.where(size > TINY**2, size, 1))))
+        return list(map(within_range, scaled(found, size)))
 
     moved = lax.custom_linear_solve(
         partial(_left_side, system, slopes, rest),

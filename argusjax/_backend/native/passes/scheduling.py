@@ -61,8 +61,7 @@ def sink_loads(block: ir.Block, used_after: tuple[Node, ...] = ()) -> None:
 
     for each in block:
         if isinstance(each, Node):
-            is_gather = each.index is not None and each.index.varying
-            if each.op == "load" and each.buffer.in_scratch and not is_gather:
+            if each.op == "load" and each.buffer.in_scratch and not each.is_scattered:
                 waiting.add(each)
                 by_buffer[each.buffer].append(each)
                 continue

@@ -33,16 +33,12 @@ def add_waterfalls(block: ir.Block, masked: set[Node]) -> None:
     block[:] = [new for each in block for new in moved.get(each, [each])]
 
 
-def _is_scattered(node: Node) -> bool:
-    return bool(node.buffer and node.index and node.index.varying)
-
-
 def _gathers_by_index(block: ir.Block) -> list[tuple[Node, list[Node]]]:
     """Group the gathers that have one index, and could all be made where the first one is."""
     groups: dict[Node, dict[int, list[Node]]] = defaultdict(dict)
     changed: dict[Buffer, int] = {}
     for place, each in enumerate(block):
-        if isinstance(each, Node) and each.op == "load" and _is_scattered(each):
+        if isinstance(each, Node) and each.op == "load" and each.is_scattered:
             own = groups[each.args[0]]
             first = next((at for at in own if at > changed.get(each.buffer, -1)), place)
             own.setdefault(first, []).append(each)
@@ -55,7 +51,7 @@ def _gathers_by_index(block: ir.Block) -> list[tuple[Node, list[Node]]]:
 def _around(loop: ir.Loop, masked: set[Node]) -> ir.Waterfall | None:
     """Put a whole loop in a waterfall, if it does little but access rows at one varying index."""
     body = [each for each in loop.body if isinstance(each, Node)]
-    scattered = list(filter(_is_scattered, body))
+    scattered = [each for each in body if each.is_scattered]
     indices = {index_terms(each.args[-1])[0] for each in scattered}
     stores = [each for each in body if each.op == "store"]
     if (
@@ -66,7 +62,7 @@ def _around(loop: ir.Loop, masked: set[Node]) -> ir.Waterfall | None:
         or len(body) > 5 * len(scattered)
         or not all(each.buffer.varying for each in stores)
         # Inactive lanes are left with garbage, which must not be taken for a clamped index.
-        or any(each.dtype.kind in "iu" and not _is_scattered(each) for each in stores)
+        or any(each.dtype.kind in "iu" and not each.is_scattered for each in stores)
     ):
         return None
     (index,), chosen = indices, Node("counter", (), INDEX)
